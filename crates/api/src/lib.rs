@@ -1,0 +1,1 @@
+//! Onceword's HTTP API.

@@ -1,0 +1,1 @@
+//! Onceword's RabbitMQ queues, publisher and consumer.

@@ -1,0 +1,39 @@
+//! What the services, their callers and the broker agree on. This crate does no I/O.
+
+mod address;
+mod attempt;
+mod code;
+mod envelope;
+mod mail;
+mod message;
+mod problem;
+mod secret;
+mod text_enum;
+
+pub mod lookup;
+pub mod reset;
+pub mod schemas;
+pub mod signup;
+pub mod strict_json;
+
+pub use address::{Address, AddressError, Mailbox};
+pub use attempt::{AttemptId, Disposition, Feedback, LookupOutcome, Reconciliation, SubmitOutcome};
+pub use code::Code;
+pub use envelope::Envelope;
+pub use mail::{Brand, MailContent, MailModel, RenderedMail, Variables};
+pub use message::{MailKind, MessageState, Queue, Reason};
+pub use problem::{ErrorCode, Layer, NextAction, Problem};
+pub use secret::Secret;
+pub use text_enum::UnknownName;
+
+/// An instant in UTC.
+pub type Timestamp = chrono::DateTime<chrono::Utc>;
+
+text_enum! {
+    /// What an API key may do.
+    pub enum Scope {
+        Signup = "signup",
+        Reset = "reset",
+        Messages = "messages",
+    }
+}

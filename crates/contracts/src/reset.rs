@@ -1,0 +1,106 @@
+//! Bodies of the password-reset routes.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+use crate::signup::Queued;
+use crate::{Secret, Timestamp};
+
+/// Of [`ResetCommand`]; recorded in the audit trail.
+pub const SCHEMA_VERSION: &str = "1";
+
+/// Values for the template's own variables. `null` is the same as leaving one out.
+pub type RequestVariables = BTreeMap<String, Option<Secret>>;
+
+/// Mails a reset link that the application made.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(extend("x-schema-version" = SCHEMA_VERSION))]
+pub struct ResetCommand {
+    /// Names the command in the audit trail: 1 to 128 letters, digits and `._:-`. Not a secret.
+    pub command_id: String,
+    /// 1 to 255 visible ASCII characters.
+    pub idempotency_key: Secret,
+    /// Exactly this version is rendered. The built-in one is `v1`.
+    pub template_version: String,
+    /// An address or `Name <address>`, at one of `identity.sender_domains`.
+    pub from: Secret,
+    /// An address or `Name <address>`.
+    pub to: Secret,
+    /// At one of `identity.link_origins`.
+    pub reset_url: Secret,
+    /// RFC 3339, with any offset.
+    #[schemars(with = "Timestamp")]
+    pub expires_at: String,
+    pub locale: Option<String>,
+    pub variables: Option<RequestVariables>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct ResetQueued {
+    pub status: Queued,
+    pub command_id: String,
+    pub message_id: Uuid,
+}
+
+/// Mails a reset link that Onceword makes, and replaces the user's live one.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct LinkRequest {
+    /// 1 to 255 characters, compared exactly.
+    pub user_id: Secret,
+    pub to: Secret,
+    pub locale: Option<String>,
+    pub variables: Option<RequestVariables>,
+    /// The page that gets the `token` query parameter. Else `reset.link_url`.
+    pub link_url: Option<Secret>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct LinkIssued {
+    pub status: Queued,
+    pub message_id: Uuid,
+    pub expires_at: Timestamp,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct TokenRequest {
+    pub token: Secret,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct LinkInspected {
+    pub user_id: Secret,
+    pub expires_at: Timestamp,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct LinkRedeemed {
+    pub user_id: Secret,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct RevokeRequest {
+    pub user_id: Secret,
+}
+
+/// Revokes the user's links and mails "your password was changed".
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct CompletionRequest {
+    pub user_id: Secret,
+    pub to: Secret,
+    pub locale: Option<String>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct CompletionAccepted {
+    pub status: Queued,
+    /// `null` when `reset.notice_sends_per_hour` skipped the mail. The links are revoked either way.
+    pub message_id: Option<Uuid>,
+}

@@ -1,0 +1,139 @@
+//! Bodies of the signup routes.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+use crate::{NextAction, Secret, Timestamp, text_enum};
+
+text_enum! {
+    /// Stored durably, not yet delivered.
+    pub enum Queued {
+        Queued = "queued",
+    }
+}
+
+text_enum! {
+    /// `locked` means that only a new signup helps.
+    pub enum SignupState {
+        Pending = "pending",
+        Verified = "verified",
+        Locked = "locked",
+    }
+}
+
+text_enum! {
+    /// How far the newest mail has come. `delayed` means retrying, or outcome unknown.
+    pub enum Delivery {
+        Queued = "queued",
+        Sent = "sent",
+        Delivered = "delivered",
+        Delayed = "delayed",
+        Failed = "failed",
+    }
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct StartRequest {
+    pub email: Secret,
+    /// Else `Accept-Language`, else the default.
+    pub locale: Option<String>,
+    /// The application's own note, up to 255 characters, returned by redeem. Needs an API key.
+    pub reference: Option<Secret>,
+    /// The person's IP address, for the IP quota. Needs an API key.
+    pub client_ip: Option<Secret>,
+    /// A code that the system being replaced has already mailed. It becomes the live code, and no
+    /// mail is sent. Needs an API key.
+    pub existing_code: Option<ExistingCode>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, expecting = "an object")]
+pub struct ExistingCode {
+    /// 6 to 12 digits.
+    pub code: Secret,
+    /// RFC 3339. The code lives until then, but no longer than `signup.code_ttl` from now.
+    #[schemars(with = "Timestamp")]
+    pub expires_at: String,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Started {
+    pub status: Queued,
+    pub signup_id: Uuid,
+    pub session_token: Secret,
+    pub session_expires_at: Timestamp,
+    /// Shown in the mail too, so that people can tell which mail is the newest. Empty for an `existing_code`.
+    pub code_label: String,
+    pub code_length: u32,
+    /// When the code expires.
+    pub expires_at: Timestamp,
+    /// Until a resend would be allowed.
+    pub retry_after_seconds: u32,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ResendRequest {}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Resent {
+    pub status: Queued,
+    /// Until another resend would be allowed.
+    pub retry_after_seconds: u32,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ConfirmRequest {
+    /// Spaces and hyphens are ignored.
+    pub code: Secret,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Confirmed {
+    pub status: SignupState,
+    /// For the application's backend to redeem.
+    pub proof: Secret,
+    pub proof_expires_at: Timestamp,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct SignupStatus {
+    pub status: SignupState,
+    pub next_action: NextAction,
+    pub delivery: Delivery,
+    /// The masked address.
+    pub email_hint: String,
+    pub code_label: String,
+    pub code_length: u32,
+    /// When the code expires.
+    pub expires_at: Timestamp,
+    /// Until a resend would be allowed, given `sends_left`.
+    pub retry_after_seconds: u32,
+    pub attempts_left: u32,
+    pub sends_left: u32,
+    /// Present once verified, while it can be redeemed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub proof: Option<Secret>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub proof_expires_at: Option<Timestamp>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ProofRequest {
+    pub proof: Secret,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct ProofRedeemed {
+    pub signup_id: Uuid,
+    /// Where the mail went.
+    pub email: Secret,
+    /// The form to compare accounts by.
+    pub canonical_email: Secret,
+    pub verified_at: Timestamp,
+    pub reference: Option<Secret>,
+}

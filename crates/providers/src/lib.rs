@@ -1,0 +1,5 @@
+//! Onceword's adapters for HTTP e-mail providers and their webhooks.
+
+mod settings;
+
+pub use settings::{OnNotFound, ProviderKind, ProviderSettings};

@@ -1,0 +1,1 @@
+//! Onceword's sender: the delivery state machine and the provider calls.

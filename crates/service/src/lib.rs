@@ -1,0 +1,3 @@
+//! Settings, telemetry, health and shutdown for Onceword's services.
+
+pub mod settings;

@@ -1,0 +1,1 @@
+//! All of Onceword's SQL.

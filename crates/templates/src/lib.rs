@@ -1,0 +1,1 @@
+//! Onceword's mail templates: versions, rendering, checks and comparison.

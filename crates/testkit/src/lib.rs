@@ -1,0 +1,1 @@
+//! Real local stacks, faulty providers, drills and benchmarks for Onceword.
