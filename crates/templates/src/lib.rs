@@ -1,1 +1,16 @@
 //! Onceword's mail templates: versions, rendering, checks and comparison.
+//!
+//! A render is a pure function of a version's files and a `MailModel`, so the api and the sender get the
+//! same bytes.
+
+mod context;
+mod engine;
+mod fault;
+mod locale;
+mod manifest;
+mod source;
+mod template;
+
+pub use fault::{Fault, Faults};
+pub use source::{BUILT_IN_VERSION, TemplateSource, built_in, is_version_name};
+pub use template::{RenderError, Template};

@@ -1,0 +1,108 @@
+//! The template engine, set to be strict, to escape HTML and to do bounded work.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use minijinja::{AutoEscape, Environment, Error, ErrorKind, Output, State, UndefinedBehavior, Value};
+
+use crate::{Fault, Faults, manifest};
+
+pub(crate) const MAX_FILES: usize = 256;
+pub(crate) const MAX_SOURCE_BYTES: usize = 2 << 20;
+
+/// For each file rendered. One unit pays for an instruction, or for 64 bytes allocated or written.
+const FUEL: u64 = 20_000;
+const RECURSION_LIMIT: usize = 60;
+
+pub(crate) fn compile(files: &BTreeMap<String, String>) -> Result<Environment<'static>, Faults> {
+    if files.len() > MAX_FILES || files.values().map(String::len).sum::<usize>() > MAX_SOURCE_BYTES {
+        return Err(too_large().into());
+    }
+    let mut engine = Environment::new();
+    engine.set_undefined_behavior(UndefinedBehavior::Strict);
+    engine.set_fuel(Some(FUEL));
+    engine.set_recursion_limit(RECURSION_LIMIT);
+    engine.set_formatter(write_value);
+    engine.add_filter("escape", escape);
+    engine.add_filter("e", escape);
+    // Both would copy the model's values into places that nobody checks.
+    engine.set_debug(false);
+    engine.remove_global("debug");
+
+    let mut faults = Vec::new();
+    for (path, text) in files {
+        if let Some((before, _)) = text.split_once('\0') {
+            faults.push(Fault::after(path, before.as_bytes(), "a NUL character; save the file as UTF-8"));
+        } else if path != manifest::FILE
+            && let Err(error) = engine.add_template_owned(path.clone(), text.clone())
+        {
+            faults.push(fault(path, &error, Detail::Shown));
+        }
+    }
+    Faults::refuse_any(faults).map(|()| engine)
+}
+
+pub(crate) fn too_large() -> Fault {
+    Fault::in_file(".", format!("a version has at most {MAX_FILES} files and {} MiB", MAX_SOURCE_BYTES >> 20))
+}
+
+/// The engine's details may quote a value, so they are shown for synthetic data only.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Detail {
+    Shown,
+    Hidden,
+}
+
+pub(crate) fn fault(rendered_file: &str, error: &Error, detail: Detail) -> Fault {
+    // A fault inside an include or a block is wrapped in one error for each level.
+    let mut cause = error;
+    while let Some(inner) = std::error::Error::source(cause).and_then(|source| source.downcast_ref()) {
+        cause = inner;
+    }
+    let placed = if cause.line().is_some() { cause } else { error };
+    let message = match (cause.kind(), cause.detail()) {
+        (ErrorKind::OutOfFuel, _) => "the template does too much work".to_owned(),
+        (kind, Some(text)) if detail == Detail::Shown => format!("{kind}: {text:.200}"),
+        (kind, _) => kind.to_string(),
+    };
+    Fault { file: placed.name().unwrap_or(rendered_file).to_owned(), line: placed.line(), message }
+}
+
+fn write_value(out: &mut Output<'_>, state: &mut State<'_, '_>, value: &Value) -> Result<(), Error> {
+    match value.as_str() {
+        Some(text) if *state.auto_escape() == AutoEscape::Html && !value.is_safe() => {
+            Ok(write!(out, "{}", Escaped(text))?)
+        }
+        _ => minijinja::escape_formatter(out, state, value),
+    }
+}
+
+fn escape(state: &mut State<'_, '_>, value: &Value) -> Result<Value, Error> {
+    match value.as_str() {
+        Some(text) if !value.is_safe() => Ok(Value::from_safe_string(Escaped(text).to_string())),
+        _ => minijinja::filters::escape(state, value),
+    }
+}
+
+/// Escapes what HTML needs. The engine's own escaper also changes `/`, and so every link.
+pub(crate) struct Escaped<'a>(pub &'a str);
+
+impl fmt::Display for Escaped<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut written = 0;
+        for (at, byte) in self.0.bytes().enumerate() {
+            let entity = match byte {
+                b'&' => "&amp;",
+                b'<' => "&lt;",
+                b'>' => "&gt;",
+                b'"' => "&quot;",
+                b'\'' => "&#39;",
+                _ => continue,
+            };
+            f.write_str(&self.0[written..at])?;
+            f.write_str(entity)?;
+            written = at + 1;
+        }
+        f.write_str(&self.0[written..])
+    }
+}

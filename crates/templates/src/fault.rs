@@ -1,0 +1,49 @@
+//! What is wrong with a version, told to its author.
+
+use std::fmt;
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Fault {
+    /// Relative to the version's folder.
+    pub file: String,
+    /// `None` where something is missing from the whole file.
+    pub line: Option<usize>,
+    pub message: String,
+}
+
+impl Fault {
+    pub(crate) fn in_file(file: &str, message: impl fmt::Display) -> Self {
+        Self { file: file.to_owned(), line: None, message: message.to_string() }
+    }
+
+    /// At the line that follows the text `before`.
+    pub(crate) fn after(file: &str, before: &[u8], message: impl fmt::Display) -> Self {
+        let line = before.iter().filter(|byte| **byte == b'\n').count() + 1;
+        Self { line: Some(line), ..Self::in_file(file, message) }
+    }
+}
+
+impl fmt::Display for Fault {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let place = self.line.map_or_else(|| self.file.clone(), |line| format!("{}:{line}", self.file));
+        // Names and messages quote the author's text, and are printed on a terminal.
+        f.write_str(&format!("{place}: {}", self.message).replace(char::is_control, " "))
+    }
+}
+
+/// One or more faults, shown one to a line.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("{}", .0.iter().map(Fault::to_string).collect::<Vec<_>>().join("\n"))]
+pub struct Faults(pub Vec<Fault>);
+
+impl Faults {
+    pub(crate) fn refuse_any(faults: Vec<Fault>) -> Result<(), Self> {
+        if faults.is_empty() { Ok(()) } else { Err(Self(faults)) }
+    }
+}
+
+impl From<Fault> for Faults {
+    fn from(fault: Fault) -> Self {
+        Self(vec![fault])
+    }
+}
