@@ -1,0 +1,60 @@
+import type { Intents } from "./intents.js";
+import type { Outcome, Schemas, Transport } from "./transport.js";
+
+const PATH = "/v1/signup/verification";
+
+/** One signup, as the person's browser or app sees it. */
+export class Session {
+  readonly #transport: Transport;
+  readonly #intents: Intents;
+  readonly #bearer: string;
+
+  constructor(transport: Transport, intents: Intents, token: string) {
+    this.#transport = transport;
+    this.#intents = intents;
+    this.#bearer = token;
+  }
+
+  async status(): Promise<Outcome<Schemas["SignupStatus"]>> {
+    const outcome = await this.#transport.send<Schemas["SignupStatus"]>({
+      method: "GET",
+      path: PATH,
+      bearer: this.#bearer,
+    });
+    // Otherwise the key of a resend whose answer was lost would turn the next resend into a replay.
+    if (outcome.kind === "ok") this.#intents.observe(this.#resendIntent, String(outcome.value.sends_left));
+    return outcome;
+  }
+
+  /** A wrong code costs a guess each time it arrives, so after a lost answer this asks instead of repeating. */
+  async confirm(code: string): Promise<Outcome<Schemas["Confirmed"]>> {
+    const outcome = await this.#transport.send<Schemas["Confirmed"]>({
+      method: "POST",
+      path: `${PATH}/confirm`,
+      bearer: this.#bearer,
+      body: { code } satisfies Schemas["ConfirmRequest"],
+      costsEachTime: true,
+    });
+    if (outcome.kind === "ok") return outcome;
+    if (outcome.kind === "refused" && outcome.problem.code !== "ALREADY_VERIFIED") return outcome;
+    const current = await this.status();
+    if (current.kind !== "ok") return current;
+    const { status, proof, proof_expires_at } = current.value;
+    if (!proof || !proof_expires_at) return outcome;
+    return { kind: "ok", value: { status, proof, proof_expires_at }, replayed: true };
+  }
+
+  resend(): Promise<Outcome<Schemas["Resent"]>> {
+    return this.#intents.run(this.#resendIntent, (key) =>
+      this.#transport.send({ method: "POST", path: `${PATH}/resend`, bearer: this.#bearer, key }),
+    );
+  }
+
+  cancel(): Promise<Outcome<undefined>> {
+    return this.#transport.send({ method: "DELETE", path: PATH, bearer: this.#bearer });
+  }
+
+  get #resendIntent(): string {
+    return `resend:${this.#bearer}`;
+  }
+}
