@@ -1,5 +1,22 @@
 //! Onceword's adapters for HTTP e-mail providers and their webhooks.
+//!
+//! Rendered mail and an attempt id go in, and an outcome from a closed set comes out. No provider's
+//! text, URL or address leaves this crate, and nothing in it retries.
 
+mod answer;
+mod header_text;
+mod kinds;
+mod provider;
 mod settings;
+mod setup;
+mod transport;
+mod webhook;
 
+pub use provider::{Lookup, Provider};
 pub use settings::{OnNotFound, ProviderKind, ProviderSettings};
+pub use setup::SetupError;
+pub use transport::install_tls;
+pub use webhook::{ProviderEvent, Webhook, WebhookError, WebhookReceiver};
+
+/// The name under which a provider keeps the attempt id and hands it back.
+const ATTEMPT_KEY: &str = "attempt_id";

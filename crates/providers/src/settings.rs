@@ -47,6 +47,43 @@ pub struct ProviderSettings {
     pub ca_cert: Option<SecretSetting>,
     pub api_key: Option<SecretSetting>,
     pub webhook_secret: Option<SecretSetting>,
+    /// Postmark's.
+    pub message_stream: Option<String>,
+    /// Mailgun's sending domain, where it is not the domain of the From address.
+    pub domain: Option<String>,
+    // The rest are SES's.
+    pub region: Option<String>,
+    pub access_key_id: Option<SecretSetting>,
+    pub secret_access_key: Option<SecretSetting>,
+    pub session_token: Option<SecretSetting>,
+    pub configuration_set: Option<String>,
+    /// The one SNS topic whose events are believed.
+    pub topic_arn: Option<String>,
+    /// The one origin from which a URL in an event is fetched.
+    pub sns_url: Option<Url>,
+}
+
+impl ProviderSettings {
+    /// The first setting that is given although this kind has no use for it.
+    pub(crate) fn misfit(&self) -> Option<&'static str> {
+        use ProviderKind::{Mailgun, Mailpit, Postmark, Ses};
+        let kind = self.kind;
+        [
+            ("api_key", self.api_key.is_some(), kind != Ses),
+            ("webhook_secret", self.webhook_secret.is_some(), kind != Ses && kind != Mailpit),
+            ("message_stream", self.message_stream.is_some(), kind == Postmark),
+            ("domain", self.domain.is_some(), kind == Mailgun),
+            ("region", self.region.is_some(), kind == Ses),
+            ("access_key_id", self.access_key_id.is_some(), kind == Ses),
+            ("secret_access_key", self.secret_access_key.is_some(), kind == Ses),
+            ("session_token", self.session_token.is_some(), kind == Ses),
+            ("configuration_set", self.configuration_set.is_some(), kind == Ses),
+            ("topic_arn", self.topic_arn.is_some(), kind == Ses),
+            ("sns_url", self.sns_url.is_some(), kind == Ses),
+        ]
+        .into_iter()
+        .find_map(|(key, is_given, fits)| (is_given && !fits).then_some(key))
+    }
 }
 
 fn default_timeout() -> Duration {

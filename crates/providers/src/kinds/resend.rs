@@ -1,0 +1,122 @@
+//! Resend. It deduplicates on `Idempotency-Key`, so an unknown outcome is settled by repeating the request.
+
+use std::time::Duration;
+
+use base64::prelude::{BASE64_STANDARD, Engine as _};
+use futures_util::future::BoxFuture;
+use http::header::AUTHORIZATION;
+use onceword_contracts::SubmitOutcome::{AccountRefused, Rejected, Unknown};
+use onceword_contracts::{AttemptId, Feedback, Reason, Reconciliation, RenderedMail, SubmitOutcome};
+use reqwest::RequestBuilder;
+use ring::hmac;
+use serde_json::{Value, json};
+use subtle::ConstantTimeEq;
+
+use crate::ATTEMPT_KEY;
+use crate::answer::Answer;
+use crate::header_text::mailbox;
+use crate::provider::Adapter;
+use crate::setup::{Setup, SetupError, bearer};
+use crate::transport::Transport;
+use crate::webhook::{CLOCK_TOLERANCE, Post, ProviderEvent, Receiver, Webhook, WebhookError, authentic_if};
+
+/// An hour short of the 24 for which Resend keeps a key.
+const DEDUPLICATION_WINDOW: Duration = Duration::from_secs(23 * 3600);
+
+pub struct Resend(Transport);
+
+impl Resend {
+    pub fn new(setup: &Setup) -> Result<Self, SetupError> {
+        Transport::to_api(setup, "https://api.resend.com", Some((AUTHORIZATION, setup.api_key(bearer)?)))
+            .map(Self)
+    }
+}
+
+impl Adapter for Resend {
+    /// Resend has no switch for tracking here: it belongs to the sending domain.
+    fn request(&self, mail: &RenderedMail, attempt: AttemptId) -> RequestBuilder {
+        let mut body = json!({
+            "from": mailbox(&mail.from),
+            "to": [mailbox(&mail.to)],
+            "subject": mail.subject,
+            "text": mail.text,
+            "html": mail.html,
+            "tags": [{ "name": ATTEMPT_KEY, "value": attempt.to_string() }],
+        });
+        if let Some(reply_to) = &mail.reply_to {
+            body["reply_to"] = mailbox(reply_to).into();
+        }
+        self.0.post(&["emails"]).header("idempotency-key", attempt.to_string()).json(&body)
+    }
+
+    fn classify(&self, answer: &Answer) -> SubmitOutcome {
+        let says = |words| answer.text("message").contains(words);
+        match (answer.status, answer.text("name")) {
+            (200, _) => Answer::accepted_as(answer.text("id")),
+            (400, _) if says("API key") => AccountRefused(Reason::CredentialsRefused),
+            (400 | 422, "validation_error") if says("`to`") => Rejected(Reason::InvalidRecipient),
+            (403, "validation_error") | (422, "invalid_from_address") => {
+                AccountRefused(Reason::SenderNotVerified)
+            }
+            (403, "suspended_api_key") | (451, _) => AccountRefused(Reason::AccountBlocked),
+            (409, "resource_locked") => answer.not_taken(Reason::ProviderUnavailable),
+            // The key is in use, so an earlier request under it arrived. A fresh key could send twice.
+            (409, _) => Unknown(Reason::StillProcessing),
+            (429, "daily_quota_exceeded" | "monthly_quota_exceeded") => {
+                AccountRefused(Reason::QuotaExhausted)
+            }
+            _ => answer.by_status(),
+        }
+    }
+
+    fn reconciliation(&self) -> Reconciliation {
+        Reconciliation::Repeat { window: DEDUPLICATION_WINDOW }
+    }
+
+    fn default_settle_time(&self) -> Duration {
+        Duration::ZERO
+    }
+}
+
+/// Signed as Standard Webhooks specifies, under Svix's header names.
+pub struct Events(hmac::Key);
+
+impl Events {
+    pub fn new(setup: &Setup) -> Result<Self, SetupError> {
+        let secret = setup.webhook_secret()?;
+        let key = secret.expose().strip_prefix("whsec_").and_then(|key| BASE64_STANDARD.decode(key).ok());
+        let key = key.filter(|key| !key.is_empty()).ok_or_else(|| {
+            setup.invalid("webhook_secret", "must be Resend's signing secret: whsec_ and then base64")
+        })?;
+        Ok(Self(hmac::Key::new(hmac::HMAC_SHA256, &key)))
+    }
+}
+
+impl Receiver for Events {
+    fn receive<'a>(&'a self, post: Post<'a>) -> BoxFuture<'a, Result<Webhook, WebhookError>> {
+        Box::pin(async move {
+            let (id, signed_at) = (post.credential("svix-id")?, post.credential("svix-timestamp")?);
+            post.require_fresh(signed_at, CLOCK_TOLERANCE)?;
+            let tag = hmac::sign(&self.0, &[format!("{id}.{signed_at}.").as_bytes(), post.body].concat());
+            let expected = format!("v1,{}", BASE64_STANDARD.encode(tag));
+            // There are several while the secret is being rotated.
+            let mut signatures = post.credential("svix-signature")?.split(' ');
+            authentic_if(signatures.any(|given| given.as_bytes().ct_eq(expected.as_bytes()).into()))?;
+            Ok(Webhook::from_iter(event(&post.json()?)))
+        })
+    }
+}
+
+fn event(event: &Value) -> Option<ProviderEvent> {
+    let data = &event["data"];
+    let feedback = match event["type"].as_str()? {
+        "email.sent" | "email.delivery_delayed" => Feedback::Accepted,
+        "email.delivered" => Feedback::Delivered,
+        "email.bounced" if data["bounce"]["type"] == "Permanent" => Feedback::HardBounce,
+        "email.bounced" => Feedback::SoftBounce,
+        "email.failed" | "email.suppressed" => Feedback::Dropped,
+        "email.complained" => Feedback::Complaint,
+        _ => return None,
+    };
+    ProviderEvent::new(&data["tags"][ATTEMPT_KEY], data["email_id"].as_str(), feedback)
+}

@@ -1,0 +1,128 @@
+//! Submitting a mail and looking it up: what is the same for every kind of provider.
+
+use std::time::Duration;
+
+use futures_util::future::BoxFuture;
+use onceword_contracts::{
+    Address, AttemptId, LookupOutcome, Reason, Reconciliation, RenderedMail, SubmitOutcome, Timestamp,
+};
+use reqwest::RequestBuilder;
+use serde_json::Value;
+use tokio::time::{Instant, timeout, timeout_at};
+
+use crate::answer::Answer;
+use crate::setup::{Setup, SetupError};
+use crate::transport::exchange;
+use crate::{ProviderSettings, kinds};
+
+/// The attempt to search for. Some providers can only be searched by address and time.
+#[derive(Debug, Clone, Copy)]
+pub struct Lookup<'a> {
+    pub attempt: AttemptId,
+    pub from: &'a Address,
+    pub to: &'a Address,
+    pub submitted_at: Timestamp,
+}
+
+/// What each kind of provider does in its own way.
+pub(crate) trait Adapter: Send + Sync {
+    /// The same input gives the same body, which a provider that deduplicates compares.
+    fn request(&self, mail: &RenderedMail, attempt: AttemptId) -> RequestBuilder;
+
+    /// Adds credentials that are not the same for every request. `None` if they cannot be had.
+    fn sign(&self, request: RequestBuilder) -> BoxFuture<'_, Option<RequestBuilder>> {
+        Box::pin(async { Some(request) })
+    }
+
+    fn classify(&self, answer: &Answer) -> SubmitOutcome;
+
+    fn reconciliation(&self) -> Reconciliation;
+
+    fn default_settle_time(&self) -> Duration;
+
+    /// Needed for [`Reconciliation::LookUp`]. It must compare the attempt id of each hit itself.
+    fn search<'a>(&'a self, _: &'a Lookup) -> BoxFuture<'a, SearchResult> {
+        Box::pin(async { Err(Reason::LookupFailed.into()) })
+    }
+}
+
+pub(crate) type SearchResult = Result<LookupOutcome, SearchFailure>;
+
+pub(crate) struct SearchFailure {
+    reason: Reason,
+    retry_after: Option<Duration>,
+}
+
+impl From<Reason> for SearchFailure {
+    fn from(reason: Reason) -> Self {
+        Self { reason, retry_after: None }
+    }
+}
+
+/// The body of a search request that succeeded.
+pub(crate) async fn fetch(request: RequestBuilder) -> Result<Value, SearchFailure> {
+    let answer = exchange(request).await?;
+    match answer.status {
+        200 => Ok(answer.json),
+        401 | 403 => Err(Reason::CredentialsRefused.into()),
+        429 => Err(SearchFailure { reason: Reason::RateLimited, retry_after: answer.wait() }),
+        500.. => Err(Reason::ServerError.into()),
+        _ => Err(Reason::LookupFailed.into()),
+    }
+}
+
+/// An answer without its list is a failure, and never "nothing found".
+pub(crate) fn hits(list: &Value) -> Result<&[Value], SearchFailure> {
+    Ok(list.as_array().ok_or(Reason::UnreadableAnswer)?)
+}
+
+/// One configured provider. Share it: its calls reuse one pool of connections.
+pub struct Provider {
+    adapter: Box<dyn Adapter>,
+    timeout: Duration,
+    settle_time: Duration,
+}
+
+impl Provider {
+    /// Reads the sending secrets, and makes no call.
+    pub async fn new(name: &str, settings: &ProviderSettings) -> Result<Self, SetupError> {
+        let adapter = kinds::adapter(&Setup::new(name, settings)?).await?;
+        let settle_time = settings.settle_time.unwrap_or(adapter.default_settle_time());
+        Ok(Self { adapter, timeout: settings.timeout, settle_time })
+    }
+
+    /// Makes at most one request, and ends within the provider's timeout.
+    pub async fn submit(&self, mail: &RenderedMail, attempt: AttemptId) -> SubmitOutcome {
+        let deadline = Instant::now() + self.timeout;
+        // A third for credentials and half for connecting leave time to tell either from a hang.
+        let signing = timeout(self.timeout / 3, self.adapter.sign(self.adapter.request(mail, attempt)));
+        let Ok(Some(request)) = signing.await else {
+            return SubmitOutcome::AccountRefused(Reason::CredentialsRefused);
+        };
+        match timeout_at(deadline, exchange(request)).await.unwrap_or(Err(Reason::Timeout)) {
+            Ok(answer) => self.adapter.classify(&answer),
+            Err(reason @ Reason::ConnectionFailed) => SubmitOutcome::NotTaken { reason, retry_after: None },
+            Err(reason) => SubmitOutcome::Unknown(reason),
+        }
+    }
+
+    pub fn reconciliation(&self) -> Reconciliation {
+        self.adapter.reconciliation()
+    }
+
+    /// How long after a submit the provider may still not show that it has the mail.
+    pub fn settle_time(&self) -> Duration {
+        self.settle_time
+    }
+
+    /// Sends nothing, and ends within the provider's timeout. Fails where there is no search.
+    pub async fn look_up(&self, lookup: &Lookup<'_>) -> LookupOutcome {
+        timeout(self.timeout, self.adapter.search(lookup))
+            .await
+            .unwrap_or(Err(Reason::Timeout.into()))
+            .unwrap_or_else(|SearchFailure { reason, retry_after }| LookupOutcome::Failed {
+                reason,
+                retry_after,
+            })
+    }
+}

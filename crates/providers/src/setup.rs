@@ -1,0 +1,66 @@
+//! Reading one provider's settings, with errors that name the setting and never its value.
+
+use base64::prelude::{BASE64_STANDARD, Engine as _};
+use http::HeaderValue;
+use onceword_contracts::Secret;
+use onceword_keys::{SecretSetting, SecretSettingError};
+
+use crate::ProviderSettings;
+
+#[derive(Debug, thiserror::Error)]
+pub enum SetupError {
+    #[error(transparent)]
+    Secret(#[from] SecretSettingError),
+    #[error("the setting {setting} {problem}")]
+    Invalid { setting: String, problem: &'static str },
+    #[error("no certificates to trust: install the system's CA bundle, or check the setting {setting}")]
+    Tls { setting: String, source: reqwest::Error },
+}
+
+pub(crate) struct Setup<'a> {
+    name: &'a str,
+    pub settings: &'a ProviderSettings,
+}
+
+impl<'a> Setup<'a> {
+    pub fn new(name: &'a str, settings: &'a ProviderSettings) -> Result<Self, SetupError> {
+        let setup = Self { name, settings };
+        match settings.misfit() {
+            Some(key) => Err(setup.invalid(key, "does not apply to this kind of provider")),
+            None => Ok(setup),
+        }
+    }
+
+    pub fn full_name(&self, key: &str) -> String {
+        format!("providers.{}.{key}", self.name)
+    }
+
+    pub fn invalid(&self, key: &str, problem: &'static str) -> SetupError {
+        SetupError::Invalid { setting: self.full_name(key), problem }
+    }
+
+    pub fn secret(&self, key: &str, setting: &Option<SecretSetting>) -> Result<Secret, SetupError> {
+        Ok(SecretSetting::require(setting, &self.full_name(key))?)
+    }
+
+    pub fn webhook_secret(&self) -> Result<Secret, SetupError> {
+        self.secret("webhook_secret", &self.settings.webhook_secret)
+    }
+
+    /// The API key as a header value, in the form that `spell` gives it.
+    pub fn api_key(&self, spell: impl FnOnce(&str) -> String) -> Result<HeaderValue, SetupError> {
+        let key = self.secret("api_key", &self.settings.api_key)?;
+        let mut value = HeaderValue::try_from(spell(key.expose()))
+            .map_err(|_| self.invalid("api_key", "has a line break or control character"))?;
+        value.set_sensitive(true);
+        Ok(value)
+    }
+}
+
+pub(crate) fn bearer(key: &str) -> String {
+    format!("Bearer {key}")
+}
+
+pub(crate) fn basic(user_and_password: &str) -> String {
+    format!("Basic {}", BASE64_STANDARD.encode(user_and_password))
+}

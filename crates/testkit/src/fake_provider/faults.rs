@@ -1,0 +1,58 @@
+//! The ways in which the fake can be told to misbehave.
+
+use std::time::Duration;
+
+/// What happens to a submit. `taken` says whether the mail is delivered all the same.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Fault {
+    /// Never answers.
+    Hang {
+        taken: bool,
+    },
+    /// Takes the mail at once, and answers late.
+    Delay(Duration),
+    /// A rate limit that asks for this wait, rounded up to whole seconds.
+    Throttle(Duration),
+    ServerError {
+        taken: bool,
+    },
+    KeyRefused,
+    RecipientRefused,
+    /// Takes the mail and closes the connection without a word.
+    AcceptThenDrop,
+    /// Takes nothing, and gives this very answer.
+    Answer {
+        status: u16,
+        headers: Vec<(&'static str, String)>,
+        body: String,
+    },
+}
+
+impl Fault {
+    pub(super) fn takes_mail(&self) -> bool {
+        match self {
+            Self::Hang { taken } | Self::ServerError { taken } => *taken,
+            Self::Delay(_) | Self::AcceptThenDrop => true,
+            Self::Throttle(_) | Self::KeyRefused | Self::RecipientRefused | Self::Answer { .. } => false,
+        }
+    }
+}
+
+type Condition = Box<dyn FnMut(&str) -> bool + Send>;
+
+#[derive(Default)]
+pub(super) struct Faults {
+    rules: Vec<(Condition, Fault)>,
+    pub search_lag: Duration,
+    pub is_search_failing: bool,
+}
+
+impl Faults {
+    pub fn add(&mut self, applies: Condition, fault: Fault) {
+        self.rules.push((applies, fault));
+    }
+
+    pub fn draw(&mut self, recipient: &str) -> Option<Fault> {
+        self.rules.iter_mut().find_map(|(applies, fault)| applies(recipient).then(|| fault.clone()))
+    }
+}

@@ -1,0 +1,152 @@
+//! A stand-in for an e-mail provider, strict about what it is sent and faulty on demand.
+//!
+//! It keeps its own record of what it would have delivered, so that tests can judge Onceword from the
+//! provider's side.
+
+mod dialects;
+mod faults;
+mod inbox;
+mod server;
+mod submit;
+
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::Duration;
+
+use onceword_contracts::{AttemptId, Feedback, Timestamp};
+use onceword_providers::ProviderKind;
+use rand::rngs::StdRng;
+use rand::{RngExt, SeedableRng};
+
+pub use dialects::WebhookPost;
+pub use faults::Fault;
+pub use inbox::{Person, ReceivedMail};
+pub use submit::{Answered, SeenSubmit};
+
+use dialects::Dialect;
+use faults::Faults;
+use inbox::Inbox;
+use server::Server;
+
+#[derive(Default)]
+struct State {
+    inbox: Inbox,
+    submits: Vec<SeenSubmit>,
+    faults: Faults,
+}
+
+struct Shared {
+    dialect: &'static dyn Dialect,
+    state: Mutex<State>,
+}
+
+impl Shared {
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().expect("no thread panics while it holds the state")
+    }
+}
+
+/// Serves on a free loopback port, on threads of its own, until it is dropped.
+pub struct FakeProvider {
+    shared: Arc<Shared>,
+    server: Server,
+}
+
+impl FakeProvider {
+    pub async fn start(kind: ProviderKind) -> Self {
+        let shared = Arc::new(Shared { dialect: dialects::of(kind), state: Mutex::default() });
+        let fake = Self { server: Server::new(shared.clone()), shared };
+        fake.listen().await;
+        fake
+    }
+
+    /// Such as `http://127.0.0.1:40123`.
+    pub fn url(&self) -> String {
+        format!("http://{}", self.server.address)
+    }
+
+    /// The keys and values of a `providers.NAME` table that points here, webhook credentials included.
+    pub fn settings(&self) -> Vec<(String, String)> {
+        let mut settings = self.shared.dialect.settings(&self.url());
+        settings.push(("url", self.url()));
+        settings.into_iter().map(|(key, value)| (key.to_owned(), value)).collect()
+    }
+
+    /// Each mail that it would deliver, oldest first. Duplicates show; deduplicated repeats do not.
+    pub fn received(&self) -> Vec<ReceivedMail> {
+        self.shared.state().inbox.all().to_vec()
+    }
+
+    pub fn received_count(&self) -> usize {
+        self.shared.state().inbox.all().len()
+    }
+
+    /// The mail for one address, in any letter case, oldest first.
+    pub fn received_by(&self, address: &str) -> Vec<ReceivedMail> {
+        self.shared.state().inbox.to(address).cloned().collect()
+    }
+
+    pub fn received_as(&self, attempt: AttemptId) -> Vec<ReceivedMail> {
+        self.shared.state().inbox.of(attempt).cloned().collect()
+    }
+
+    /// Every well-formed submit, taken or not, oldest first.
+    pub fn submits(&self) -> Vec<SeenSubmit> {
+        self.shared.state().submits.clone()
+    }
+
+    /// Faults add up until [`Self::heal`]. A submit meets the oldest that applies to it.
+    pub fn fail_all(&self, fault: Fault) {
+        self.fail_when(|_| true, fault);
+    }
+
+    pub fn fail_next(&self, count: usize, fault: Fault) {
+        let mut turns = 0..count;
+        self.fail_when(move |_| turns.next().is_some(), fault);
+    }
+
+    pub fn fail_randomly(&self, probability: f64, seed: u64, fault: Fault) {
+        let mut rng = StdRng::seed_from_u64(seed);
+        self.fail_when(move |_| rng.random_bool(probability), fault);
+    }
+
+    pub fn fail_recipient(&self, address: &str, fault: Fault) {
+        let address = address.to_owned();
+        self.fail_when(move |to| to.eq_ignore_ascii_case(&address), fault);
+    }
+
+    /// `applies` is given the recipient's address.
+    pub fn fail_when(&self, applies: impl FnMut(&str) -> bool + Send + 'static, fault: Fault) {
+        self.shared.state().faults.add(Box::new(applies), fault);
+    }
+
+    /// Hides each mail from searches until it is this old.
+    pub fn set_search_lag(&self, lag: Duration) {
+        self.shared.state().faults.search_lag = lag;
+    }
+
+    pub fn set_search_failing(&self, is_failing: bool) {
+        self.shared.state().faults.is_search_failing = is_failing;
+    }
+
+    /// Ends every fault of submit and search. Only [`Self::listen`] ends [`Self::refuse_connections`].
+    pub fn heal(&self) {
+        self.shared.state().faults = Faults::default();
+    }
+
+    /// Also cuts the connections that are open. The port stays reserved.
+    pub async fn refuse_connections(&self) {
+        self.server.set_listening(false).await;
+    }
+
+    pub async fn listen(&self) {
+        self.server.set_listening(true).await;
+    }
+
+    /// The request by which this provider would report `feedback`, signed at `now`.
+    ///
+    /// # Panics
+    /// For Mailpit, which reports nothing.
+    pub fn webhook(&self, mail: &ReceivedMail, feedback: Feedback, now: Timestamp) -> WebhookPost {
+        self.shared.dialect.webhook(&self.url(), mail, feedback, now)
+    }
+}

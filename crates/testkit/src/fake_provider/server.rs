@@ -1,0 +1,124 @@
+//! The fake's HTTP server, which can stop listening and start again on the same port.
+
+use std::net::{Ipv4Addr, SocketAddr};
+use std::os::fd::AsFd;
+use std::sync::Arc;
+use std::time::Duration;
+
+use actix_web::dev::ServerHandle;
+use actix_web::{App, HttpRequest, HttpResponse, HttpServer, rt, web};
+use chrono::Utc;
+use tokio::net::{TcpSocket, TcpStream};
+use tokio::sync::{mpsc, oneshot};
+
+use super::dialects::Request;
+use super::inbox::Search;
+use super::{Shared, submit};
+
+const MAX_BODY_BYTES: usize = 10 << 20;
+const BACKLOG: u32 = 4096;
+
+pub(super) struct Server {
+    pub address: SocketAddr,
+    /// Whether to listen, and whom to tell when it is so. The server ends when this is dropped.
+    orders: mpsc::UnboundedSender<(bool, oneshot::Sender<()>)>,
+}
+
+impl Server {
+    pub fn new(shared: Arc<Shared>) -> Self {
+        // Bound but never listening: connections are refused, and nobody else is given the port.
+        let reservation = bind((Ipv4Addr::LOCALHOST, 0).into());
+        let address = reservation.local_addr().expect("a bound socket has an address");
+        let (orders, mut inbox) = mpsc::unbounded_channel::<(bool, oneshot::Sender<()>)>();
+        std::thread::spawn(move || {
+            rt::System::new().block_on(async move {
+                let mut running = None;
+                while let Some((should_listen, done)) = inbox.recv().await {
+                    if should_listen {
+                        running.get_or_insert_with(|| serve(address, shared.clone()));
+                    } else {
+                        stop(running.take()).await;
+                    }
+                    let _ = done.send(());
+                }
+                stop(running).await;
+                drop(reservation);
+            });
+        });
+        Self { address, orders }
+    }
+
+    pub async fn set_listening(&self, should_listen: bool) {
+        let (done, is_done) = oneshot::channel();
+        self.orders.send((should_listen, done)).expect("the fake provider is running");
+        is_done.await.expect("the fake provider is running");
+    }
+}
+
+fn bind(address: SocketAddr) -> TcpSocket {
+    let socket = TcpSocket::new_v4().expect("a socket can be opened");
+    socket.set_reuseaddr(true).and_then(|()| socket.bind(address)).expect("a loopback port can be bound");
+    socket
+}
+
+struct Running {
+    handle: ServerHandle,
+    /// Every open connection holds a sender, so this closes when the last of them has.
+    connections: mpsc::Receiver<()>,
+}
+
+/// A second handle on a connection's socket, with which a handler can cut it.
+pub(super) struct Connection {
+    pub socket: std::net::TcpStream,
+    _is_open: mpsc::Sender<()>,
+}
+
+fn serve(address: SocketAddr, shared: Arc<Shared>) -> Running {
+    let listener = bind(address).listen(BACKLOG).and_then(|listener| listener.into_std());
+    let shared = web::Data::from(shared);
+    let (is_open, connections) = mpsc::channel(1);
+    let server = HttpServer::new(move || {
+        App::new()
+            .app_data(shared.clone())
+            .app_data(web::PayloadConfig::new(MAX_BODY_BYTES))
+            .default_service(web::to(answer))
+    })
+    .on_connect(move |stream, data| {
+        let stream = stream.downcast_ref::<TcpStream>().expect("the server speaks plain TCP");
+        let socket = stream.as_fd().try_clone_to_owned().expect("a file descriptor is free").into();
+        data.insert(Connection { socket, _is_open: is_open.clone() });
+    })
+    .workers(1)
+    .disable_signals()
+    .keep_alive(Duration::from_secs(75))
+    .client_request_timeout(Duration::ZERO)
+    // Ends a hanging handler when its client gives up.
+    .h1_allow_half_closed(false)
+    .listen(listener.expect("the reserved port can be listened on"))
+    .expect("the listener can be served")
+    .run();
+    let handle = server.handle();
+    rt::spawn(server);
+    Running { handle, connections }
+}
+
+async fn stop(running: Option<Running>) {
+    if let Some(mut running) = running {
+        running.handle.stop(false).await;
+        running.connections.recv().await;
+    }
+}
+
+async fn answer(shared: web::Data<Shared>, http: HttpRequest, body: web::Bytes) -> HttpResponse {
+    let request = Request { http, body };
+    let dialect = shared.dialect;
+    let answer = if dialect.is_submit(&request) {
+        submit::answer(&shared, &request).await
+    } else {
+        let state = shared.state();
+        let indexed_until = Utc::now() - state.faults.search_lag;
+        let is_failing = state.faults.is_search_failing;
+        dialect.read(&request, &Search { inbox: &state.inbox, indexed_until, is_failing })
+    };
+    answer.unwrap_or_else(|refusal| dialect.refuse(refusal))
+}
