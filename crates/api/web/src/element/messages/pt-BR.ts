@@ -22,7 +22,7 @@ export const ptBR: Messages = {
   failed: "Não conseguimos entregar o código para",
   failedAdvice: "Se o endereço estiver errado, use outro. Se estiver certo, peça um novo código.",
   newestOnly: "Só o código mais recente funciona.",
-  lookFor: "Procure o e-mail com esta etiqueta.",
+  lookFor: "Procure o e-mail com este identificador.",
   codeLabel: (digits) => `Código de ${digits} dígitos`,
   confirm: "Verificar",
   resend: "Enviar novo código",

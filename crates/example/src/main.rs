@@ -1,0 +1,104 @@
+//! A small application that uses Onceword: sign up, sign in, and reset a forgotten password.
+//!
+//! Accounts and sessions are kept in memory, where a real application has a database. It also does
+//! not limit sign-in attempts, which a real one must.
+
+mod accounts;
+mod onceword;
+mod pages;
+mod reset;
+mod signin;
+mod signup;
+mod visits;
+
+use std::net::SocketAddr;
+
+use actix_web::body::MessageBody;
+use actix_web::dev::{ServiceRequest, ServiceResponse};
+use actix_web::middleware::{DefaultHeaders, Next, from_fn};
+use actix_web::{HttpServer, web};
+use clap::Parser;
+use url::Url;
+
+#[derive(Parser)]
+struct Settings {
+    #[arg(long, env = "EXAMPLE_LISTEN", default_value = "127.0.0.1:3000")]
+    listen: SocketAddr,
+    /// Where browsers reach this application. Links are made from it, never from the `Host` header.
+    #[arg(long, env = "DEMO_URL", default_value = "http://127.0.0.1:3000")]
+    url: Url,
+    #[arg(long, env = "ONCEWORD_URL")]
+    onceword_url: Url,
+    /// With the scopes `signup` and `reset`.
+    #[arg(long, env = "ONCEWORD_API_KEY", hide_env_values = true)]
+    onceword_api_key: String,
+    /// A development inbox, linked from every page.
+    #[arg(long, env = "MAILPIT_URL")]
+    inbox_url: Option<Url>,
+}
+
+struct App {
+    url: Url,
+    onceword: onceword::Onceword,
+    accounts: accounts::Accounts,
+    visits: visits::Visits,
+    pages: pages::Pages,
+}
+
+fn main() -> anyhow::Result<()> {
+    #[expect(deprecated, reason = "ring is the TLS implementation of the whole workspace")]
+    let _ = rustls::crypto::ring::default_provider().install_default();
+    actix_web::rt::System::new().block_on(serve(Settings::parse()))
+}
+
+async fn serve(settings: Settings) -> anyhow::Result<()> {
+    let onceword_origin = settings.onceword_url.origin().ascii_serialization();
+    let app = web::Data::new(App {
+        pages: pages::Pages::new(&onceword_origin, settings.inbox_url.as_ref())?,
+        onceword: onceword::Onceword::new(settings.onceword_url, settings.onceword_api_key)?,
+        accounts: accounts::Accounts::default(),
+        visits: visits::Visits::new(settings.url.scheme() == "https"),
+        url: settings.url,
+    });
+    let server = HttpServer::new(move || {
+        actix_web::App::new()
+            .app_data(app.clone())
+            .wrap(from_fn(refuse_posts_from_other_sites))
+            .wrap(security_headers(&onceword_origin))
+            .configure(signup::routes)
+            .configure(signin::routes)
+            .configure(reset::routes)
+            .configure(pages::routes)
+    });
+    Ok(server.workers(1).shutdown_timeout(1).bind(settings.listen)?.run().await?)
+}
+
+fn security_headers(onceword_origin: &str) -> DefaultHeaders {
+    let policy = format!(
+        "default-src 'none'; script-src 'self' {onceword_origin}; connect-src {onceword_origin}; \
+         style-src 'self'; img-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'; \
+         require-trusted-types-for 'script'"
+    );
+    DefaultHeaders::new()
+        .add(("Content-Security-Policy", policy))
+        // The reset page has a token in its address, which a referrer would pass on.
+        .add(("Referrer-Policy", "no-referrer"))
+        .add(("Cache-Control", "no-store"))
+        .add(("X-Content-Type-Options", "nosniff"))
+}
+
+/// Cross-site request forgery, told by the header that browsers set and pages cannot.
+async fn refuse_posts_from_other_sites(
+    request: ServiceRequest,
+    next: Next<impl MessageBody>,
+) -> actix_web::Result<ServiceResponse<impl MessageBody>> {
+    let is_foreign = request.headers().get("Sec-Fetch-Site").is_some_and(|site| site != "same-origin");
+    if is_foreign && !request.method().is_safe() {
+        return Err(actix_web::error::ErrorForbidden("This form can only be sent from this site."));
+    }
+    next.call(request).await
+}
+
+fn random_token() -> String {
+    hex::encode(rand::random::<[u8; 16]>())
+}
