@@ -14,13 +14,14 @@ const MAX_WAIT: Duration = Duration::from_secs(3600);
 pub(crate) struct Answer {
     pub status: u16,
     pub headers: HeaderMap,
+    pub body: Vec<u8>,
     /// Null if the body is not JSON, as any error page may be.
     pub json: Value,
 }
 
 impl Answer {
     pub fn new(status: u16, headers: HeaderMap, body: Vec<u8>) -> Self {
-        Self { status, headers, json: serde_json::from_slice(&body).unwrap_or_default() }
+        Self { status, headers, json: serde_json::from_slice(&body).unwrap_or_default(), body }
     }
 
     /// A top-level string of the body, or nothing.

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use chrono::TimeDelta;
 use futures_util::future::BoxFuture;
 use onceword_contracts::{
     Address, AttemptId, LookupOutcome, Reason, Reconciliation, RenderedMail, SubmitOutcome, Timestamp,
@@ -22,6 +23,13 @@ pub struct Lookup<'a> {
     pub from: &'a Address,
     pub to: &'a Address,
     pub submitted_at: Timestamp,
+}
+
+impl Lookup<'_> {
+    /// Where a search by time begins: well before the submit, as the provider's clock is not ours.
+    pub(crate) fn earliest(&self) -> Timestamp {
+        self.submitted_at - TimeDelta::minutes(10)
+    }
 }
 
 /// What each kind of provider does in its own way.

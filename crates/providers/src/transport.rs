@@ -71,7 +71,7 @@ impl Transport {
     }
 
     /// Each segment is escaped, so one that came from a provider cannot change the route.
-    pub fn url(&self, segments: &[&str]) -> Url {
+    fn url(&self, segments: &[&str]) -> Url {
         let mut url = self.base.clone();
         url.path_segments_mut().expect("an HTTP URL has a path").pop_if_empty().extend(segments);
         url
@@ -79,6 +79,13 @@ impl Transport {
 
     pub fn get(&self, segments: &[&str]) -> RequestBuilder {
         self.client.get(self.url(segments))
+    }
+
+    /// For a URL that came from outside. `None` unless it is at this transport's origin.
+    pub fn get_own(&self, url: &Url) -> Option<RequestBuilder> {
+        let is_own = url.scheme() == self.base.scheme() && url.origin() == self.base.origin();
+        (is_own && url.username().is_empty() && url.password().is_none())
+            .then(|| self.client.get(url.clone()))
     }
 
     pub fn post(&self, segments: &[&str]) -> RequestBuilder {

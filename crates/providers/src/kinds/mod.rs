@@ -1,7 +1,11 @@
 //! One module for each kind of provider.
 
+mod mailgun;
 mod mailpit;
+mod postmark;
 mod resend;
+mod sendgrid;
+mod ses;
 
 use crate::ProviderKind;
 use crate::provider::Adapter;
@@ -12,7 +16,10 @@ pub(crate) async fn adapter(setup: &Setup<'_>) -> Result<Box<dyn Adapter>, Setup
     Ok(match setup.settings.kind {
         ProviderKind::Mailpit => Box::new(mailpit::Mailpit::new(setup)?),
         ProviderKind::Resend => Box::new(resend::Resend::new(setup)?),
-        _ => return Err(setup.invalid("kind", "names a kind that has no adapter")),
+        ProviderKind::Postmark => Box::new(postmark::Postmark::new(setup)?),
+        ProviderKind::Sendgrid => Box::new(sendgrid::Sendgrid::new(setup)?),
+        ProviderKind::Mailgun => Box::new(mailgun::Mailgun::new(setup)?),
+        ProviderKind::Ses => Box::new(ses::Ses::new(setup).await?),
     })
 }
 
@@ -22,6 +29,10 @@ pub(crate) fn receiver(setup: &Setup) -> Result<Option<Box<dyn Receiver>>, Setup
     }
     Ok(Some(match setup.settings.kind {
         ProviderKind::Resend => Box::new(resend::Events::new(setup)?),
-        _ => return Ok(None),
+        ProviderKind::Postmark => Box::new(postmark::Events::new(setup)?),
+        ProviderKind::Sendgrid => Box::new(sendgrid::Events::new(setup)?),
+        ProviderKind::Mailgun => Box::new(mailgun::Events::new(setup)?),
+        ProviderKind::Ses => Box::new(ses::Events::new(setup)?),
+        ProviderKind::Mailpit => return Ok(None),
     }))
 }

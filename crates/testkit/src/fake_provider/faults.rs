@@ -45,6 +45,7 @@ pub(super) struct Faults {
     rules: Vec<(Condition, Fault)>,
     pub search_lag: Duration,
     pub is_search_failing: bool,
+    pub search_answer: Option<(u16, String)>,
 }
 
 impl Faults {

@@ -17,9 +17,10 @@ use onceword_providers::ProviderKind;
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 
-pub use dialects::WebhookPost;
+pub use dialects::{WebhookPost, form_fields, sign_as_sns};
 pub use faults::Fault;
 pub use inbox::{Person, ReceivedMail};
+pub use server::SeenRequest;
 pub use submit::{Answered, SeenSubmit};
 
 use dialects::Dialect;
@@ -32,6 +33,8 @@ struct State {
     inbox: Inbox,
     submits: Vec<SeenSubmit>,
     faults: Faults,
+    last_request: Option<SeenRequest>,
+    request_count: usize,
 }
 
 struct Shared {
@@ -94,6 +97,15 @@ impl FakeProvider {
         self.shared.state().submits.clone()
     }
 
+    /// The latest request of any kind, as it was on the wire.
+    pub fn last_request(&self) -> Option<SeenRequest> {
+        self.shared.state().last_request.clone()
+    }
+
+    pub fn request_count(&self) -> usize {
+        self.shared.state().request_count
+    }
+
     /// Faults add up until [`Self::heal`]. A submit meets the oldest that applies to it.
     pub fn fail_all(&self, fault: Fault) {
         self.fail_when(|_| true, fault);
@@ -122,6 +134,11 @@ impl FakeProvider {
     /// Hides each mail from searches until it is this old.
     pub fn set_search_lag(&self, lag: Duration) {
         self.shared.state().faults.search_lag = lag;
+    }
+
+    /// Gives this very status and body to every request that is not a submit.
+    pub fn answer_searches_with(&self, status: u16, body: &str) {
+        self.shared.state().faults.search_answer = Some((status, body.to_owned()));
     }
 
     pub fn set_search_failing(&self, is_failing: bool) {

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use actix_web::dev::ServerHandle;
+use actix_web::http::header::HeaderMap;
 use actix_web::{App, HttpRequest, HttpResponse, HttpServer, rt, web};
 use chrono::Utc;
 use tokio::net::{TcpSocket, TcpStream};
@@ -17,6 +18,14 @@ use super::{Shared, submit};
 
 const MAX_BODY_BYTES: usize = 10 << 20;
 const BACKLOG: u32 = 4096;
+
+#[derive(Debug, Clone)]
+pub struct SeenRequest {
+    /// The path and query.
+    pub target: String,
+    pub headers: HeaderMap,
+    pub body: web::Bytes,
+}
 
 pub(super) struct Server {
     pub address: SocketAddr,
@@ -110,12 +119,22 @@ async fn stop(running: Option<Running>) {
 }
 
 async fn answer(shared: web::Data<Shared>, http: HttpRequest, body: web::Bytes) -> HttpResponse {
+    let seen =
+        SeenRequest { target: http.uri().to_string(), headers: http.headers().clone(), body: body.clone() };
+    {
+        let mut state = shared.state();
+        state.last_request = Some(seen);
+        state.request_count += 1;
+    }
     let request = Request { http, body };
     let dialect = shared.dialect;
     let answer = if dialect.is_submit(&request) {
         submit::answer(&shared, &request).await
     } else {
         let state = shared.state();
+        if let Some((status, body)) = state.faults.search_answer.clone() {
+            return HttpResponse::build(status.try_into().expect("an HTTP status")).body(body);
+        }
         let indexed_until = Utc::now() - state.faults.search_lag;
         let is_failing = state.faults.is_search_failing;
         dialect.read(&request, &Search { inbox: &state.inbox, indexed_until, is_failing })

@@ -2,15 +2,22 @@
 //!
 //! The fakes are stricter than the real services: an unknown field is refused, and not ignored.
 
+mod mailgun;
 mod mailpit;
+mod postmark;
 mod request;
 mod resend;
+mod sendgrid;
+mod ses;
+mod sns;
 
 use actix_web::HttpResponse;
 use onceword_contracts::{Feedback, Timestamp};
 use onceword_providers::ProviderKind;
 
+pub use mailgun::form_fields;
 pub(super) use request::Request;
+pub use sns::sign_as_sns;
 
 use super::ReceivedMail;
 use super::inbox::Search;
@@ -21,7 +28,10 @@ pub(super) fn of(kind: ProviderKind) -> &'static dyn Dialect {
     match kind {
         ProviderKind::Mailpit => &mailpit::Mailpit,
         ProviderKind::Resend => &resend::Resend,
-        _ => panic!("there is no fake for {kind:?}"),
+        ProviderKind::Postmark => &postmark::Postmark,
+        ProviderKind::Sendgrid => &sendgrid::Sendgrid,
+        ProviderKind::Mailgun => &mailgun::Mailgun,
+        ProviderKind::Ses => &ses::Ses,
     }
 }
 
@@ -30,6 +40,13 @@ pub(super) fn of(kind: ProviderKind) -> &'static dyn Dialect {
 pub struct WebhookPost {
     pub headers: Vec<(&'static str, String)>,
     pub body: String,
+}
+
+impl WebhookPost {
+    fn json(body: impl ToString, mut headers: Vec<(&'static str, String)>) -> Self {
+        headers.push(("content-type", "application/json".into()));
+        Self { headers, body: body.to_string() }
+    }
 }
 
 pub(super) enum Refusal {

@@ -18,6 +18,10 @@ impl Request {
         (self.http.method().as_str(), self.http.path())
     }
 
+    pub fn require_route(&self, method: &str, path: &str) -> Result<(), Refusal> {
+        if self.route() == (method, path) { Ok(()) } else { Err(Refusal::NoSuchRoute) }
+    }
+
     /// Empty if it is missing.
     pub fn header(&self, name: &str) -> &str {
         self.http.headers().get(name).and_then(|value| value.to_str().ok()).unwrap_or_default()
@@ -35,6 +39,10 @@ impl Request {
     pub fn query<T: DeserializeOwned>(&self) -> Result<T, Refusal> {
         web::Query::from_query(self.http.query_string()).map(web::Query::into_inner).map_err(Refusal::invalid)
     }
+}
+
+pub fn basic(user_and_password: &str) -> String {
+    format!("Basic {}", BASE64_STANDARD.encode(user_and_password))
 }
 
 pub fn attempt_id(text: &str) -> Result<AttemptId, Refusal> {

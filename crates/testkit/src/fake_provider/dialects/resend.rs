@@ -101,12 +101,8 @@ impl Dialect for Resend {
         let (id, time) = (format!("msg_{}", Uuid::new_v4().simple()), now.timestamp().to_string());
         let key = hmac::Key::new(hmac::HMAC_SHA256, SIGNING_KEY);
         let signature = BASE64_STANDARD.encode(hmac::sign(&key, format!("{id}.{time}.{body}").as_bytes()));
-        let headers = vec![
-            ("content-type", "application/json".into()),
-            ("svix-id", id),
-            ("svix-timestamp", time),
-            ("svix-signature", format!("v1,{signature}")),
-        ];
-        WebhookPost { headers, body }
+        let headers =
+            vec![("svix-id", id), ("svix-timestamp", time), ("svix-signature", format!("v1,{signature}"))];
+        WebhookPost::json(body, headers)
     }
 }

@@ -1,0 +1,46 @@
+//! The events of an SES configuration set, which arrive inside SNS notifications.
+
+use futures_util::future::BoxFuture;
+use onceword_contracts::Feedback;
+use serde_json::Value;
+
+use super::sns::Topic;
+use crate::ATTEMPT_KEY;
+use crate::setup::{Setup, SetupError};
+use crate::webhook::{Post, ProviderEvent, Receiver, Webhook, WebhookError};
+
+pub struct Events(Topic);
+
+impl Events {
+    pub fn new(setup: &Setup) -> Result<Self, SetupError> {
+        Topic::new(setup).map(Self)
+    }
+}
+
+impl Receiver for Events {
+    fn receive<'a>(&'a self, post: Post<'a>) -> BoxFuture<'a, Result<Webhook, WebhookError>> {
+        Box::pin(async move {
+            // SES tests a new destination with a sentence that is not JSON.
+            let message = self.0.open(&post).await?.and_then(|message| serde_json::from_str(&message).ok());
+            Ok(Webhook::from_iter(message.as_ref().and_then(event)))
+        })
+    }
+}
+
+fn event(event: &Value) -> Option<ProviderEvent> {
+    let (mail, bounce, complaint) = (&event["mail"], &event["bounce"], &event["complaint"]);
+    let is_listed = |subtype: &Value| subtype == "OnAccountSuppressionList";
+    let feedback = match event["eventType"].as_str()? {
+        "Send" | "DeliveryDelay" => Feedback::Accepted,
+        "Delivery" => Feedback::Delivered,
+        "Reject" => Feedback::Dropped,
+        // SES did not try: this repeats an old bounce or complaint.
+        "Bounce" if is_listed(&bounce["bounceSubType"]) => Feedback::Dropped,
+        "Complaint" if is_listed(&complaint["complaintSubType"]) => Feedback::Dropped,
+        "Bounce" if bounce["bounceType"] == "Permanent" => Feedback::HardBounce,
+        "Bounce" => Feedback::SoftBounce,
+        "Complaint" if complaint["complaintFeedbackType"] != "not-spam" => Feedback::Complaint,
+        _ => return None,
+    };
+    ProviderEvent::new(&mail["tags"][ATTEMPT_KEY][0], mail["messageId"].as_str(), feedback)
+}
