@@ -1,5 +1,58 @@
 //! Real local stacks, faulty providers, drills and benchmarks for Onceword.
+//!
+//! [`Servers`] are PostgreSQL and RabbitMQ. A [`Stack`] is one deployment on them, with its own database,
+//! virtual host, keys, inbox and service processes. Dropping either stops what it started, and so does
+//! the death of this process, even by `kill -9`.
+//!
+//! A black-box test goes in a module of `tests/blackbox/`:
+//!
+//! ```text
+//! #[tokio::test]
+//! async fn a_code_expires() -> anyhow::Result<()> {
+//!     let stack = Stack::builder().replicas(2).set("signup.code_length", 6).start().await?;
+//!     let signup = stack.signup("ana@example.com").await?;
+//!     stack.database().advance_clock(Duration::from_mins(10)).await?;
+//!     stack.api().confirm(&signup.session, &signup.code).await?.assert_refused(410, "CODE_EXPIRED");
+//!     Ok(())
+//! }
+//! ```
+//!
+//! `cargo test --workspace --test blackbox a_code_expires` runs it, and first rebuilds the services.
+//!
+//! | To | Use |
+//! |---|---|
+//! | send any request | [`Stack::api`]; a cloned [`Request`] is a retry, and [`at_once`] races requests |
+//! | read mail | [`Stack::inbox`]; [`Stack::wait_until_settled`] before counting it |
+//! | make a provider fail | [`StackBuilder::provider`] with a [`FakeProvider`] |
+//! | move time, run SQL | [`Stack::database`] |
+//! | stop, kill or read a service | [`Stack::replica`], [`Stack::add`] |
+//! | cut off the database or broker | [`StackBuilder::with_proxies`], [`Stack::database_link`] |
+//! | restart them, or measure | [`Servers::start`], [`StackBuilder::servers`], [`StackBuilder::profile`] |
+//! | read or purge a queue | [`Stack::broker`] |
+//! | run `onceword` | [`Stack::cli`] |
+//! | wait for a condition | [`wait_until`], [`wait_for`] |
 
+mod client;
 pub mod fake_provider;
+mod inbox;
+mod port;
+mod process;
+mod programs;
+mod proxy;
+mod servers;
+mod stack;
+mod wait;
 
+pub use client::{Answer, Api, Request, at_once, http, random_key};
 pub use fake_provider::FakeProvider;
+pub use inbox::{Inbox, Mail, code_in, link_in};
+pub use port::Port;
+pub use process::{Process, Scratch};
+pub use programs::{Profile, find_program};
+pub use proxy::Proxy;
+pub use servers::{Durability, Mailpit, Postgres, RabbitMq, Role, Servers};
+pub use stack::{
+    Broker, CliOutput, DEAD_QUEUE, Database, QueuedMessage, RECOVERY_QUEUE, Replica, SIGNUP_QUEUE, Service,
+    Signup, Stack, StackBuilder, variable,
+};
+pub use wait::{wait_for, wait_until};

@@ -1,0 +1,94 @@
+//! A TCP link that can be broken, so that one stack has an outage while others share its server.
+
+use std::net::SocketAddr;
+use std::sync::Mutex;
+
+use anyhow::Result;
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
+use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::watch;
+use tokio_util::sync::{CancellationToken, DropGuard};
+use tokio_util::task::TaskTracker;
+
+use crate::Port;
+
+/// Forwards a loopback port to a server. It runs on the runtime that started it.
+#[derive(Debug)]
+pub struct Proxy {
+    port: Port,
+    server: SocketAddr,
+    flowing: watch::Sender<bool>,
+    open: Mutex<Option<DropGuard>>,
+    tasks: TaskTracker,
+}
+
+impl Proxy {
+    pub async fn start(server: SocketAddr) -> Result<Self> {
+        let (flowing, tasks) = (watch::Sender::new(true), TaskTracker::new());
+        tasks.close();
+        let proxy = Self { port: Port::reserve()?, server, flowing, open: Mutex::default(), tasks };
+        proxy.restore().await?;
+        Ok(proxy)
+    }
+
+    pub fn address(&self) -> SocketAddr {
+        self.port.address()
+    }
+
+    /// Closes every connection and refuses new ones, like a server that is down.
+    pub async fn cut(&self) {
+        self.open.lock().unwrap().take();
+        self.tasks.wait().await;
+    }
+
+    /// Keeps connections open and holds their bytes back, like a network that drops packets.
+    pub fn stall(&self) {
+        self.flowing.send_replace(false);
+    }
+
+    /// Ends a cut or a stall.
+    pub async fn restore(&self) -> Result<()> {
+        self.flowing.send_replace(true);
+        if self.open.lock().unwrap().is_some() {
+            return Ok(());
+        }
+        let listener = TcpListener::bind(self.address()).await?;
+        let cut = CancellationToken::new();
+        *self.open.lock().unwrap() = Some(cut.clone().drop_guard());
+        let (server, flowing, tasks) = (self.server, self.flowing.subscribe(), self.tasks.clone());
+        self.tasks.spawn(cut.clone().run_until_cancelled_owned(async move {
+            while let Ok((client, _)) = listener.accept().await {
+                tasks.spawn(cut.clone().run_until_cancelled_owned(link(client, server, flowing.clone())));
+            }
+        }));
+        Ok(())
+    }
+}
+
+async fn link(mut client: TcpStream, server: SocketAddr, flowing: watch::Receiver<bool>) -> Result<()> {
+    let mut server = TcpStream::connect(server).await?;
+    client.set_nodelay(true)?;
+    server.set_nodelay(true)?;
+    let ((from_client, to_client), (from_server, to_server)) = (client.split(), server.split());
+    tokio::try_join!(
+        forward(from_client, to_server, flowing.clone()),
+        forward(from_server, to_client, flowing)
+    )?;
+    Ok(())
+}
+
+async fn forward(
+    mut from: impl AsyncRead + Unpin,
+    mut to: impl AsyncWrite + Unpin,
+    mut flowing: watch::Receiver<bool>,
+) -> Result<()> {
+    let mut buffer = vec![0; 16 * 1024];
+    loop {
+        let length = from.read(&mut buffer).await?;
+        flowing.wait_for(|flowing| *flowing).await?;
+        if length == 0 {
+            return Ok(to.shutdown().await?);
+        }
+        to.write_all(&buffer[..length]).await?;
+    }
+}

@@ -1,0 +1,69 @@
+//! PostgreSQL, RabbitMQ and Mailpit, each on loopback, with its data in a temporary folder.
+
+mod mailpit;
+mod postgres;
+mod rabbitmq;
+
+use std::path::Path;
+use std::sync::{Arc, Mutex};
+
+use anyhow::Result;
+use tokio::sync::OnceCell;
+
+pub use mailpit::Mailpit;
+pub(crate) use postgres::with_connection;
+pub use postgres::{Durability, Postgres, Role};
+pub use rabbitmq::RabbitMq;
+
+use crate::{Scratch, random_key};
+
+/// The database and broker under any number of stacks.
+#[derive(Debug)]
+pub struct Servers {
+    pub postgres: Postgres,
+    pub rabbitmq: RabbitMq,
+    /// Databases and virtual hosts whose stacks are gone. `Drop` cannot wait, so the next stack removes them.
+    abandoned: Mutex<Vec<String>>,
+    _logs: Option<Scratch>,
+}
+
+impl Servers {
+    /// The servers that all tests of one process share. Never stop them: cut a [`crate::Proxy`] instead.
+    pub async fn shared() -> Result<Arc<Self>> {
+        static SHARED: OnceCell<Arc<Servers>> = OnceCell::const_new();
+        SHARED.get_or_try_init(|| Self::start(Durability::Fast)).await.cloned()
+    }
+
+    /// Servers of one's own, which may be stopped and restarted.
+    pub async fn start(durability: Durability) -> Result<Arc<Self>> {
+        let logs = Scratch::new()?;
+        let servers = Self::boot(durability, logs.path()).await?;
+        Ok(Arc::new(Self { _logs: Some(logs), ..servers }))
+    }
+
+    /// Like [`Self::start`], with logs that outlive the servers.
+    pub async fn start_logging_to(durability: Durability, logs: &Path) -> Result<Arc<Self>> {
+        Self::boot(durability, logs).await.map(Arc::new)
+    }
+
+    async fn boot(durability: Durability, logs: &Path) -> Result<Self> {
+        let (postgres, rabbitmq) =
+            tokio::try_join!(Postgres::create(durability, logs), RabbitMq::create(logs))?;
+        Ok(Self { postgres, rabbitmq, abandoned: Mutex::default(), _logs: None })
+    }
+
+    /// Makes a database and a virtual host, and gives the name of both.
+    pub(crate) async fn add_tenant(&self) -> Result<String> {
+        let abandoned = std::mem::take(&mut *self.abandoned.lock().unwrap());
+        for name in abandoned {
+            tokio::try_join!(self.postgres.drop_database(&name), self.rabbitmq.delete_vhost(&name))?;
+        }
+        let name = format!("onceword_{}", &random_key()[..8]);
+        tokio::try_join!(self.postgres.create_database(&name), self.rabbitmq.create_vhost(&name))?;
+        Ok(name)
+    }
+
+    pub(crate) fn abandon_tenant(&self, name: &str) {
+        self.abandoned.lock().unwrap().push(name.to_owned());
+    }
+}

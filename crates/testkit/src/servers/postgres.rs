@@ -1,0 +1,186 @@
+use std::fs;
+use std::net::SocketAddr;
+use std::os::unix::fs::{PermissionsExt, chown};
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result};
+use diesel::connection::SimpleConnection;
+use diesel::{Connection, PgConnection, QueryResult};
+use nix::sys::signal::Signal;
+use nix::unistd::{Uid, User};
+use tokio::sync::Mutex;
+
+use crate::process::isolated;
+use crate::programs::candidates;
+use crate::{Port, Process, Scratch, random_key};
+
+/// An immediate shutdown. Unlike SIGKILL it frees the server's shared memory.
+const IMMEDIATE: Signal = Signal::SIGQUIT;
+const FAST: Signal = Signal::SIGINT;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Durability {
+    /// Commits reach the disk, as in production. For anything that is measured.
+    Fsync,
+    /// No fsync.
+    Fast,
+}
+
+/// Who a connection logs in as.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Role {
+    Superuser,
+    /// Owns the database and runs the `onceword` command. Not a superuser.
+    Owner,
+    Api,
+    Relay,
+    Sender,
+    Publisher,
+}
+
+impl Role {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Superuser => "postgres",
+            Self::Owner => "onceword",
+            Self::Api => "onceword_api",
+            Self::Relay => "onceword_relay",
+            Self::Sender => "onceword_sender",
+            Self::Publisher => "onceword_publisher",
+        }
+    }
+}
+
+#[derive(Debug)]
+pub struct Postgres {
+    process: Mutex<Option<Process>>,
+    folder: Scratch,
+    bin: PathBuf,
+    /// PostgreSQL refuses to run as root, so root runs it as this user.
+    stand_in: Option<User>,
+    port: Port,
+    password: String,
+    durability: Durability,
+    log: PathBuf,
+}
+
+impl Postgres {
+    pub async fn create(durability: Durability, logs: &Path) -> Result<Self> {
+        let nobody = || User::from_name("nobody")?.context("there is no user nobody to run PostgreSQL as");
+        let stand_in = Uid::effective().is_root().then(nobody).transpose()?;
+        let postgres = Self {
+            process: Mutex::default(),
+            folder: Scratch::new()?,
+            bin: bin_folder(stand_in.is_some())?,
+            stand_in,
+            port: Port::reserve()?,
+            password: random_key(),
+            durability,
+            log: logs.join("postgres.log"),
+        };
+        postgres.initialise().await?;
+        postgres.start().await?;
+        for role in [Role::Owner, Role::Api, Role::Relay, Role::Sender, Role::Publisher] {
+            let (name, password) = (role.name(), &postgres.password);
+            postgres.administer(format!("CREATE ROLE {name} LOGIN PASSWORD '{password}'")).await?;
+        }
+        Ok(postgres)
+    }
+
+    pub fn address(&self) -> SocketAddr {
+        self.port.address()
+    }
+
+    /// Starts it again, with the same port and data.
+    pub async fn start(&self) -> Result<()> {
+        let mut command = self.command("postgres");
+        command.args(["-D", "data", "-h", "127.0.0.1", "-k", "", "-p", &self.port.number().to_string()]);
+        command.args(["-c", "max_connections=500"]);
+        if self.durability == Durability::Fast {
+            command.args(["-c", "fsync=off", "-c", "full_page_writes=off"]);
+        }
+        let mut process = Process::spawn_ended_by(IMMEDIATE, command, &self.log)?;
+        process.wait_until(async || self.administer("SELECT 1".into()).await.is_ok()).await?;
+        *self.process.lock().await = Some(process);
+        Ok(())
+    }
+
+    /// An orderly shutdown that does not wait for clients.
+    pub async fn stop(&self) -> Result<()> {
+        self.end(FAST).await
+    }
+
+    /// Ends it with no checkpoint, so that the next start is a crash recovery.
+    pub async fn kill(&self) -> Result<()> {
+        self.end(IMMEDIATE).await
+    }
+
+    /// `address` is this server's, or that of a proxy to it.
+    pub(crate) fn url(&self, role: Role, address: SocketAddr, database: &str) -> String {
+        format!("postgres://{}:{}@{address}/{database}", role.name(), self.password)
+    }
+
+    /// A client program of the server's own version, such as `pg_dump`.
+    pub fn program(&self, name: &str) -> PathBuf {
+        self.bin.join(name)
+    }
+
+    pub(super) async fn create_database(&self, name: &str) -> Result<()> {
+        self.administer(format!("CREATE DATABASE {name} OWNER {}", Role::Owner.name())).await
+    }
+
+    pub(super) async fn drop_database(&self, name: &str) -> Result<()> {
+        self.administer(format!("DROP DATABASE {name} WITH (FORCE)")).await
+    }
+
+    async fn initialise(&self) -> Result<()> {
+        let password_file = self.folder.path().join("password");
+        fs::write(&password_file, &self.password)?;
+        if let Some(user) = &self.stand_in {
+            chown(&password_file, Some(user.uid.as_raw()), None)?;
+            chown(self.folder.path(), Some(user.uid.as_raw()), None)?;
+        }
+        let mut command = self.command("initdb");
+        command.args(["--pgdata=data", "--username=postgres", "--pwfile=password", "--auth=scram-sha-256"]);
+        command.args(["--encoding=UTF8", "--locale=C", "--no-sync"]);
+        Process::spawn(command, &self.log)?.finish().await
+    }
+
+    fn command(&self, program: &str) -> Command {
+        let mut command = isolated(&self.program(program));
+        command.current_dir(self.folder.path()).env("TZ", "UTC");
+        if let Some(user) = &self.stand_in {
+            command.uid(user.uid.as_raw()).gid(user.gid.as_raw());
+        }
+        command
+    }
+
+    async fn end(&self, signal: Signal) -> Result<()> {
+        let process = self.process.lock().await.take().context("PostgreSQL is not running")?;
+        process.stop(signal).await.map(drop)
+    }
+
+    async fn administer(&self, sql: String) -> Result<()> {
+        let url = self.url(Role::Superuser, self.address(), "postgres");
+        with_connection(url, move |connection| connection.batch_execute(&sql)).await
+    }
+}
+
+/// Runs `work` on a new connection, off the async runtime.
+pub(crate) async fn with_connection<T: Send + 'static>(
+    url: String,
+    work: impl FnOnce(&mut PgConnection) -> QueryResult<T> + Send + 'static,
+) -> Result<T> {
+    tokio::task::spawn_blocking(move || Ok(work(&mut PgConnection::establish(&url)?)?)).await?
+}
+
+fn bin_folder(must_be_public: bool) -> Result<PathBuf> {
+    let is_public = |path: &Path| path.metadata().is_ok_and(|file| file.permissions().mode() & 0o001 != 0);
+    let server = candidates("postgres")
+        .filter_map(|program| program.canonicalize().ok())
+        .find(|program| !must_be_public || program.ancestors().all(is_public))
+        .context("PostgreSQL is not installed where its user can run it; scripts/test installs it")?;
+    Ok(server.with_file_name(""))
+}

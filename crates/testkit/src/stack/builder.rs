@@ -1,0 +1,161 @@
+//! Choosing a stack's shape, and setting it up as an operator would.
+
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, OnceLock};
+
+use anyhow::Result;
+use futures_util::future::try_join_all;
+
+use super::replica::Variables;
+use super::{Broker, Database, Service, Stack, variable};
+use crate::{FakeProvider, Inbox, Mailpit, Profile, Proxy, RabbitMq, Scratch, Servers};
+
+/// By default: the shared servers, one replica of each service, a Mailpit of its own as the provider
+/// `mailpit`, the sender domain `example.com` and the link origin `https://app.example.com`.
+#[derive(Debug, Clone)]
+#[must_use]
+pub struct StackBuilder {
+    servers: Option<Arc<Servers>>,
+    replicas: [usize; 3],
+    variables: Variables,
+    has_mailpit: bool,
+    fakes: usize,
+    inbox_url: Option<String>,
+    has_proxies: bool,
+    profile: Profile,
+    logs: Option<PathBuf>,
+}
+
+impl Default for StackBuilder {
+    fn default() -> Self {
+        let builder = Self {
+            servers: None,
+            replicas: [1; 3],
+            variables: Variables::new(),
+            has_mailpit: true,
+            fakes: 0,
+            inbox_url: None,
+            has_proxies: false,
+            profile: Profile::default(),
+            logs: None,
+        };
+        builder
+            .set("identity.sender_domains", "example.com")
+            .set("identity.link_origins", "https://app.example.com")
+            .env("AWS_EC2_METADATA_DISABLED", true)
+    }
+}
+
+impl StackBuilder {
+    pub fn servers(self, servers: Arc<Servers>) -> Self {
+        Self { servers: Some(servers), ..self }
+    }
+
+    /// This many of each service.
+    pub fn replicas(self, count: usize) -> Self {
+        Self { replicas: [count; 3], ..self }
+    }
+
+    /// With none, [`Stack::add`] starts one later.
+    pub fn replicas_of(mut self, service: Service, count: usize) -> Self {
+        self.replicas[service as usize] = count;
+        self
+    }
+
+    /// A setting, such as `signup.code_ttl`, for every service and the command. Lists are written with commas.
+    pub fn set(self, setting: &str, value: impl ToString) -> Self {
+        self.env(&variable(setting), value)
+    }
+
+    /// A variable for every service and the command. It wins over the stack's own choices.
+    pub fn env(mut self, name: &str, value: impl ToString) -> Self {
+        self.variables.insert(name.to_owned(), value.to_string());
+        self
+    }
+
+    /// Starts no Mailpit. The providers are then those that the settings give.
+    pub fn without_mailpit(self) -> Self {
+        Self { has_mailpit: false, ..self }
+    }
+
+    /// Adds `providers.NAME`, and starts no Mailpit. Providers are tried in the order in which they are added.
+    /// The first of the kind Mailpit also serves [`Stack::inbox`].
+    pub fn provider(mut self, name: &str, fake: &FakeProvider) -> Self {
+        self.fakes += 1;
+        let priority = ("priority".to_owned(), self.fakes.to_string());
+        for (key, value) in fake.settings().into_iter().chain([priority]) {
+            if (key.as_str(), value.as_str()) == ("kind", "mailpit") {
+                self.inbox_url.get_or_insert(fake.url());
+            }
+            self = self.set(&format!("providers.{name}.{key}"), value);
+        }
+        self.without_mailpit()
+    }
+
+    /// Puts a proxy before the database and the broker: see [`Stack::database_link`], [`Stack::broker_link`].
+    pub fn with_proxies(self) -> Self {
+        Self { has_proxies: true, ..self }
+    }
+
+    pub fn profile(self, profile: Profile) -> Self {
+        Self { profile, ..self }
+    }
+
+    /// Keeps the logs in this folder, which must exist. Otherwise their last lines are printed at the end.
+    pub fn logs(self, folder: &Path) -> Self {
+        Self { logs: Some(folder.to_owned()), ..self }
+    }
+
+    /// Returns once every replica is ready.
+    pub async fn start(self) -> Result<Stack> {
+        let counts = Service::ALL.into_iter().zip(self.replicas);
+        let mut stack = self.provision().await?;
+        stack.cli(&["init"]).await?.success()?;
+        stack.cli(&["migrate"]).await?.success()?;
+        stack.api_key = stack.create_api_key("testkit", "signup,reset,messages").await?;
+        let services = counts.flat_map(|(service, count)| std::iter::repeat_n(service, count));
+        let mut replicas = Vec::new();
+        for service in services {
+            replicas.push(stack.prepare(service).await?);
+        }
+        try_join_all(replicas.iter().map(|replica| replica.start())).await?;
+        Ok(stack)
+    }
+
+    async fn provision(self) -> Result<Stack> {
+        let shows_logs = self.logs.is_none();
+        let servers = match self.servers {
+            Some(servers) => servers,
+            None => Servers::shared().await?,
+        };
+        let (folder, name) = (Scratch::new()?, servers.add_tenant().await?);
+        let logs = self.logs.unwrap_or_else(|| folder.path().to_owned());
+        let mailpit = if self.has_mailpit { Some(Mailpit::start(&logs).await?) } else { None };
+        let mut variables = Variables::new();
+        if let Some(mailpit) = &mailpit {
+            variables.insert(variable("providers.mailpit.kind"), "mailpit".into());
+            variables.insert(variable("providers.mailpit.url"), mailpit.url());
+        }
+        variables.extend(self.variables);
+        let proxy =
+            async |server| if self.has_proxies { Proxy::start(server).await.map(Some) } else { Ok(None) };
+        Ok(Stack {
+            replicas: Mutex::default(),
+            inbox: mailpit.as_ref().map(Mailpit::url).or(self.inbox_url).map(|url| Inbox::new(&url)),
+            _mailpit: mailpit,
+            database_link: proxy(servers.postgres.address()).await?,
+            broker_link: proxy(servers.rabbitmq.address()).await?,
+            database: Database::new(servers.clone(), name.clone()),
+            broker: Broker { url: servers.rabbitmq.url(RabbitMq::ADMIN, servers.rabbitmq.address(), &name) },
+            api: OnceLock::new(),
+            api_key: String::new(),
+            profile: self.profile,
+            shows_logs,
+            variables,
+            logs,
+            name,
+            folder,
+            servers,
+        })
+    }
+}

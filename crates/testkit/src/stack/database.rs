@@ -1,0 +1,126 @@
+//! One stack's database, and the clock that lives in it.
+
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use chrono::{DateTime, TimeDelta, Utc};
+use diesel::connection::SimpleConnection;
+use diesel::sql_types::Jsonb;
+use diesel::{QueryableByName, RunQueryDsl};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use tokio::process::Command;
+
+use crate::servers::with_connection;
+use crate::{Role, Servers};
+
+#[derive(Debug, Clone, Copy)]
+enum Clock {
+    Running { ahead: TimeDelta },
+    Frozen(DateTime<Utc>),
+}
+
+#[derive(QueryableByName)]
+struct Row {
+    #[diesel(sql_type = Jsonb)]
+    columns: Value,
+}
+
+/// Always connects directly, so it works while the stack's own link is cut.
+#[derive(Debug)]
+pub struct Database {
+    servers: Arc<Servers>,
+    name: String,
+    clock: Mutex<Clock>,
+}
+
+impl Database {
+    pub(super) fn new(servers: Arc<Servers>, name: String) -> Self {
+        Self { servers, name, clock: Mutex::new(Clock::Running { ahead: TimeDelta::zero() }) }
+    }
+
+    pub fn url(&self, role: Role) -> String {
+        self.servers.postgres.url(role, self.servers.postgres.address(), &self.name)
+    }
+
+    /// Runs any number of statements as the owner.
+    pub async fn execute(&self, sql: &str) -> Result<()> {
+        self.execute_as(Role::Owner, sql).await
+    }
+
+    pub async fn execute_as(&self, role: Role, sql: &str) -> Result<()> {
+        let sql = sql.to_owned();
+        with_connection(self.url(role), move |connection| connection.batch_execute(&sql)).await
+    }
+
+    /// Runs one query as the owner. Each row is a JSON object of its columns.
+    pub async fn rows(&self, query: &str) -> Result<Vec<Value>> {
+        self.rows_as(Role::Owner, query).await
+    }
+
+    pub async fn rows_as(&self, role: Role, query: &str) -> Result<Vec<Value>> {
+        let query = format!("WITH found AS ({query}) SELECT to_jsonb(found.*) AS columns FROM found");
+        let load = |connection: &mut _| diesel::sql_query(query).load::<Row>(connection);
+        Ok(with_connection(self.url(role), load).await?.into_iter().map(|row| row.columns).collect())
+    }
+
+    /// The result of a query that gives one column of one row.
+    pub async fn value<T: DeserializeOwned>(&self, query: &str) -> Result<T> {
+        let mut row = self.rows(&format!("SELECT ({query}) AS value")).await?.pop().context("no row")?;
+        serde_json::from_value(row["value"].take()).with_context(|| format!("unexpected result of {query}"))
+    }
+
+    /// Schema and data, as `pg_dump` writes them.
+    pub async fn dump(&self) -> Result<String> {
+        let mut pg_dump = Command::new(self.servers.postgres.program("pg_dump"));
+        let dumped = pg_dump.arg(self.url(Role::Owner)).output().await.context("cannot run pg_dump")?;
+        ensure!(dumped.status.success(), "pg_dump failed: {}", String::from_utf8_lossy(&dumped.stderr));
+        Ok(String::from_utf8(dumped.stdout)?)
+    }
+
+    /// The time, as the services see it.
+    pub async fn now(&self) -> Result<DateTime<Utc>> {
+        self.value("SELECT onceword_now()").await
+    }
+
+    /// Stops the clock where it is. Retries that are due later wait until it moves.
+    pub async fn freeze_clock(&self) -> Result<DateTime<Utc>> {
+        let now = self.now().await?;
+        self.freeze_clock_at(now).await.map(|()| now)
+    }
+
+    pub async fn freeze_clock_at(&self, instant: DateTime<Utc>) -> Result<()> {
+        self.set_clock(Clock::Frozen(instant)).await
+    }
+
+    /// Lets the clock run on from where it is.
+    pub async fn thaw_clock(&self) -> Result<()> {
+        self.set_clock(Clock::Running { ahead: self.now().await? - Utc::now() }).await
+    }
+
+    /// Moves the clock forward. A frozen clock stays frozen.
+    pub async fn advance_clock(&self, by: Duration) -> Result<()> {
+        let by = TimeDelta::from_std(by)?;
+        let moved = match *self.clock.lock().unwrap() {
+            Clock::Running { ahead } => Clock::Running { ahead: ahead + by },
+            Clock::Frozen(instant) => Clock::Frozen(instant + by),
+        };
+        self.set_clock(moved).await
+    }
+
+    async fn set_clock(&self, clock: Clock) -> Result<()> {
+        let now = match clock {
+            Clock::Running { ahead } => {
+                format!("clock_timestamp() + interval '{} s'", ahead.as_seconds_f64())
+            }
+            Clock::Frozen(instant) => format!("timestamptz '{}'", instant.to_rfc3339()),
+        };
+        *self.clock.lock().unwrap() = clock;
+        self.execute(&format!(
+            "CREATE OR REPLACE FUNCTION onceword_now() RETURNS timestamptz LANGUAGE sql VOLATILE
+             AS $$SELECT {now}$$"
+        ))
+        .await
+    }
+}

@@ -1,0 +1,230 @@
+//! One deployment of Onceword. Each service runs as its own database role and broker user, and can read
+//! only its own keys.
+
+mod broker;
+mod builder;
+mod database;
+mod replica;
+
+use std::fs;
+use std::os::unix::fs::symlink;
+use std::path::{Path, PathBuf};
+use std::process::{ExitStatus, Stdio};
+use std::sync::{Arc, Mutex, OnceLock};
+
+use anyhow::{Result, ensure};
+use tokio::process::Command;
+
+pub use broker::{Broker, DEAD_QUEUE, QueuedMessage, RECOVERY_QUEUE, SIGNUP_QUEUE};
+pub use builder::StackBuilder;
+pub use database::Database;
+use replica::Variables;
+pub use replica::{Replica, Service, variable};
+
+use crate::process::{isolated, tail};
+use crate::{Answer, Api, Inbox, Mailpit, Profile, Proxy, RabbitMq, Role, Scratch, Servers, wait_until};
+
+const SETTINGS_FILE: &str = "onceword.toml";
+
+// Fields are dropped in order: processes before their folder, and the servers last.
+#[derive(Debug)]
+pub struct Stack {
+    replicas: Mutex<Vec<Arc<Replica>>>,
+    _mailpit: Option<Mailpit>,
+    inbox: Option<Inbox>,
+    database_link: Option<Proxy>,
+    broker_link: Option<Proxy>,
+    database: Database,
+    broker: Broker,
+    api: OnceLock<Api>,
+    api_key: String,
+    profile: Profile,
+    shows_logs: bool,
+    variables: Variables,
+    logs: PathBuf,
+    name: String,
+    folder: Scratch,
+    servers: Arc<Servers>,
+}
+
+/// A started signup whose first mail has arrived.
+#[derive(Debug, Clone)]
+pub struct Signup {
+    pub email: String,
+    pub session: String,
+    pub code: String,
+    pub started: Answer,
+}
+
+#[derive(Debug, Clone)]
+pub struct CliOutput {
+    pub status: ExitStatus,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl CliOutput {
+    /// The standard output of a command that must have succeeded.
+    pub fn success(self) -> Result<String> {
+        ensure!(self.status.success(), "onceword failed ({}):\n{}{}", self.status, self.stdout, self.stderr);
+        Ok(self.stdout)
+    }
+}
+
+impl Stack {
+    pub fn builder() -> StackBuilder {
+        StackBuilder::default()
+    }
+
+    /// A client that takes turns among the api replicas that existed when this was first called.
+    pub fn api(&self) -> &Api {
+        let urls = || self.replicas(Service::Api).iter().map(|replica| replica.url()).collect();
+        self.api.get_or_init(|| Api::new(urls(), &self.api_key))
+    }
+
+    /// Has every scope.
+    pub fn api_key(&self) -> &str {
+        &self.api_key
+    }
+
+    /// `scopes` are separated by commas.
+    pub async fn create_api_key(&self, name: &str, scopes: &str) -> Result<String> {
+        Ok(self.cli(&["api-keys", "create", name, "--scopes", scopes]).await?.success()?.trim().to_owned())
+    }
+
+    pub fn inbox(&self) -> &Inbox {
+        self.inbox.as_ref().expect("this stack has no provider of the kind mailpit")
+    }
+
+    pub fn database(&self) -> &Database {
+        &self.database
+    }
+
+    pub fn broker(&self) -> &Broker {
+        &self.broker
+    }
+
+    pub fn servers(&self) -> &Servers {
+        &self.servers
+    }
+
+    /// The services' link to PostgreSQL.
+    pub fn database_link(&self) -> &Proxy {
+        self.database_link.as_ref().expect("build the stack with_proxies()")
+    }
+
+    /// The services' link to RabbitMQ.
+    pub fn broker_link(&self) -> &Proxy {
+        self.broker_link.as_ref().expect("build the stack with_proxies()")
+    }
+
+    /// Holds the settings file and `keys/`. Tests may put their own files here.
+    pub fn folder(&self) -> &Path {
+        self.folder.path()
+    }
+
+    /// The first replica of the service.
+    pub fn replica(&self, service: Service) -> Arc<Replica> {
+        self.replicas(service).into_iter().next().expect("this stack has no replica of that service")
+    }
+
+    pub fn replicas(&self, service: Service) -> Vec<Arc<Replica>> {
+        self.all_replicas().into_iter().filter(|replica| replica.service() == service).collect()
+    }
+
+    pub fn all_replicas(&self) -> Vec<Arc<Replica>> {
+        self.replicas.lock().unwrap().clone()
+    }
+
+    /// Starts one more replica and waits until it is ready.
+    pub async fn add(&self, service: Service) -> Result<Arc<Replica>> {
+        let replica = self.prepare(service).await?;
+        replica.start().await.map(|()| replica)
+    }
+
+    /// One more replica, not yet started, so that its settings can be changed first.
+    pub async fn prepare(&self, service: Service) -> Result<Arc<Replica>> {
+        let binary = self.profile.binary(&format!("onceword-{}", service.name())).await?;
+        let mut replicas = self.replicas.lock().unwrap();
+        let number = replicas.iter().filter(|replica| replica.service() == service).count() + 1;
+        let name = format!("{}-{number}", service.name());
+        let variables = self.service_variables(service, &self.folder().join(&name))?;
+        let replica = Arc::new(Replica::new(service, binary, self.logs.join(name + ".log"), variables)?);
+        replicas.push(replica.clone());
+        Ok(replica)
+    }
+
+    /// Runs `onceword` as the database's owner, with all keys, in [`Self::folder`].
+    pub async fn cli(&self, arguments: &[&str]) -> Result<CliOutput> {
+        let output = self.cli_command().await?.args(arguments).output().await?;
+        let (stdout, stderr) = (String::from_utf8(output.stdout)?, String::from_utf8(output.stderr)?);
+        Ok(CliOutput { status: output.status, stdout, stderr })
+    }
+
+    /// What [`Self::cli`] runs, for a caller that needs other variables or input.
+    pub async fn cli_command(&self) -> Result<Command> {
+        let mut command = Command::from(isolated(&self.profile.binary("onceword").await?));
+        command.envs(self.variables(self.folder(), Role::Owner, Some(RabbitMq::ADMIN)));
+        command.current_dir(self.folder()).stdin(Stdio::null()).kill_on_drop(true);
+        Ok(command)
+    }
+
+    /// Starts a signup with the API key, and reads its code from the inbox.
+    pub async fn signup(&self, email: &str) -> Result<Signup> {
+        let earlier = self.inbox().mails_to(email).await?.len();
+        let started = self.api().start(email).await?;
+        ensure!(started.status == 202, "the signup was refused: {}", started.text);
+        let code = self.inbox().wait_for_mail(email, earlier + 1).await?.code()?;
+        Ok(Signup { email: email.to_owned(), session: started.string("session_token"), code, started })
+    }
+
+    /// Waits until no mail is on its way. What has not arrived by then never will.
+    pub async fn wait_until_settled(&self) -> Result<()> {
+        let none_open =
+            "SELECT count(*) = 0 FROM messages WHERE state IN ('queued', 'submitting', 'unknown')";
+        wait_until("every message to settle", async || self.database.value(none_open).await).await
+    }
+
+    /// Gives the replica a folder that links to the settings file and to its own keys alone.
+    fn service_variables(&self, service: Service, folder: &Path) -> Result<Variables> {
+        fs::create_dir_all(folder.join("keys"))?;
+        let keys = service.keys().iter().map(|key| format!("keys/{key}"));
+        for file in keys.chain([SETTINGS_FILE.to_owned()]) {
+            symlink(self.folder().join(&file), folder.join(&file))?;
+        }
+        let broker_user = match service {
+            Service::Api => None,
+            Service::Relay => Some(RabbitMq::RELAY),
+            Service::Sender => Some(RabbitMq::SENDER),
+        };
+        Ok(self.variables(folder, service.role(), broker_user))
+    }
+
+    fn variables(&self, folder: &Path, role: Role, broker_user: Option<&str>) -> Variables {
+        let Servers { postgres, rabbitmq, .. } = self.servers();
+        let database = self.database_link.as_ref().map_or(postgres.address(), Proxy::address);
+        let broker = self.broker_link.as_ref().map_or(rabbitmq.address(), Proxy::address);
+        let mut variables = Variables::from([
+            ("ONCEWORD_CONFIG".to_owned(), folder.join(SETTINGS_FILE).display().to_string()),
+            (variable("database.url"), postgres.url(role, database, &self.name)),
+        ]);
+        variables
+            .extend(broker_user.map(|user| (variable("broker.url"), rabbitmq.url(user, broker, &self.name))));
+        variables.extend(self.variables.clone());
+        variables
+    }
+}
+
+impl Drop for Stack {
+    fn drop(&mut self) {
+        for replica in self.all_replicas() {
+            // Fails only if it was stopped already.
+            let _ = replica.kill();
+            // The test harness shows this only for a test that failed.
+            if let (true, Ok(log)) = (self.shows_logs, replica.log()) {
+                eprintln!("--- the end of {}\n{}", replica.log_file().display(), tail(&log));
+            }
+        }
+        self.servers.abandon_tenant(&self.name);
+    }
+}

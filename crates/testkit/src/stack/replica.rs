@@ -1,0 +1,220 @@
+//! One process of one service, which can be stopped, killed and started again.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::ExitStatus;
+use std::sync::Mutex;
+
+use anyhow::{Context, Result, ensure};
+use nix::sys::signal::Signal;
+
+use crate::client::answers_ok;
+use crate::process::isolated;
+use crate::{Port, Process, Role, http, wait_until};
+
+pub(super) type Variables = BTreeMap<String, String>;
+
+/// The variable for a setting: `signup.code_ttl` gives `ONCEWORD__SIGNUP__CODE_TTL`.
+pub fn variable(setting: &str) -> String {
+    format!("ONCEWORD__{}", setting.replace('.', "__").to_uppercase())
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Service {
+    Api,
+    Relay,
+    Sender,
+}
+
+impl Service {
+    pub const ALL: [Self; 3] = [Self::Api, Self::Relay, Self::Sender];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Api => "api",
+            Self::Relay => "relay",
+            Self::Sender => "sender",
+        }
+    }
+
+    pub(super) fn role(self) -> Role {
+        match self {
+            Self::Api => Role::Api,
+            Self::Relay => Role::Relay,
+            Self::Sender => Role::Sender,
+        }
+    }
+
+    pub(super) fn keys(self) -> &'static [&'static str] {
+        match self {
+            Self::Api => &["code", "payload", "index"],
+            Self::Relay => &[],
+            Self::Sender => &["payload"],
+        }
+    }
+}
+
+/// Keeps its ports and its log file across restarts.
+#[derive(Debug)]
+pub struct Replica {
+    service: Service,
+    binary: PathBuf,
+    log: PathBuf,
+    _ports: [Port; 2],
+    state: Mutex<State>,
+}
+
+#[derive(Debug)]
+struct State {
+    process: Option<Process>,
+    variables: Variables,
+}
+
+impl Replica {
+    pub(super) fn new(service: Service, binary: PathBuf, log: PathBuf, given: Variables) -> Result<Self> {
+        let (public, operator) = (Port::reserve()?, Port::reserve()?);
+        let mut variables = Variables::from([
+            (variable("api.listen"), public.address().to_string()),
+            (variable(&format!("{}.operator_listen", service.name())), operator.address().to_string()),
+        ]);
+        variables.extend(given);
+        let state = Mutex::new(State { process: None, variables });
+        Ok(Self { service, binary, log, _ports: [public, operator], state })
+    }
+
+    pub fn service(&self) -> Service {
+        self.service
+    }
+
+    /// Changes a setting from the next start on.
+    pub fn set(&self, setting: &str, value: impl ToString) -> &Self {
+        self.env(&variable(setting), value)
+    }
+
+    /// Changes a variable from the next start on.
+    pub fn env(&self, name: &str, value: impl ToString) -> &Self {
+        self.state.lock().unwrap().variables.insert(name.to_owned(), value.to_string());
+        self
+    }
+
+    /// Starts it and waits until it is ready. If it ends instead, the error has its last output.
+    pub async fn start(&self) -> Result<()> {
+        self.launch().await?;
+        self.wait_until_ready().await
+    }
+
+    /// Starts it and waits only until it listens, as when a server that it needs is down.
+    pub async fn launch(&self) -> Result<()> {
+        self.spawn()?;
+        wait_until(&format!("the {} to listen", self.service.name()), async || {
+            self.ensure_running()?;
+            Ok(answers_ok(&format!("{}/livez", self.operator_url())).await)
+        })
+        .await
+    }
+
+    pub async fn wait_until_ready(&self) -> Result<()> {
+        wait_until(&format!("the {} to be ready", self.service.name()), async || {
+            self.ensure_running()?;
+            Ok(self.is_ready().await)
+        })
+        .await
+    }
+
+    pub async fn is_ready(&self) -> bool {
+        answers_ok(&format!("{}/readyz", self.operator_url())).await
+    }
+
+    /// Fails, with its last output, if the process has ended.
+    pub fn ensure_running(&self) -> Result<()> {
+        self.with_process(Process::ensure_running)
+    }
+
+    /// Sends SIGTERM and waits while it drains.
+    pub async fn stop(&self) -> Result<ExitStatus> {
+        self.take_process()?.stop(Signal::SIGTERM).await
+    }
+
+    /// `kill -9`.
+    pub fn kill(&self) -> Result<()> {
+        self.take_process().map(drop)
+    }
+
+    pub async fn restart(&self) -> Result<()> {
+        self.stop().await?;
+        self.start().await
+    }
+
+    /// For example SIGSTOP and SIGCONT.
+    pub fn signal(&self, signal: Signal) -> Result<()> {
+        self.with_process(|process| process.signal(signal))
+    }
+
+    pub fn pid(&self) -> Result<u32> {
+        self.with_process(|process| Ok(process.id()))
+    }
+
+    /// The public address of an api.
+    pub fn url(&self) -> String {
+        self.url_of("api.listen")
+    }
+
+    pub fn operator_url(&self) -> String {
+        self.url_of(&format!("{}.operator_listen", self.service.name()))
+    }
+
+    pub fn metrics_url(&self) -> String {
+        format!("{}/metrics", self.operator_url())
+    }
+
+    pub async fn metrics(&self) -> Result<String> {
+        Ok(http().get(self.metrics_url()).send().await?.error_for_status()?.text().await?)
+    }
+
+    /// The sum of the series of this name whose labels contain each of `labels`, such as `queue="signup"`.
+    pub async fn metric(&self, name: &str, labels: &[&str]) -> Result<f64> {
+        let metrics = self.metrics().await?;
+        let series = metrics.lines().filter_map(|line| line.strip_prefix(name)?.rsplit_once(' '));
+        series
+            .filter(|(given, _)| given.is_empty() || given.starts_with('{'))
+            .filter(|(given, _)| labels.iter().all(|label| given.contains(label)))
+            .map(|(_, value)| Ok(value.parse::<f64>()?))
+            .sum()
+    }
+
+    pub fn log_file(&self) -> &Path {
+        &self.log
+    }
+
+    /// The output of all its runs.
+    pub fn log(&self) -> Result<String> {
+        Ok(fs::read_to_string(&self.log)?)
+    }
+
+    fn spawn(&self) -> Result<()> {
+        let mut state = self.state.lock().unwrap();
+        let has_ended = state.process.as_mut().is_none_or(|process| process.ensure_running().is_err());
+        ensure!(has_ended, "the {} is running already", self.service.name());
+        let mut command = isolated(&self.binary);
+        command.envs(&state.variables);
+        state.process = Some(Process::spawn(command, &self.log)?);
+        Ok(())
+    }
+
+    fn url_of(&self, setting: &str) -> String {
+        format!("http://{}", self.state.lock().unwrap().variables[&variable(setting)])
+    }
+
+    fn with_process<T>(&self, work: impl FnOnce(&mut Process) -> Result<T>) -> Result<T> {
+        work(self.state.lock().unwrap().process.as_mut().with_context(|| self.not_running())?)
+    }
+
+    fn take_process(&self) -> Result<Process> {
+        self.state.lock().unwrap().process.take().with_context(|| self.not_running())
+    }
+
+    fn not_running(&self) -> String {
+        format!("the {} is not running", self.service.name())
+    }
+}

@@ -1,0 +1,3 @@
+//! Tests of the running product, through its public interfaces, on real servers.
+
+mod kit;
