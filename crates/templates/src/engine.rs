@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
+use minijinja::machinery::{Token, tokenize};
 use minijinja::{AutoEscape, Environment, Error, ErrorKind, Output, State, UndefinedBehavior, Value};
 
 use crate::{Fault, Faults, manifest};
@@ -13,6 +14,9 @@ pub(crate) const MAX_SOURCE_BYTES: usize = 2 << 20;
 /// For each file rendered. One unit pays for an instruction, or for 64 bytes allocated or written.
 const FUEL: u64 = 20_000;
 const RECURSION_LIMIT: usize = 60;
+/// The engine compiles a chain of operators or of `elif`s by recursion, which fuel does not bound.
+const MAX_TOKENS_IN_A_TAG: usize = 120;
+const MAX_ELIFS_IN_A_FILE: usize = 50;
 
 pub(crate) fn compile(files: &BTreeMap<String, String>) -> Result<Environment<'static>, Faults> {
     if files.len() > MAX_FILES || files.values().map(String::len).sum::<usize>() > MAX_SOURCE_BYTES {
@@ -25,21 +29,34 @@ pub(crate) fn compile(files: &BTreeMap<String, String>) -> Result<Environment<'s
     engine.set_formatter(write_value);
     engine.add_filter("escape", escape);
     engine.add_filter("e", escape);
-    // Both would copy the model's values into places that nobody checks.
-    engine.set_debug(false);
+    // It would print the whole model into a mail.
     engine.remove_global("debug");
+    // Else an error would name the undefined value in development builds only.
+    engine.set_debug(true);
 
-    let mut faults = Vec::new();
-    for (path, text) in files {
-        if let Some((before, _)) = text.split_once('\0') {
-            faults.push(Fault::after(path, before.as_bytes(), "a NUL character; save the file as UTF-8"));
-        } else if path != manifest::FILE
-            && let Err(error) = engine.add_template_owned(path.clone(), text.clone())
-        {
-            faults.push(fault(path, &error, Detail::Shown));
+    let templates = files.iter().filter(|(path, _)| *path != manifest::FILE);
+    let faults = templates.filter_map(|(path, text)| add(&mut engine, path, text).err()).collect();
+    Faults::refuse_any(faults).map(|()| engine)
+}
+
+fn add(engine: &mut Environment<'static>, path: &str, text: &str) -> Result<(), Fault> {
+    let at = |offset: usize, message: &str| Fault::after(path, &text.as_bytes()[..offset], message);
+    if let Some(offset) = text.find('\0') {
+        return Err(at(offset, "a NUL character; save the file as UTF-8"));
+    }
+    let (mut tokens, mut elifs) = (0, 0);
+    for (token, span) in tokenize(text, false, engine.syntax().clone()).map_while(Result::ok) {
+        match token {
+            Token::VariableStart | Token::BlockStart => tokens = 0,
+            Token::Ident("elif") => elifs += 1,
+            _ => tokens += 1,
+        }
+        if tokens > MAX_TOKENS_IN_A_TAG || elifs > MAX_ELIFS_IN_A_FILE {
+            return Err(at(span.start_offset as usize, "this expression or chain of `elif`s is too long"));
         }
     }
-    Faults::refuse_any(faults).map(|()| engine)
+    let added = engine.add_template_owned(path.to_owned(), text.to_owned());
+    added.map_err(|error| fault(path, &error, Detail::Shown))
 }
 
 pub(crate) fn too_large() -> Fault {
@@ -73,19 +90,23 @@ fn write_value(out: &mut Output<'_>, state: &mut State<'_, '_>, value: &Value) -
         Some(text) if *state.auto_escape() == AutoEscape::Html && !value.is_safe() => {
             Ok(write!(out, "{}", Escaped(text))?)
         }
+        // The engine charges for printing these only when it is done, which may be never.
+        None if value.as_object().is_some() => {
+            Err(Error::new(ErrorKind::InvalidOperation, "a list or a group of values cannot be printed"))
+        }
         _ => minijinja::escape_formatter(out, state, value),
     }
 }
 
-fn escape(state: &mut State<'_, '_>, value: &Value) -> Result<Value, Error> {
+fn escape(value: &Value) -> Value {
     match value.as_str() {
-        Some(text) if !value.is_safe() => Ok(Value::from_safe_string(Escaped(text).to_string())),
-        _ => minijinja::filters::escape(state, value),
+        Some(text) if !value.is_safe() => Value::from_safe_string(Escaped(text).to_string()),
+        _ => value.clone(),
     }
 }
 
 /// Escapes what HTML needs. The engine's own escaper also changes `/`, and so every link.
-pub(crate) struct Escaped<'a>(pub &'a str);
+struct Escaped<'a>(&'a str);
 
 impl fmt::Display for Escaped<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -3,14 +3,21 @@
 //! A render is a pure function of a version's files and a `MailModel`, so the api and the sender get the
 //! same bytes.
 
+mod check;
+mod compare;
 mod context;
 mod engine;
 mod fault;
+mod folder;
+mod html;
 mod locale;
 mod manifest;
+mod sample;
 mod source;
 mod template;
 
+pub use check::check;
+pub use compare::{Aspect, Comparison, Difference, Reading, compare};
 pub use fault::{Fault, Faults};
 pub use source::{BUILT_IN_VERSION, TemplateSource, built_in, is_version_name};
 pub use template::{RenderError, Template};

@@ -1,0 +1,90 @@
+use onceword_contracts::Address;
+use onceword_contracts::MailKind::PasswordReset;
+use onceword_templates::{Aspect, Comparison, Reading, Template, TemplateSource, compare};
+
+use crate::built_in_source;
+
+fn reading(source: &TemplateSource) -> Reading {
+    let template = Template::compile(source).unwrap();
+    Reading::of(&source.version, &template.render(&template.full_sample("en")).unwrap())
+}
+
+fn v1() -> Reading {
+    reading(&built_in_source(PasswordReset))
+}
+
+fn compare_v1_with_edit(file: &str, from: &str, to: &str) -> Comparison {
+    let mut source = built_in_source(PasswordReset).renamed("v2").unwrap();
+    let edited = source.files[file].replace(from, to);
+    assert_ne!(source.files.insert(file.to_owned(), edited.clone()), Some(edited));
+    compare(&v1(), &reading(&source))
+}
+
+fn aspects(comparison: &Comparison) -> Vec<Aspect> {
+    comparison.differences.iter().map(|difference| difference.aspect).collect()
+}
+
+#[test]
+fn a_changed_link_host_is_caught_even_on_one_button_of_two() {
+    let moved = "button\" href=\"{{ reset_url|replace('app.example.com', 'click.example.net') }}";
+    let comparison = compare_v1_with_edit("layout.html", "button\" href=\"{{ reset_url }}", moved);
+    assert!(comparison.is_critical());
+    assert_eq!(
+        comparison.to_string(),
+        "~ version\n    - v1\n    + v2\n! link host in the HTML body\n    + https://click.example.net\n"
+    );
+}
+
+#[test]
+fn a_link_that_loses_https_has_changed_host() {
+    let comparison = compare_v1_with_edit("en/body.txt", "reset_url", "reset_url|replace('https', 'http')");
+    let hosts = &comparison.differences[1];
+    assert_eq!(hosts.aspect, Aspect::TextLinkHost);
+    assert_eq!([&hosts.old[..], &hosts.new[..]], [["https://app.example.com"], ["http://app.example.com"]]);
+}
+
+#[test]
+fn changed_expiry_wording_is_critical_and_other_copy_is_not() {
+    let expiry = compare_v1_with_edit("en/body.html", "{{ duration }}", "one hour");
+    assert_eq!(aspects(&expiry), [Aspect::Version, Aspect::HtmlExpiry]);
+    assert!(expiry.is_critical());
+
+    let copy = compare_v1_with_edit("en/body.txt", "We received", "We got");
+    assert_eq!(aspects(&copy), [Aspect::Version, Aspect::Text]);
+    assert!(!copy.is_critical());
+}
+
+#[test]
+fn another_destination_is_critical_and_letter_case_is_not() {
+    let to = |address| Reading { destinations: vec![Address::parse(address).unwrap()], ..v1() };
+    assert_eq!(aspects(&compare(&v1(), &to("Recipient@EXAMPLE.com"))), []);
+    let elsewhere = compare(&v1(), &to("other@example.com"));
+    assert_eq!(aspects(&elsewhere), [Aspect::Destination]);
+    assert!(elsewhere.is_critical());
+}
+
+#[test]
+fn wrapping_indentation_and_entity_spelling_are_no_difference() {
+    let v1 = v1();
+    let respaced = Reading {
+        subject: v1.subject.replace(' ', "  "),
+        text: v1.text.replace('\n', " \r\n").replace(" the ", "\r\n\tthe ").replace(" at ", "\u{a0}at\r\n"),
+        html: v1
+            .html
+            .replace("><", ">\r\n  <")
+            .replace(" the ", "\n\n the&nbsp;")
+            .replace("://", ":&#x2F;&#47;"),
+        ..v1.clone()
+    };
+    assert_eq!(compare(&v1, &respaced).to_string(), "");
+}
+
+#[test]
+fn the_report_is_bounded_and_safe_for_a_terminal() {
+    let flood = (0..5_000).map(|n| format!("\u{1b}[2J{}{n}. ", "x".repeat(300))).collect();
+    let report = compare(&v1(), &Reading { text: flood, ..v1() }).to_string();
+    assert!(
+        report.len() < 3_000 && report.contains("+ and 4995 more") && !report.contains('\u{1b}'),
+        "{report}"
+    );
+}

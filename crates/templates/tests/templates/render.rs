@@ -1,0 +1,120 @@
+use onceword_contracts::MailKind::{PasswordReset, Signup};
+use onceword_templates::{RenderError, Template, is_version_name};
+
+use crate::{NEEDS_ACCOUNT, built_in_template, version_plus, version_with, with_variable};
+
+#[test]
+fn a_locale_is_found_exactly_then_by_language_then_by_the_next_wish() {
+    let template = built_in_template(Signup);
+    for (wanted, found) in [
+        (&["pt-BR"][..], "pt-BR"),
+        (&["pt_br"], "pt-BR"),
+        (&["pt-PT", "es"], "pt-BR"),
+        (&[" PT "], "pt-BR"),
+        (&["xx", "es-419"], "es"),
+        (&["xx", "", "*"], "en"),
+        (&[], "en"),
+    ] {
+        assert_eq!(template.resolve_locale(wanted), found, "{wanted:?}");
+    }
+}
+
+#[test]
+fn without_english_the_first_locale_is_the_fallback() {
+    let mut source = version_with(Signup, &[]);
+    for (path, text) in source.files.extract_if(.., |path, _| path.starts_with("en/")).collect::<Vec<_>>() {
+        source.files.extend(["fr", "pt-BR", "pt-PT"].map(|tag| (path.replacen("en", tag, 1), text.clone())));
+    }
+    let template = Template::compile(&source).unwrap();
+    assert_eq!(template.resolve_locale(&["en"]), "fr");
+    assert_eq!(template.resolve_locale(&["pt_pt"]), "pt-PT");
+}
+
+#[test]
+fn missing_blank_and_unknown_variables_are_refused_by_name() {
+    let template = Template::compile(&version_with(PasswordReset, &[NEEDS_ACCOUNT])).unwrap();
+    let mut model = template.smallest_sample("en");
+    assert!(template.render(&model).is_ok());
+
+    let missing = Err(RenderError::MissingVariable("account".to_owned()));
+    assert_eq!(template.render(&with_variable(model.clone(), "account", " \n")), missing);
+    model.variables.clear();
+    assert_eq!(template.render(&model), missing);
+    let misspelt = with_variable(model, "acount", "A");
+    assert_eq!(template.render(&misspelt), Err(RenderError::UnknownVariable("acount".to_owned())));
+}
+
+#[test]
+fn a_failed_render_names_its_place_and_no_value() {
+    for line in ["{% include reset_url %}", "{{ variables.name|int }}", "{{ brand[recipient].x }}"] {
+        let template = Template::compile(&version_plus(PasswordReset, "en/body.txt", line)).unwrap();
+        let error =
+            template.render(&with_variable(template.full_sample("en"), "name", "Planted")).unwrap_err();
+        let told = format!("{error} {error:?}");
+        assert!(told.starts_with("en/body.txt:3: "), "{told}");
+        assert!(!told.contains("Planted") && !told.contains("example.com"), "{told}");
+    }
+}
+
+#[test]
+fn a_subject_is_one_short_line_without_the_link() {
+    let template =
+        Template::compile(&version_plus(PasswordReset, "en/subject.txt", "{{ variables.name }}\n")).unwrap();
+    let subject = |name: &str| {
+        let mail = template.render(&with_variable(template.full_sample("en"), "name", name));
+        mail.map(|mail| mail.subject.expose().to_owned()).map_err(|error| error.to_string())
+    };
+    assert_eq!(subject("A\r\nBcc: b@example.com").unwrap(), "Hello A Bcc: b@example.com");
+    assert!(subject(&"a".repeat(300)).unwrap_err().contains("1 to 255 characters"));
+    assert!(
+        subject("https://app.example.com/reset?token=sample-token")
+            .unwrap_err()
+            .contains("link in the subject")
+    );
+}
+
+#[test]
+fn hostile_templates_do_bounded_work() {
+    let doubling =
+        "{% set n = namespace(s='ab') %}{% for _ in range(60) %}{% set n.s = n.s ~ n.s %}{% endfor %}";
+    let nesting =
+        "{% set n = namespace(v=[]) %}{% for _ in range(9999) %}{% set n.v = [n.v] %}{% endfor %}{{ n.v }}";
+    let sharing = "{% set n = namespace(v=[1]) %}{% for _ in range(60) %}{% set n.v = [n.v, n.v] %}{% endfor %}{{ n.v }}";
+    for (line, cause) in [
+        ("{% for _ in range(99999) %}{% for _ in range(99999) %}{% endfor %}{% endfor %}", "too much work"),
+        ("{{ range(9999999999)|list }}", "invalid operation"),
+        ("{{ ('x' * 99999999)|length }}", "too much work"),
+        ("{{ ([1] * 99999999)|sum }}", "too much work"),
+        ("{{ 'x'|indent(9999999999, true) }}", "too much work"),
+        ("{{ 'x' * 300000 }}", "over 256 KiB"),
+        (doubling, "too much work"),
+        (nesting, "too much work"),
+        (sharing, "too much work"),
+        ("{% macro again() %}{{ again() }}{% endmacro %}{{ again() }}", "invalid operation"),
+        ("{% include 'en/body.txt' %}", "invalid operation"),
+        ("{% extends 'en/body.txt' %}", "invalid operation"),
+    ] {
+        let template = Template::compile(&version_plus(Signup, "en/body.txt", line)).unwrap();
+        let error = template.render(&template.smallest_sample("en")).unwrap_err().to_string();
+        assert!(error.starts_with("en/body.txt") && error.contains(cause), "{line}: {error}");
+    }
+}
+
+#[test]
+fn endless_expressions_are_refused_without_exhausting_the_stack() {
+    for piece in ["(", "code + ", "code|e|", "code.a.", "not ", "code if code else "] {
+        let line = format!("{{{{ {}code }}}}", piece.repeat(50_000));
+        let faults = Template::compile(&version_plus(Signup, "en/body.txt", &line)).unwrap_err();
+        assert!(faults.to_string().starts_with("en/body.txt:3: "), "{piece}: {faults}");
+    }
+}
+
+#[test]
+fn version_names_are_short_and_plain() {
+    for name in ["v1", "2030-01-15", "Spring_copy.2"] {
+        assert!(is_version_name(name), "{name}");
+    }
+    for name in ["", " v1", "v1\n", "..", "-v", "a/b", "a@example.com", "é", &"v".repeat(41)] {
+        assert!(!is_version_name(name), "{name}");
+    }
+}
