@@ -3,10 +3,9 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use minijinja::machinery::{Token, tokenize};
 use minijinja::{AutoEscape, Environment, Error, ErrorKind, Output, State, UndefinedBehavior, Value};
 
-use crate::{Fault, Faults, manifest};
+use crate::{Fault, Faults, bounds, manifest};
 
 pub(crate) const MAX_FILES: usize = 256;
 pub(crate) const MAX_SOURCE_BYTES: usize = 2 << 20;
@@ -14,9 +13,6 @@ pub(crate) const MAX_SOURCE_BYTES: usize = 2 << 20;
 /// For each file rendered. One unit pays for an instruction, or for 64 bytes allocated or written.
 const FUEL: u64 = 20_000;
 const RECURSION_LIMIT: usize = 60;
-/// The engine compiles a chain of operators or of `elif`s by recursion, which fuel does not bound.
-const MAX_TOKENS_IN_A_TAG: usize = 120;
-const MAX_ELIFS_IN_A_FILE: usize = 50;
 
 pub(crate) fn compile(files: &BTreeMap<String, String>) -> Result<Environment<'static>, Faults> {
     if files.len() > MAX_FILES || files.values().map(String::len).sum::<usize>() > MAX_SOURCE_BYTES {
@@ -26,6 +22,7 @@ pub(crate) fn compile(files: &BTreeMap<String, String>) -> Result<Environment<'s
     engine.set_undefined_behavior(UndefinedBehavior::Strict);
     engine.set_fuel(Some(FUEL));
     engine.set_recursion_limit(RECURSION_LIMIT);
+    bounds::remove_nesting(&mut engine);
     engine.set_formatter(write_value);
     engine.add_filter("escape", escape);
     engine.add_filter("e", escape);
@@ -40,23 +37,13 @@ pub(crate) fn compile(files: &BTreeMap<String, String>) -> Result<Environment<'s
 }
 
 fn add(engine: &mut Environment<'static>, path: &str, text: &str) -> Result<(), Fault> {
-    let at = |offset: usize, message: &str| Fault::after(path, &text.as_bytes()[..offset], message);
-    if let Some(offset) = text.find('\0') {
-        return Err(at(offset, "a NUL character; save the file as UTF-8"));
+    if let Some((before, _)) = text.split_once('\0') {
+        return Err(Fault::after(path, before.as_bytes(), "a NUL character; save the file as UTF-8"));
     }
-    let (mut tokens, mut elifs) = (0, 0);
-    for (token, span) in tokenize(text, false, engine.syntax().clone()).map_while(Result::ok) {
-        match token {
-            Token::VariableStart | Token::BlockStart => tokens = 0,
-            Token::Ident("elif") => elifs += 1,
-            _ => tokens += 1,
-        }
-        if tokens > MAX_TOKENS_IN_A_TAG || elifs > MAX_ELIFS_IN_A_FILE {
-            return Err(at(span.start_offset as usize, "this expression or chain of `elif`s is too long"));
-        }
-    }
+    bounds::check_text(engine, path, text)?;
     let added = engine.add_template_owned(path.to_owned(), text.to_owned());
-    added.map_err(|error| fault(path, &error, Detail::Shown))
+    let template = added.and_then(|()| engine.get_template(path));
+    bounds::check_compiled(&template.map_err(|error| fault(path, &error, Detail::Shown))?)
 }
 
 pub(crate) fn too_large() -> Fault {
@@ -90,7 +77,7 @@ fn write_value(out: &mut Output<'_>, state: &mut State<'_, '_>, value: &Value) -
         Some(text) if *state.auto_escape() == AutoEscape::Html && !value.is_safe() => {
             Ok(write!(out, "{}", Escaped(text))?)
         }
-        // The engine charges for printing these only when it is done, which may be never.
+        // `{{ brand }}` is a slip, and would put the engine's notation in a mail.
         None if value.as_object().is_some() => {
             Err(Error::new(ErrorKind::InvalidOperation, "a list or a group of values cannot be printed"))
         }

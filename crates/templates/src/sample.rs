@@ -6,7 +6,7 @@ use onceword_contracts::{Brand, Code, MailContent, MailKind, MailModel, Mailbox,
 use crate::Template;
 use crate::manifest::Need;
 
-pub(crate) const SAMPLE_TOKEN: &str = "sample-token";
+pub const SAMPLE_TOKEN: &str = "sample-token";
 
 impl Template {
     /// The smallest complete model: required variables only, and a brand with just a name.

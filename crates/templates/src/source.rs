@@ -70,5 +70,5 @@ pub(crate) fn is_template_file(path: &str) -> bool {
 
 /// So that the editor which saved a file does not change the digest.
 pub(crate) fn normalize(saved: &str) -> String {
-    saved.trim_start_matches('\u{feff}').replace("\r\n", "\n")
+    saved.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n")
 }

@@ -68,6 +68,17 @@ impl Template {
         &locale::resolve(&self.locales, wanted).tag
     }
 
+    /// Why a request that `old` takes could be refused by this version.
+    pub fn breaks_callers_of(&self, old: &Self) -> Vec<String> {
+        let dropped = old.variables.keys().filter(|name| !self.variables.contains_key(*name));
+        let newly_required = self
+            .variables
+            .iter()
+            .filter(|(name, need)| **need == Need::Required && old.variables.get(*name) != Some(need));
+        let dropped = dropped.map(|name| format!("no longer takes the variable `{name}`"));
+        dropped.chain(newly_required.map(|(name, _)| format!("requires the variable `{name}`"))).collect()
+    }
+
     pub fn render(&self, model: &MailModel) -> Result<RenderedMail, RenderError> {
         if model.content.kind() != self.kind {
             return Err(RenderError::Failed(format!("this template is for {} mail", self.kind)));

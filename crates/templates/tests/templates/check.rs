@@ -85,7 +85,7 @@ fn a_secret_in_an_image_url_is_refused() {
         (Signup, r#"<!--[if mso]><img src="https://qr.example/{{ code }}"><![endif]-->"#),
         (PasswordReset, r#"<img src="{{ reset_url }}">"#),
         (PasswordReset, r#"<link rel="prefetch" href="{{ reset_url }}">"#),
-        (PasswordReset, r#"<img src="https://qr.example/{{ reset_url|split('=')|last }}">"#),
+        (PasswordReset, r#"<img src="https://qr.example/{{ reset_url[-12:] }}">"#),
     ] {
         assert_refused(&version_plus(kind, "en/body.html", line), "en/body.html:3", "image");
     }

@@ -88,3 +88,22 @@ fn the_report_is_bounded_and_safe_for_a_terminal() {
         "{report}"
     );
 }
+
+#[test]
+fn a_saved_mail_is_decoded_as_a_mail_client_would() {
+    let eml = "\u{feff}To: Ana <ana@example.com>\r\nBcc: audit@example.net\r\n\
+               Subject: =?ISO-8859-1?Q?Contrase=F1a?=\r\nContent-Type: text/html; charset=windows-1252\r\n\
+               Content-Transfer-Encoding: quoted-printable\r\n\r\n<a href=3D\"https://app.exam=\r\nple.com\">Aqu=ED</a>";
+    let mail = Reading::from_eml("old", eml.as_bytes()).unwrap();
+    let destinations: Vec<_> = mail.destinations.iter().map(Address::expose).collect();
+    assert_eq!(destinations, ["ana@example.com", "audit@example.net"]);
+    assert_eq!((&*mail.subject, &*mail.text), ("Contraseña", ""));
+    assert_eq!(mail.html, "<a href=\"https://app.example.com\">Aquí</a>");
+}
+
+#[test]
+fn a_body_without_headers_is_no_saved_mail() {
+    for bytes in [&b"<html><p>Hello: you</p>"[..], b"", b"\xff\xfeT\0o\0:\0"] {
+        assert!(Reading::from_eml("old", bytes).unwrap_err().to_string().contains("`To` header"));
+    }
+}

@@ -1,5 +1,5 @@
 use onceword_contracts::MailKind::{PasswordReset, Signup};
-use onceword_templates::{RenderError, Template, is_version_name};
+use onceword_templates::{RenderError, Template, check, is_version_name};
 
 use crate::{NEEDS_ACCOUNT, built_in_template, version_plus, version_with, with_variable};
 
@@ -75,11 +75,7 @@ fn a_subject_is_one_short_line_without_the_link() {
 
 #[test]
 fn hostile_templates_do_bounded_work() {
-    let doubling =
-        "{% set n = namespace(s='ab') %}{% for _ in range(60) %}{% set n.s = n.s ~ n.s %}{% endfor %}";
-    let nesting =
-        "{% set n = namespace(v=[]) %}{% for _ in range(9999) %}{% set n.v = [n.v] %}{% endfor %}{{ n.v }}";
-    let sharing = "{% set n = namespace(v=[1]) %}{% for _ in range(60) %}{% set n.v = [n.v, n.v] %}{% endfor %}{{ n.v }}";
+    let doubling = format!("{{% set s = code %}}{}", "{% set s = s ~ s %}".repeat(60));
     for (line, cause) in [
         ("{% for _ in range(99999) %}{% for _ in range(99999) %}{% endfor %}{% endfor %}", "too much work"),
         ("{{ range(9999999999)|list }}", "invalid operation"),
@@ -87,9 +83,7 @@ fn hostile_templates_do_bounded_work() {
         ("{{ ([1] * 99999999)|sum }}", "too much work"),
         ("{{ 'x'|indent(9999999999, true) }}", "too much work"),
         ("{{ 'x' * 300000 }}", "over 256 KiB"),
-        (doubling, "too much work"),
-        (nesting, "too much work"),
-        (sharing, "too much work"),
+        (&doubling, "too much work"),
         ("{% macro again() %}{{ again() }}{% endmacro %}{{ again() }}", "invalid operation"),
         ("{% include 'en/body.txt' %}", "invalid operation"),
         ("{% extends 'en/body.txt' %}", "invalid operation"),
@@ -98,6 +92,34 @@ fn hostile_templates_do_bounded_work() {
         let error = template.render(&template.smallest_sample("en")).unwrap_err().to_string();
         assert!(error.starts_with("en/body.txt") && error.contains(cause), "{line}: {error}");
     }
+}
+
+#[test]
+fn no_value_can_be_nested_in_another() {
+    for (line, cause) in [
+        ("{% set a = [code, code] %}", "only constants"),
+        ("{% set a = code, code %}", "only constants"),
+        ("{% block b %}{{ {'a': code}|length }}{% endblock %}", "only constants"),
+        ("{{ [[1] * 40] * 40 }}", "only constants"),
+        ("{% set a = nothing|default(x=code, y=code) %}", "by position"),
+        ("{% import 'en/subject.txt' as a %}", "from"),
+        (&format!("{{{{ ['{}'] * 9999 }}}}", "x".repeat(2_000)), "too long"),
+        ("{% set a = namespace() %}{% set a.a = a %}{{ a ~ '' }}", "unknown function"),
+        ("{{ code|zip(code)|length }}", "unknown filter"),
+    ] {
+        let faults = check(&version_plus(Signup, "en/body.txt", line)).unwrap_err().to_string();
+        assert!(faults.starts_with("en/body.txt:3: ") && faults.contains(cause), "{line}: {faults}");
+    }
+}
+
+#[test]
+fn macros_and_constant_lists_are_allowed() {
+    let macros = "{% macro note(text, mark='-') %}{{ mark }} {{ text }}{% endmacro %}";
+    let text =
+        "{% from 'macros.txt' import note %}{% for n in ['a', 'b'] %}{{ note(n, mark='*') }}{% endfor %}";
+    let files = [("macros.txt", macros), ("en/body.txt", text)];
+    let template = Template::compile(&version_with(Signup, &files)).unwrap();
+    assert_eq!(template.render(&template.smallest_sample("en")).unwrap().text.expose(), "* a* b");
 }
 
 #[test]
@@ -117,4 +139,13 @@ fn version_names_are_short_and_plain() {
     for name in ["", " v1", "v1\n", "..", "-v", "a/b", "a@example.com", "é", &"v".repeat(41)] {
         assert!(!is_version_name(name), "{name}");
     }
+}
+
+#[test]
+fn a_dropped_or_newly_required_variable_breaks_callers() {
+    let compile = |files| Template::compile(&version_with(PasswordReset, files)).unwrap();
+    let (plain, strict) = (compile(&[]), compile(&[NEEDS_ACCOUNT]));
+    assert_eq!(strict.breaks_callers_of(&plain), ["requires the variable `account`"]);
+    assert_eq!(plain.breaks_callers_of(&strict), ["no longer takes the variable `account`"]);
+    assert!(strict.breaks_callers_of(&strict).is_empty());
 }
