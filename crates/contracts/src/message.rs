@@ -18,6 +18,15 @@ text_enum! {
     }
 }
 
+impl Queue {
+    pub fn broker_name(self) -> &'static str {
+        match self {
+            Self::Signup => "onceword.signup",
+            Self::Recovery => "onceword.recovery",
+        }
+    }
+}
+
 impl MailKind {
     pub fn queue(self) -> Queue {
         match self {
@@ -95,7 +104,6 @@ text_enum! {
         LookupFailed = "lookup_failed",
         AwaitingWebhook = "awaiting_webhook",
 
-        CircuitOpen = "circuit_open",
         ProviderRemoved = "provider_removed",
         KeyMissing = "key_missing",
         PayloadUnreadable = "payload_unreadable",

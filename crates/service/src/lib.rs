@@ -1,3 +1,15 @@
-//! Settings, telemetry, health and shutdown for Onceword's services.
+//! What the three services share: settings, telemetry, health and shutdown.
 
+mod health;
+mod logs;
+mod run;
+mod telemetry;
+mod template_cache;
+
+pub mod metrics;
 pub mod settings;
+pub mod trace;
+
+pub use health::{Need, Readiness};
+pub use run::{Outage, Service, run};
+pub use template_cache::TemplateCache;

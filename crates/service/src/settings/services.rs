@@ -3,7 +3,9 @@
 use std::net::{Ipv4Addr, SocketAddr};
 use std::time::Duration;
 
+use onceword_broker::Broker;
 use onceword_keys::SecretSetting;
+use onceword_store::PoolOptions;
 use serde::Deserialize;
 
 use super::values::{List, Network, Origin};
@@ -30,12 +32,28 @@ impl Default for DatabaseSettings {
     }
 }
 
+impl DatabaseSettings {
+    pub fn pool_options(&self) -> anyhow::Result<PoolOptions> {
+        let url = SecretSetting::require(&self.url, "database.url")?;
+        let is_url = ["postgres://", "postgresql://"].iter().any(|scheme| url.expose().starts_with(scheme));
+        anyhow::ensure!(is_url, "the setting database.url must look like postgres://user:password@host/database");
+        Ok(PoolOptions { url, size: self.pool_size, timeout: self.timeout, transaction_pooler: self.transaction_pooler })
+    }
+}
+
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct BrokerSettings {
     pub url: Option<SecretSetting>,
     /// PEM certificates to trust for `amqps`.
     pub ca_cert: Option<SecretSetting>,
+}
+
+impl BrokerSettings {
+    pub fn broker(&self) -> anyhow::Result<Broker> {
+        let ca_cert = self.ca_cert.as_ref().map(|pem| pem.read("broker.ca_cert")).transpose()?;
+        Broker::new(&SecretSetting::require(&self.url, "broker.url")?, ca_cert)
+    }
 }
 
 #[derive(Debug, Clone, Deserialize)]

@@ -1,0 +1,135 @@
+//! Moves one queue's outbox rows to the broker.
+
+use std::time::{Duration, Instant};
+
+use anyhow::ensure;
+use onceword_broker::{Broker, Publisher};
+use onceword_contracts::{Envelope, Queue};
+use onceword_service::metrics::{self, label};
+use onceword_service::{Need, Outage, Service, trace};
+use onceword_store::outbox;
+use opentelemetry::metrics::Counter;
+
+/// The outbox is polled, because NOTIFY serialises commits and does not pass PgBouncer. The pause
+/// grows with the time since the last mail: quick under traffic, nearly free when idle.
+const SHORTEST_PAUSE: Duration = Duration::from_millis(2);
+const LONGEST_PAUSE: Duration = Duration::from_millis(100);
+const IDLE_TIME_PER_PAUSE: u32 = 20;
+
+pub struct Lane {
+    service: Service,
+    broker: Broker,
+    queue: Queue,
+    connected: Need,
+    published: Counter<u64>,
+    rescued: Counter<u64>,
+}
+
+impl Lane {
+    pub fn new(service: &Service, broker: &Broker, queue: Queue) -> Self {
+        let lane = Self {
+            service: service.clone(),
+            broker: broker.clone(),
+            queue,
+            connected: service.readiness.need("the broker is unreachable"),
+            published: metrics::counter("outbox_published", "Publishes that the broker confirmed"),
+            rescued: metrics::counter("outbox_rescued", "Messages published again because their delivery was gone"),
+        };
+        lane.count(&lane.published, 0);
+        lane.count(&lane.rescued, 0);
+        lane
+    }
+
+    pub async fn run(self) {
+        let (stopping, mut outage) = (&self.service.stopping, Outage::default());
+        while let Some(connected) = stopping.run_until_cancelled(Publisher::connect(&self.broker, self.queue)).await {
+            let relayed = match connected {
+                Ok(publisher) => {
+                    self.connected.set(true);
+                    self.relay(&publisher, &mut outage).await
+                }
+                Err(error) => Err(error),
+            };
+            self.connected.set(false);
+            if let Err(error) = relayed {
+                outage.wait("publishing", &error, stopping).await;
+            }
+        }
+    }
+
+    /// Returns when the service stops, or with the broker's error. It rides out the database's.
+    async fn relay(&self, publisher: &Publisher, outage: &mut Outage) -> anyhow::Result<()> {
+        let Service { stopping, settings, .. } = &self.service;
+        let sweep_every = (settings.relay.rescue_after / 3).min(Duration::from_secs(5));
+        let (mut worked_at, mut swept_at) = (Instant::now(), Instant::now());
+        while !stopping.is_cancelled() {
+            ensure!(publisher.is_connected(), "the connection to the broker was lost");
+            let step = async {
+                if swept_at.elapsed() >= sweep_every {
+                    swept_at = Instant::now();
+                    self.rescue(publisher).await?;
+                }
+                self.publish_due(publisher).await
+            };
+            match step.await {
+                Ok(published) => {
+                    outage.end();
+                    if published > 0 {
+                        worked_at = Instant::now();
+                    }
+                    if published < settings.relay.batch_size as usize {
+                        let pause = worked_at.elapsed() / IDLE_TIME_PER_PAUSE;
+                        tokio::time::sleep(pause.clamp(SHORTEST_PAUSE, LONGEST_PAUSE)).await;
+                    }
+                }
+                Err(error) if error.is::<onceword_store::StoreError>() => {
+                    outage.wait("reading the outbox", &error, stopping).await;
+                }
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(())
+    }
+
+    async fn publish_due(&self, publisher: &Publisher) -> anyhow::Result<usize> {
+        let (database, queue, limit) = (&self.service.database, self.queue, self.service.settings.relay.batch_size);
+        let due = database.run("claim outbox", move |conn| outbox::claim(conn, queue, limit)).await?;
+        let (spans, envelopes): (Vec<_>, Vec<_>) = due
+            .iter()
+            .map(|row| {
+                let span = trace::send_span(queue, row.message_id, row.traceparent.as_deref());
+                let envelope = Envelope::new(row.message_id, trace::traceparent(&span));
+                (span, envelope)
+            })
+            .unzip();
+        if let Err(error) = publisher.publish(&envelopes).await {
+            spans.iter().for_each(|span| _ = span.record("otel.status_code", "error"));
+            let ids = due.iter().map(|row| row.message_id).collect();
+            // If this fails too, the sweep finds them.
+            _ = database.run("unclaim outbox", move |conn| outbox::unclaim(conn, ids)).await;
+            return Err(error);
+        }
+        for (span, row) in spans.iter().zip(&due) {
+            span.in_scope(|| tracing::debug!(message_id = %row.message_id, "published"));
+        }
+        self.count(&self.published, due.len());
+        Ok(due.len())
+    }
+
+    async fn rescue(&self, publisher: &Publisher) -> anyhow::Result<()> {
+        let (database, queue, after) = (&self.service.database, self.queue, self.service.settings.relay.rescue_after);
+        let measured_at = database.run("read clock", onceword_store::now).await?;
+        let depth = publisher.depth().await?;
+        let rescued =
+            database.run("rescue outbox", move |conn| outbox::rescue(conn, queue, depth, measured_at, after)).await?;
+        if rescued > 0 {
+            tracing::info!(%queue, rescued, "publishing again what has left the queue unfinished");
+            self.count(&self.rescued, rescued);
+        }
+        Ok(())
+    }
+
+    fn count(&self, counter: &Counter<u64>, messages: usize) {
+        counter.add(messages as u64, &[label("queue", self.queue.as_str())]);
+    }
+}

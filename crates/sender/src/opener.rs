@@ -1,0 +1,50 @@
+//! Turns a sealed message back into the mail that the api rendered.
+
+use std::sync::Arc;
+
+use onceword_contracts::{MailModel, Reason, RenderedMail};
+use onceword_keys::{OpenError, PayloadRing, SealedIn};
+use onceword_service::TemplateCache;
+use onceword_store::Database;
+use onceword_store::deliveries::Loaded;
+
+pub struct Opener {
+    pub ring: PayloadRing,
+    pub templates: Arc<TemplateCache>,
+    pub database: Database,
+}
+
+/// Each error is a reason to hold the message: a sender with newer keys or code may succeed.
+impl Opener {
+    pub fn open(&self, message: &Loaded) -> Result<MailModel, Reason> {
+        let sealed = message.payload.as_deref().unwrap_or_default();
+        self.ring.open(SealedIn::Message(message.delivery.id), sealed).map_err(|error| {
+            tracing::error!(%error, "cannot open the message");
+            match error {
+                OpenError::KeyMissing(_) => Reason::KeyMissing,
+                OpenError::Unreadable => Reason::PayloadUnreadable,
+            }
+        })
+    }
+
+    pub async fn render(&self, message: &Loaded) -> Result<RenderedMail, Reason> {
+        let model = self.open(message)?;
+        self.render_model(&model).await.map_err(|error| {
+            tracing::error!(%error, "cannot render the message");
+            Reason::RenderFailed
+        })
+    }
+
+    async fn render_model(&self, model: &MailModel) -> anyhow::Result<RenderedMail> {
+        let kind = model.content.kind();
+        let mut template = self.templates.cached(kind, &model.template_version);
+        if template.is_none() {
+            let (templates, version) = (self.templates.clone(), model.template_version.clone());
+            template = self.database.run("load template", move |conn| templates.load(conn, kind, &version)).await?;
+        }
+        match template.filter(|template| template.digest() == model.template_digest) {
+            Some(template) => Ok(template.render(model)?),
+            None => anyhow::bail!("the template that the api rendered is not in the database"),
+        }
+    }
+}

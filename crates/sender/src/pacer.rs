@@ -1,0 +1,41 @@
+//! Keeps all senders together within a provider's `max_per_second`.
+
+use std::time::Duration;
+
+use onceword_contracts::Queue;
+use onceword_store::{Database, StoreError, paces};
+use tokio::sync::Mutex;
+
+pub struct Pacer {
+    database: Database,
+    provider: String,
+    spacing: Duration,
+    /// Each queue holds one turn at a time, so recovery mail is never behind a line of signup mail.
+    lines: [Mutex<()>; Queue::ALL.len()],
+}
+
+impl Pacer {
+    pub fn new(database: Database, provider: &str, max_per_second: f64) -> Self {
+        let spacing = Duration::from_secs_f64(max_per_second.recip());
+        Self { database, provider: provider.to_owned(), spacing, lines: Default::default() }
+    }
+
+    pub async fn wait_for_turn(&self, queue: Queue) -> Result<(), StoreError> {
+        let _first_in_line = self.lines[queue as usize].lock().await;
+        let spacing = self.spacing;
+        // Recovery mail may book further ahead, so it wins when turns are scarce.
+        let horizon = Duration::from_secs(if queue == Queue::Recovery { 15 } else { 1 });
+        loop {
+            let provider = self.provider.clone();
+            let reserve = move |conn: &mut _| paces::reserve(conn, &provider, spacing, horizon);
+            match self.database.run("reserve send turn", reserve).await? {
+                Some(wait) if wait.is_zero() => return Ok(()),
+                Some(wait) => {
+                    tokio::time::sleep(wait).await;
+                    return Ok(());
+                }
+                None => tokio::time::sleep(horizon / 2).await,
+            }
+        }
+    }
+}

@@ -1,0 +1,111 @@
+//! The life of a service process.
+
+use std::net::SocketAddr;
+use std::process::ExitCode;
+use std::sync::Arc;
+use std::time::Duration;
+
+use clap::{CommandFactory, FromArgMatches};
+use onceword_store::Database;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio_util::sync::CancellationToken;
+
+use crate::settings::{Settings, SettingsFile};
+use crate::telemetry::Telemetry;
+use crate::{Readiness, health, logs};
+
+#[derive(clap::Parser)]
+#[command(version)]
+struct Arguments {
+    #[command(flatten)]
+    settings: SettingsFile,
+    /// Check the settings and secrets that this service needs, and exit
+    #[arg(long)]
+    check: bool,
+}
+
+#[derive(Clone)]
+pub struct Service {
+    pub settings: Arc<Settings>,
+    pub database: Database,
+    pub readiness: Readiness,
+    /// Cancelled on SIGTERM or SIGINT: finish what is in flight, and take nothing new.
+    pub stopping: CancellationToken,
+}
+
+/// `prepare` checks what the service needs without connecting to anything, and returns its work.
+pub fn run<Work: Future<Output = anyhow::Result<()>>>(
+    name: &'static str,
+    about: &'static str,
+    operator_listen: fn(&Settings) -> SocketAddr,
+    prepare: impl AsyncFnOnce(Service) -> anyhow::Result<Work>,
+) -> ExitCode {
+    let matches = Arguments::command().name(name).about(about).get_matches();
+    let arguments = Arguments::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    let outcome = (|| {
+        let settings = Arc::new(arguments.settings.load()?);
+        onceword_providers::install_tls();
+        // Its exporters block, so it is built and shut down outside the runtime.
+        let telemetry = Telemetry::start(name, &settings.telemetry)?;
+        let runtime = tokio::runtime::Runtime::new()?;
+        let outcome = runtime.block_on(async {
+            let service = Service {
+                database: Database::new(settings.database.pool_options()?),
+                settings,
+                readiness: Readiness::default(),
+                stopping: CancellationToken::new(),
+            };
+            let work = prepare(service.clone()).await?;
+            if arguments.check {
+                tracing::info!("the settings are valid");
+                return Ok(());
+            }
+            stop_on_signal(service.stopping.clone())?;
+            health::serve(operator_listen(&service.settings), service, telemetry.registry())?;
+            work.await.inspect(|()| tracing::info!("stopped"))
+        });
+        runtime.shutdown_timeout(Duration::from_secs(1));
+        telemetry.shut_down();
+        outcome
+    })();
+    outcome.map_or_else(
+        |error| {
+            logs::fatal(name, &error);
+            ExitCode::FAILURE
+        },
+        |()| ExitCode::SUCCESS,
+    )
+}
+
+fn stop_on_signal(stopping: CancellationToken) -> std::io::Result<()> {
+    for kind in [SignalKind::terminate(), SignalKind::interrupt()] {
+        let (mut signals, stopping) = (signal(kind)?, stopping.clone());
+        tokio::spawn(async move {
+            signals.recv().await;
+            tracing::info!("draining");
+            stopping.cancel();
+        });
+    }
+    Ok(())
+}
+
+/// Paces the retries of a loop whose database or broker is away.
+#[derive(Default)]
+pub struct Outage {
+    failures: u32,
+}
+
+impl Outage {
+    pub async fn wait(&mut self, doing: &str, error: &anyhow::Error, stopping: &CancellationToken) {
+        if self.failures.is_multiple_of(16) {
+            tracing::warn!(error = format!("{error:#}"), failures = self.failures + 1, "{doing} failed; retrying");
+        }
+        let pause = Duration::from_millis(50 << self.failures.min(5));
+        self.failures += 1;
+        stopping.run_until_cancelled(tokio::time::sleep(pause.mul_f64(rand::random_range(0.5..1.0)))).await;
+    }
+
+    pub fn end(&mut self) {
+        self.failures = 0;
+    }
+}

@@ -1,0 +1,58 @@
+//! Lets many callers share one round trip and one commit. A batch takes what is waiting and never
+//! waits to fill, so a lone caller loses nothing.
+
+use std::sync::Arc;
+
+use tokio::sync::{Semaphore, mpsc, oneshot};
+use tracing::Instrument;
+
+use crate::database::operation_span;
+use crate::{Connection, Database, Result, StoreError};
+
+const MAX_BATCH: usize = 128;
+
+type Waiting<In, Out> = (In, oneshot::Sender<Result<Out>>);
+
+pub struct Batcher<In, Out> {
+    operation: &'static str,
+    /// Bounded by the callers, who each limit their own work in flight.
+    waiting: mpsc::UnboundedSender<Waiting<In, Out>>,
+}
+
+impl<In: Send + 'static, Out: Send + 'static> Batcher<In, Out> {
+    /// `work` returns one output for each input, in order. At most `parallel` batches run at once.
+    pub fn spawn(
+        database: Database,
+        operation: &'static str,
+        parallel: usize,
+        work: impl Fn(&mut Connection, &[In]) -> Result<Vec<Out>> + Send + Sync + 'static,
+    ) -> Self {
+        let (waiting, mut arrivals) = mpsc::unbounded_channel::<Waiting<In, Out>>();
+        let (work, turns) = (Arc::new(work), Arc::new(Semaphore::new(parallel)));
+        tokio::spawn(async move {
+            while let Ok(turn) = turns.clone().acquire_owned().await {
+                let mut batch = Vec::new();
+                if arrivals.recv_many(&mut batch, MAX_BATCH).await == 0 {
+                    return;
+                }
+                let (database, work) = (database.clone(), work.clone());
+                tokio::spawn(async move {
+                    let (inputs, callers): (Vec<_>, Vec<_>) = batch.into_iter().unzip();
+                    match database.run(operation, move |conn| work(conn, &inputs)).await {
+                        Ok(outputs) => callers.into_iter().zip(outputs).for_each(|(to, out)| _ = to.send(Ok(out))),
+                        Err(error) => callers.into_iter().for_each(|to| _ = to.send(Err(error.clone()))),
+                    }
+                    drop(turn);
+                });
+            }
+        });
+        Self { operation, waiting }
+    }
+
+    pub async fn run(&self, input: In) -> Result<Out> {
+        let (caller, output) = oneshot::channel();
+        _ = self.waiting.send((input, caller));
+        let output = output.instrument(operation_span(self.operation)).await;
+        output.map_err(|_| StoreError::Unreachable("the service is stopping".into()))?
+    }
+}

@@ -1,0 +1,8 @@
+GRANT SELECT ON api_keys, switches, template_versions, rollout_steps TO onceword_api;
+GRANT SELECT, INSERT ON messages, message_events, refusals TO onceword_api;
+GRANT SELECT, INSERT, UPDATE ON signups, suppressions TO onceword_api;
+GRANT SELECT, INSERT, UPDATE, DELETE ON idempotency_keys, quota_counters, reset_links, outbox TO onceword_api;
+GRANT UPDATE (
+    payload, withdrawn, revision, state, reason, due_at, setbacks, attempt_number, provider,
+    attempt_started_at, lease_id, unknown_since
+) ON messages TO onceword_api;
