@@ -26,10 +26,9 @@ pub struct Broker {
 impl Broker {
     pub fn new(url: &Secret, ca_cert: Option<Secret>) -> anyhow::Result<Self> {
         // The parser's own error may quote the URL.
-        let mut uri: AMQPUri = url
-            .expose()
-            .parse()
-            .map_err(|_| anyhow!("the setting broker.url must look like amqp://user:password@host:5672/vhost"))?;
+        let mut uri: AMQPUri = url.expose().parse().map_err(|_| {
+            anyhow!("the setting broker.url must look like amqp://user:password@host:5672/vhost")
+        })?;
         uri.query.heartbeat.get_or_insert(HEARTBEAT_SECONDS);
         Ok(Self { uri, ca_cert })
     }
@@ -79,7 +78,11 @@ impl Link {
         for (key, value) in arguments {
             table.insert((*key).into(), value.clone());
         }
-        Ok(self.channel.queue_declare(name.into(), QueueDeclareOptions::durable(), table).await?.message_count())
+        Ok(self
+            .channel
+            .queue_declare(name.into(), QueueDeclareOptions::durable(), table)
+            .await?
+            .message_count())
     }
 }
 

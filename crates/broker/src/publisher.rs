@@ -12,7 +12,8 @@ pub struct Publisher(Link);
 impl Publisher {
     pub async fn connect(broker: &Broker, queue: Queue) -> anyhow::Result<Self> {
         let link = broker.link("publisher", queue).await?;
-        within_deadline(async { Ok(link.channel.confirm_select(ConfirmSelectOptions::default()).await?) }).await?;
+        within_deadline(async { Ok(link.channel.confirm_select(ConfirmSelectOptions::default()).await?) })
+            .await?;
         Ok(Self(link))
     }
 
@@ -24,12 +25,17 @@ impl Publisher {
     /// confirm, so one failure fails the batch.
     pub async fn publish(&self, envelopes: &[Envelope]) -> anyhow::Result<()> {
         let options = BasicPublishOptions { mandatory: true, ..Default::default() };
-        let properties =
-            BasicProperties::default().with_delivery_mode(PERSISTENT).with_content_type("application/json".into());
+        let properties = BasicProperties::default()
+            .with_delivery_mode(PERSISTENT)
+            .with_content_type("application/json".into());
         let publish = async |envelope: &Envelope| {
             let (queue, body) = (self.0.queue.broker_name().into(), serde_json::to_vec(envelope)?);
-            let confirm = self.0.channel.basic_publish("".into(), queue, options, &body, properties.clone()).await?;
-            ensure!(matches!(confirm.await?, Confirmation::Ack(None)), "the broker refused or returned a message");
+            let confirm =
+                self.0.channel.basic_publish("".into(), queue, options, &body, properties.clone()).await?;
+            ensure!(
+                matches!(confirm.await?, Confirmation::Ack(None)),
+                "the broker refused or returned a message"
+            );
             Ok(())
         };
         let all = futures_util::future::try_join_all(envelopes.iter().map(|envelope| publish(envelope)));

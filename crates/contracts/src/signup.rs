@@ -53,7 +53,7 @@ pub struct StartRequest {
 pub struct ExistingCode {
     /// 6 to 12 digits.
     pub code: Secret,
-    /// RFC 3339. The code lives until then, but no longer than `signup.code_ttl` from now.
+    /// RFC 3339. The code lives until then, but no longer than the session.
     #[schemars(with = "Timestamp")]
     pub expires_at: String,
 }

@@ -9,9 +9,8 @@ use crate::{ErrorCode, Problem};
 
 /// Parses one JSON object without duplicate fields or trailing data.
 pub fn parse(body: &[u8]) -> Result<Value, Box<Problem>> {
-    let body = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body);
     let duplicate = Cell::new(None);
-    let mut json = serde_json::Deserializer::from_slice(body);
+    let mut json = serde_json::Deserializer::from_slice(without_bom(body));
     let parsed = UniqueFields(&duplicate).deserialize(&mut json).and_then(|value| json.end().map(|()| value));
     let malformed = |detail: String| Problem::new(ErrorCode::MalformedJson, detail);
     match (parsed, duplicate.take()) {
@@ -21,6 +20,16 @@ pub fn parse(body: &[u8]) -> Result<Value, Box<Problem>> {
         // Any value fits the visitor, so this is a syntax error, whose text holds only a position.
         (Err(error), _) => Err(malformed(format!("The body is not valid JSON: {error}."))),
     }
+}
+
+/// What a lenient reader makes of a body, for the audit trail of one that was refused.
+pub fn first_value(body: &[u8]) -> Value {
+    let mut values = serde_json::Deserializer::from_slice(without_bom(body)).into_iter();
+    values.next().and_then(Result::ok).unwrap_or_default()
+}
+
+fn without_bom(body: &[u8]) -> &[u8] {
+    body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body)
 }
 
 /// Fits a parsed object to a request type.

@@ -15,7 +15,7 @@ pub enum TokenKind {
 }
 
 impl TokenKind {
-    fn prefix(self) -> &'static str {
+    pub fn prefix(self) -> &'static str {
         match self {
             Self::Session => "ows_",
             Self::Proof => "owp_",

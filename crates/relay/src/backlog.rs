@@ -16,7 +16,9 @@ pub async fn watch(service: &Service) {
     loop {
         for &queue in Queue::ALL {
             // The publishing loop reports an outage.
-            if let Ok(backlog) = service.database.run("measure backlog", move |conn| outbox::backlog(conn, queue)).await {
+            if let Ok(backlog) =
+                service.database.run("measure backlog", move |conn| outbox::backlog(conn, queue)).await
+            {
                 let labels = [label("queue", queue.as_str())];
                 waiting.record(backlog.waiting as f64, &labels);
                 due.record(backlog.due as f64, &labels);

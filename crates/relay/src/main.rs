@@ -18,7 +18,8 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 fn main() -> ExitCode {
     let prepare = async |service: Service| {
         let broker = service.settings.broker.broker()?;
-        let [signup, recovery] = [Queue::Signup, Queue::Recovery].map(|queue| Lane::new(&service, &broker, queue));
+        let [signup, recovery] =
+            [Queue::Signup, Queue::Recovery].map(|queue| Lane::new(&service, &broker, queue));
         Ok(async move {
             let housekeeping = async { tokio::join!(backlog::watch(&service), retention::enforce(&service)) };
             tokio::join!(signup.run(), recovery.run(), service.stopping.run_until_cancelled(housekeeping));

@@ -33,7 +33,10 @@ impl Lane {
             queue,
             connected: service.readiness.need("the broker is unreachable"),
             published: metrics::counter("outbox_published", "Publishes that the broker confirmed"),
-            rescued: metrics::counter("outbox_rescued", "Messages published again because their delivery was gone"),
+            rescued: metrics::counter(
+                "outbox_rescued",
+                "Messages published again because their delivery was gone",
+            ),
         };
         lane.count(&lane.published, 0);
         lane.count(&lane.rescued, 0);
@@ -42,7 +45,9 @@ impl Lane {
 
     pub async fn run(self) {
         let (stopping, mut outage) = (&self.service.stopping, Outage::default());
-        while let Some(connected) = stopping.run_until_cancelled(Publisher::connect(&self.broker, self.queue)).await {
+        while let Some(connected) =
+            stopping.run_until_cancelled(Publisher::connect(&self.broker, self.queue)).await
+        {
             let relayed = match connected {
                 Ok(publisher) => {
                     self.connected.set(true);
@@ -92,7 +97,8 @@ impl Lane {
     }
 
     async fn publish_due(&self, publisher: &Publisher) -> anyhow::Result<usize> {
-        let (database, queue, limit) = (&self.service.database, self.queue, self.service.settings.relay.batch_size);
+        let (database, queue, limit) =
+            (&self.service.database, self.queue, self.service.settings.relay.batch_size);
         let due = database.run("claim outbox", move |conn| outbox::claim(conn, queue, limit)).await?;
         let (spans, envelopes): (Vec<_>, Vec<_>) = due
             .iter()
@@ -117,11 +123,13 @@ impl Lane {
     }
 
     async fn rescue(&self, publisher: &Publisher) -> anyhow::Result<()> {
-        let (database, queue, after) = (&self.service.database, self.queue, self.service.settings.relay.rescue_after);
+        let (database, queue, after) =
+            (&self.service.database, self.queue, self.service.settings.relay.rescue_after);
         let measured_at = database.run("read clock", onceword_store::now).await?;
         let depth = publisher.depth().await?;
-        let rescued =
-            database.run("rescue outbox", move |conn| outbox::rescue(conn, queue, depth, measured_at, after)).await?;
+        let rescued = database
+            .run("rescue outbox", move |conn| outbox::rescue(conn, queue, depth, measured_at, after))
+            .await?;
         if rescued > 0 {
             tracing::info!(%queue, rescued, "publishing again what has left the queue unfinished");
             self.count(&self.rescued, rescued);

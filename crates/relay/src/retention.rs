@@ -13,7 +13,11 @@ pub async fn enforce(service: &Service) {
     loop {
         let mut is_done = true;
         for rule in retention::rules(kept.messages, kept.refusals) {
-            match service.database.run("enforce retention", move |conn| retention::delete_batch(conn, rule)).await {
+            match service
+                .database
+                .run("enforce retention", move |conn| retention::delete_batch(conn, rule))
+                .await
+            {
                 Ok(rows) => {
                     deleted.add(rows as u64, &[label("table", rule.table)]);
                     is_done &= rows < BATCH_SIZE;

@@ -40,7 +40,10 @@ pub enum Admission {
     Go(Ticket),
     /// Healthy, but with all allowed calls in flight.
     Busy,
-    Open { cause: Reason, wait: Duration },
+    Open {
+        cause: Reason,
+        wait: Duration,
+    },
 }
 
 impl Circuit {

@@ -29,7 +29,11 @@ pub async fn prepare(service: Service) -> anyhow::Result<impl Future<Output = an
             unresolved_after: settings.sender.unresolved_after,
         },
         ledger: Ledger::new(database, metrics.clone()),
-        opener: Opener { ring: settings.keys.payload_ring()?, templates: Arc::default(), database: database.clone() },
+        opener: Opener {
+            ring: settings.keys.payload_ring()?,
+            templates: Arc::default(),
+            database: database.clone(),
+        },
         routes,
         metrics,
         stopping: stopping.clone(),
@@ -66,7 +70,9 @@ impl Lane {
     async fn run(self) {
         let (stopping, mut outage) = (&self.courier.stopping, Outage::default());
         let mut consumer = None;
-        while let Some(Err(error)) = stopping.run_until_cancelled(self.consume(&mut consumer, &mut outage)).await {
+        while let Some(Err(error)) =
+            stopping.run_until_cancelled(self.consume(&mut consumer, &mut outage)).await
+        {
             consumer = None;
             self.connected.set(false);
             outage.wait("consuming", &error, stopping).await;

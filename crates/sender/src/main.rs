@@ -3,5 +3,10 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> std::process::ExitCode {
     let about = env!("CARGO_PKG_DESCRIPTION");
-    onceword_service::run("onceword-sender", about, |settings| settings.sender.operator_listen, onceword_sender::prepare)
+    onceword_service::run(
+        "onceword-sender",
+        about,
+        |settings| settings.sender.operator_listen,
+        onceword_sender::prepare,
+    )
 }

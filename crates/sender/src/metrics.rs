@@ -27,7 +27,10 @@ impl Metrics {
             finished: counter("messages_finished", "Messages that a sender brought to a final state"),
             held: counter("messages_held", "Times that a message was put off without a call to a provider"),
             resend_sent: counter("resend_sent", "Resent codes that a provider accepted"),
-            resend_failed: counter("resend_failed", "Resent codes that ended without being accepted or replaced"),
+            resend_failed: counter(
+                "resend_failed",
+                "Resent codes that ended without being accepted or replaced",
+            ),
             submits: counter("provider_submits", "Submits by outcome"),
             lookups: counter("provider_lookups", "Searches for an attempt whose outcome is unknown"),
             dead_letters: counter("dead_letters", "Deliveries that could not be read"),
@@ -58,7 +61,8 @@ impl Metrics {
             _ if message.is_resend => self.resend_failed.add(1, &[state.clone(), reason.clone()]),
             _ => {}
         }
-        self.finished.add(1, &[kind, state, reason, label("template_version", message.template_version.clone())]);
+        self.finished
+            .add(1, &[kind, state, reason, label("template_version", message.template_version.clone())]);
     }
 
     pub fn held(&self, reason: Reason) {
@@ -79,7 +83,8 @@ impl Metrics {
             LookupOutcome::NotFound => ("not_found", None),
             LookupOutcome::Failed { reason, .. } => ("failed", Some(reason)),
         };
-        self.lookups.add(1, &[label("provider", provider.to_owned()), label("outcome", name), reason_label(reason)]);
+        self.lookups
+            .add(1, &[label("provider", provider.to_owned()), label("outcome", name), reason_label(reason)]);
         name
     }
 

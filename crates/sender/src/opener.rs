@@ -40,7 +40,8 @@ impl Opener {
         let mut template = self.templates.cached(kind, &model.template_version);
         if template.is_none() {
             let (templates, version) = (self.templates.clone(), model.template_version.clone());
-            template = self.database.run("load template", move |conn| templates.load(conn, kind, &version)).await?;
+            template =
+                self.database.run("load template", move |conn| templates.load(conn, kind, &version)).await?;
         }
         match template.filter(|template| template.digest() == model.template_digest) {
             Some(template) => Ok(template.render(model)?),

@@ -55,7 +55,8 @@ impl Routes {
         for (name, settings) in tables {
             let provider = Provider::new(name, settings).await?;
             // More slots than the rate can serve within a timeout would only hold mail back from other providers.
-            let served = settings.max_per_second.map_or(f64::MAX, |rate| rate * settings.timeout.as_secs_f64());
+            let served =
+                settings.max_per_second.map_or(f64::MAX, |rate| rate * settings.timeout.as_secs_f64());
             let concurrency = served.ceil().min(sender.concurrency.into()) as usize;
             let circuit = Circuit::new(sender.circuit_threshold, sender.circuit_cooldown, concurrency);
             metrics.circuit(name, None);

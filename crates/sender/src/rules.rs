@@ -48,9 +48,13 @@ pub enum Step {
     Nothing,
     Write(Change),
     /// [`Rules::claim`] it for the first of these that can take it, else [`Rules::hold`] it.
-    Submit { providers: Vec<usize> },
+    Submit {
+        providers: Vec<usize>,
+    },
     /// Search this provider for the current attempt, then [`Rules::record_lookup`].
-    LookUp { provider: usize },
+    LookUp {
+        provider: usize,
+    },
 }
 
 /// The right to make one call to a provider.
@@ -107,13 +111,21 @@ impl Rules {
                     Step::Write(give_up(delivery, delivery.progress.reason))
                 }
             }
-            Reconciliation::WebhookOnly if delivery.withdrawn.is_some() => Step::Write(give_up(delivery, None)),
+            Reconciliation::WebhookOnly if delivery.withdrawn.is_some() => {
+                Step::Write(give_up(delivery, None))
+            }
             Reconciliation::WebhookOnly => wait(Reason::AwaitingWebhook),
         }
     }
 
     /// Records the attempt before the call. For an unknown outcome it is the same attempt again.
-    pub fn claim(&self, delivery: &Delivery, provider: usize, lease_id: i64, now: Timestamp) -> (Change, Claim) {
+    pub fn claim(
+        &self,
+        delivery: &Delivery,
+        provider: usize,
+        lease_id: i64,
+        now: Timestamp,
+    ) -> (Change, Claim) {
         let (terms, mut progress) = (&self.providers[provider], delivery.progress.clone());
         if progress.state == Queued {
             progress.attempt_number += 1;
@@ -156,9 +168,9 @@ impl Rules {
                 return is_news.then(|| finish(delivery, (Accepted, None), Some(attempt)));
             }
             SubmitOutcome::NotTaken { reason, retry_after } => (reason, retry_after.unwrap_or_default()),
-            SubmitOutcome::Rejected(reason) | SubmitOutcome::AccountRefused(reason) | SubmitOutcome::Unknown(reason) => {
-                (reason, Duration::ZERO)
-            }
+            SubmitOutcome::Rejected(reason)
+            | SubmitOutcome::AccountRefused(reason)
+            | SubmitOutcome::Unknown(reason) => (reason, Duration::ZERO),
         };
         if !claim.is_held(delivery) {
             return None;
@@ -258,7 +270,8 @@ impl Rules {
         // While the mail is still of use, a late answer can still save it.
         let can_be_saved = ending(delivery, at.now).is_none()
             && terms.is_some_and(|terms| {
-                terms.reconciliation != Reconciliation::WebhookOnly && terms.on_not_found == OnNotFound::Resubmit
+                terms.reconciliation != Reconciliation::WebhookOnly
+                    && terms.on_not_found == OnNotFound::Resubmit
             });
         if at.now >= settled_at + self.unresolved_after && !can_be_saved {
             return give_up(delivery, Some(reason));
@@ -280,7 +293,8 @@ impl Rules {
         at: Moment,
     ) -> Change {
         let before = &delivery.progress;
-        let backoff = self.retry_base.saturating_mul(1 << before.setbacks.clamp(0, 20)).min(self.retry_cap) / 2;
+        let backoff =
+            self.retry_base.saturating_mul(1 << before.setbacks.clamp(0, 20)).min(self.retry_cap) / 2;
         // The jitter comes on top of a provider's wait too, so that a backlog does not return all at once.
         let pause = wait.min(Duration::from_hours(24)).max(backoff) + backoff.mul_f64(at.jitter);
         let progress = Progress {

@@ -52,7 +52,8 @@ pub fn serve(address: SocketAddr, service: Service, registry: Registry) -> anyho
             .route("/metrics", web::get().to(metrics))
     });
     let server = server.workers(1).disable_signals().bind(address);
-    let server = server.with_context(|| format!("cannot listen on {address} (the setting operator_listen)"))?;
+    let server =
+        server.with_context(|| format!("cannot listen on {address} (the setting operator_listen)"))?;
     tracing::info!(role = "operator", address = %server.addrs()[0], "listening");
     tokio::spawn(server.run());
     Ok(())

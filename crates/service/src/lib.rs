@@ -7,6 +7,8 @@ mod telemetry;
 mod template_cache;
 
 pub mod metrics;
+pub mod quotas;
+pub mod reports;
 pub mod settings;
 pub mod trace;
 

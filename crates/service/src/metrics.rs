@@ -22,7 +22,8 @@ pub fn gauge(name: &str, description: &'static str) -> Gauge<f64> {
 
 /// Prometheus shows it as `onceword_NAME_seconds`.
 pub fn seconds(name: &str, description: &'static str) -> Histogram<f64> {
-    let histogram = meter().f64_histogram(format!("onceword_{name}")).with_description(description);
+    let meter = meter();
+    let histogram = meter.f64_histogram(format!("onceword_{name}")).with_description(description);
     histogram.with_unit("s").with_boundaries(SECONDS.to_vec()).build()
 }
 

@@ -98,7 +98,11 @@ pub struct Outage {
 impl Outage {
     pub async fn wait(&mut self, doing: &str, error: &anyhow::Error, stopping: &CancellationToken) {
         if self.failures.is_multiple_of(16) {
-            tracing::warn!(error = format!("{error:#}"), failures = self.failures + 1, "{doing} failed; retrying");
+            tracing::warn!(
+                error = format!("{error:#}"),
+                failures = self.failures + 1,
+                "{doing} failed; retrying"
+            );
         }
         let pause = Duration::from_millis(50 << self.failures.min(5));
         self.failures += 1;

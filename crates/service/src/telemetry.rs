@@ -50,7 +50,8 @@ impl Telemetry {
         let scrape = scrape.without_target_info().scope_info_enabled(false).build()?;
         let mut meter = SdkMeterProvider::builder().with_resource(resource).with_reader(scrape);
         if exports("METRICS") {
-            meter = meter.with_periodic_exporter(MetricExporter::builder().with_http().build().context(invalid)?);
+            meter =
+                meter.with_periodic_exporter(MetricExporter::builder().with_http().build().context(invalid)?);
         }
         let meter = meter.build();
         opentelemetry::global::set_meter_provider(meter.clone());
@@ -69,7 +70,8 @@ impl Telemetry {
             .with_tracked_inactivity(false);
         // Only our own crates are heard: libraries log URLs, headers and frames.
         let ours = Targets::new().with_target("onceword", level.max(Level::INFO));
-        let subscriber = tracing_subscriber::registry().with(ours).with(spans).with(JsonLogs { service, level });
+        let subscriber =
+            tracing_subscriber::registry().with(ours).with(spans).with(JsonLogs { service, level });
         tracing::subscriber::set_global_default(subscriber)?;
         Ok(Self { tracer, meter, registry })
     }
@@ -102,9 +104,11 @@ fn resource(service: &'static str, settings: &TelemetrySettings) -> Resource {
 fn exports(signal: &str) -> bool {
     let is = |name: &str, value| variable(name).is_some_and(|set| set.eq_ignore_ascii_case(value));
     let exporter = format!("OTEL_{signal}_EXPORTER");
-    let endpoint =
-        variable("OTEL_EXPORTER_OTLP_ENDPOINT").or(variable(&format!("OTEL_EXPORTER_OTLP_{signal}_ENDPOINT")));
-    (endpoint.is_some() || is(&exporter, "otlp")) && !is(&exporter, "none") && !is("OTEL_SDK_DISABLED", "true")
+    let endpoint = variable("OTEL_EXPORTER_OTLP_ENDPOINT")
+        .or(variable(&format!("OTEL_EXPORTER_OTLP_{signal}_ENDPOINT")));
+    (endpoint.is_some() || is(&exporter, "otlp"))
+        && !is(&exporter, "none")
+        && !is("OTEL_SDK_DISABLED", "true")
 }
 
 fn variable(name: &str) -> Option<String> {

@@ -27,7 +27,9 @@ impl TemplateCache {
         let Some(files) = templates::files(conn, kind, version)? else { return Ok(None) };
         let template = Template::compile(&TemplateSource { kind, version: version.to_owned(), files })
             .map(Arc::new)
-            .map_err(|error| StoreError::Failed(format!("template {kind} {version} does not compile: {error}")))?;
+            .map_err(|error| {
+                StoreError::Failed(format!("template {kind} {version} does not compile: {error}"))
+            })?;
         self.0.write().unwrap().insert((kind, version.to_owned()), template.clone());
         Ok(Some(template))
     }

@@ -13,12 +13,6 @@ row! {
     }
 }
 
-impl ApiKey {
-    pub fn allows(&self, scope: Scope) -> bool {
-        self.scopes.iter().any(|granted| granted == scope.as_str())
-    }
-}
-
 /// `false` when the name is taken.
 pub fn insert(conn: &mut Connection, name: &str, digest: &[u8], scopes: &[Scope]) -> Result<bool> {
     sql("INSERT INTO api_keys (name, digest, scopes) VALUES ($1, $2, $3) ON CONFLICT (name) DO NOTHING")

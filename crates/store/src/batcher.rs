@@ -39,7 +39,9 @@ impl<In: Send + 'static, Out: Send + 'static> Batcher<In, Out> {
                 tokio::spawn(async move {
                     let (inputs, callers): (Vec<_>, Vec<_>) = batch.into_iter().unzip();
                     match database.run(operation, move |conn| work(conn, &inputs)).await {
-                        Ok(outputs) => callers.into_iter().zip(outputs).for_each(|(to, out)| _ = to.send(Ok(out))),
+                        Ok(outputs) => {
+                            callers.into_iter().zip(outputs).for_each(|(to, out)| _ = to.send(Ok(out)))
+                        }
                         Err(error) => callers.into_iter().for_each(|to| _ = to.send(Err(error.clone()))),
                     }
                     drop(turn);

@@ -42,7 +42,11 @@ pub fn connect(url: &Secret, transaction_pooler: bool) -> Result<Connection> {
         // libpq quotes the parts of a URL that it cannot parse, and one may be the password.
         let message = error.to_string();
         let is_about_url = message.contains("URI") || message.contains("percent-encoded");
-        StoreError::Unreachable(if is_about_url { "database.url is malformed".into() } else { message.trim().into() })
+        StoreError::Unreachable(if is_about_url {
+            "database.url is malformed".into()
+        } else {
+            message.trim().into()
+        })
     })?;
     if transaction_pooler {
         conn.set_prepared_statement_cache_size(CacheSize::Disabled);
@@ -94,7 +98,8 @@ impl Database {
     ) -> Result<T> {
         let busy = |_| StoreError::Unreachable("no answer within database.timeout".into());
         let running = async {
-            let turn = tokio::time::timeout(self.timeout, self.turns.clone().acquire_owned()).await.map_err(busy)?;
+            let turn =
+                tokio::time::timeout(self.timeout, self.turns.clone().acquire_owned()).await.map_err(busy)?;
             let (database, span) = (self.clone(), Span::current());
             let thread = tokio::task::spawn_blocking(move || {
                 let _held = (turn, span.enter());

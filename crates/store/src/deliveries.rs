@@ -126,7 +126,8 @@ pub fn save(conn: &mut Connection, changes: &[Change]) -> Result<Vec<Option<Time
     // Of two changes to one message, the second has lost already.
     let mut seen = HashSet::new();
     let is_first: Vec<bool> = changes.iter().map(|change| seen.insert(change.id)).collect();
-    let mut batch: Vec<&Change> = changes.iter().zip(&is_first).filter(|(_, f)| **f).map(|(c, _)| c).collect();
+    let mut batch: Vec<&Change> =
+        changes.iter().zip(&is_first).filter(|(_, f)| **f).map(|(c, _)| c).collect();
     batch.sort_by_key(|change| change.id);
 
     // `= ANY(ARRAY[…])` leaves the planner one way to join: an index look-up for each change, in order.
@@ -186,5 +187,9 @@ pub fn save(conn: &mut Connection, changes: &[Change]) -> Result<Vec<Option<Time
     .all(conn)?;
 
     let saved: HashMap<_, _> = saved.into_iter().map(|saved| (saved.id, saved.now)).collect();
-    Ok(changes.iter().zip(is_first).map(|(change, first)| saved.get(&change.id).copied().filter(|_| first)).collect())
+    Ok(changes
+        .iter()
+        .zip(is_first)
+        .map(|(change, first)| saved.get(&change.id).copied().filter(|_| first))
+        .collect())
 }

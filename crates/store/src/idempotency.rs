@@ -1,7 +1,5 @@
 //! Idempotency keys, written first in the transaction whose effect they guard.
 
-use std::time::Duration;
-
 use onceword_contracts::Timestamp;
 use uuid::Uuid;
 
@@ -37,12 +35,12 @@ row! {
 }
 
 /// Waits for any transaction that holds one of the keys, which must all differ.
-pub fn claim(conn: &mut Connection, keys: &[&NewKey], keep_for: Duration) -> Result<Claimed> {
+pub fn claim(conn: &mut Connection, keys: &[&NewKey]) -> Result<Claimed> {
     sql("
         WITH clock AS MATERIALIZED (SELECT onceword_now() AS now),
         claimed AS (
             INSERT INTO idempotency_keys AS old (key_digest, fingerprint, subject_id, outcome, created_at, expires_at)
-            SELECT new.*, now, now + make_interval(secs => $5) FROM unnest($1, $2, $3, $4) AS new, clock
+            SELECT new.*, now, now + interval '24 hours' FROM unnest($1, $2, $3, $4) AS new, clock
             ORDER BY 1
             ON CONFLICT (key_digest) DO UPDATE SET
                 fingerprint = excluded.fingerprint, subject_id = excluded.subject_id, outcome = excluded.outcome,
@@ -55,7 +53,6 @@ pub fn claim(conn: &mut Connection, keys: &[&NewKey], keep_for: Duration) -> Res
     .column(keys, |key| &key.fingerprint[..])
     .column(keys, |key| key.subject_id)
     .column(keys, |key| key.outcome.as_str())
-    .bind(keep_for.as_secs_f64())
     .one(conn)
 }
 
@@ -65,10 +62,9 @@ pub fn read(conn: &mut Connection, key_digest: &[u8]) -> Result<StoredKey> {
         .one(conn)
 }
 
-pub fn remember(conn: &mut Connection, key_digest: &[u8], subject_id: Option<Uuid>, outcome: &str) -> Result<()> {
-    sql("UPDATE idempotency_keys SET subject_id = $2, outcome = $3 WHERE key_digest = $1")
+pub fn remember(conn: &mut Connection, key_digest: &[u8], outcome: &str) -> Result<()> {
+    sql("UPDATE idempotency_keys SET outcome = $2 WHERE key_digest = $1")
         .bind(key_digest)
-        .bind(subject_id)
         .bind(outcome)
         .run(conn)
         .map(drop)
@@ -76,5 +72,8 @@ pub fn remember(conn: &mut Connection, key_digest: &[u8], subject_id: Option<Uui
 
 /// Frees the keys of refused requests, in a transaction that commits for the sake of others.
 pub fn release(conn: &mut Connection, key_digests: &[&[u8]]) -> Result<()> {
-    sql("DELETE FROM idempotency_keys WHERE key_digest = ANY($1)").bind(key_digests.to_vec()).run(conn).map(drop)
+    sql("DELETE FROM idempotency_keys WHERE key_digest = ANY($1)")
+        .bind(key_digests.to_vec())
+        .run(conn)
+        .map(drop)
 }

@@ -55,6 +55,9 @@ row! {
     }
 }
 
+/// The subject of [`Counter::AllAnonymous`].
+pub const WHOLE_DEPLOYMENT: &[u8] = b"";
+
 pub type Sends<'a> = BTreeMap<&'a CounterId, i32>;
 pub type Usages = BTreeMap<CounterId, Usage>;
 

@@ -48,8 +48,22 @@ pub fn record(conn: &mut Connection, evidence: &Evidence, problem: &Problem) -> 
 }
 
 row!(RefusalReport {
-    at, route, layer, code, field, limit, command_id, schema_version, policy_version, template_version,
-    sender_domain, link_domain, recipient_hash, expires_at, render_result, trace_id,
+    at,
+    route,
+    layer,
+    code,
+    field,
+    limit,
+    command_id,
+    schema_version,
+    policy_version,
+    template_version,
+    sender_domain,
+    link_domain,
+    recipient_hash,
+    expires_at,
+    render_result,
+    trace_id,
 });
 
 const REPORT: &str = "
@@ -60,5 +74,7 @@ const REPORT: &str = "
 
 /// The newest 50.
 pub fn of_recipient(conn: &mut Connection, recipient_hash: &[u8]) -> Result<Vec<RefusalReport>> {
-    sql(format!("{REPORT} WHERE recipient_hash = $1 ORDER BY id DESC LIMIT 50")).bind(recipient_hash).all(conn)
+    sql(format!("{REPORT} WHERE recipient_hash = $1 ORDER BY id DESC LIMIT 50"))
+        .bind(recipient_hash)
+        .all(conn)
 }

@@ -51,7 +51,8 @@ pub fn message(conn: &mut Connection, id: Uuid) -> Result<Option<MessageReport>>
 
 /// The newest 50.
 pub fn of_recipient(conn: &mut Connection, recipient_hash: &[u8]) -> Result<Vec<MessageReport>> {
-    let newest = "SELECT * FROM messages WHERE recipient_hash = $1 ORDER BY created_at DESC, id DESC LIMIT 50";
+    let newest =
+        "SELECT * FROM messages WHERE recipient_hash = $1 ORDER BY created_at DESC, id DESC LIMIT 50";
     reports(conn, sql(newest).bind(recipient_hash))
 }
 
@@ -112,7 +113,8 @@ fn attempts(message: &Message, trail: &[Event]) -> Vec<AttemptReport> {
             let started_at = event.attempt_started_at.unwrap_or(*at);
             let attempt = attempts.entry(number).or_insert_with(|| begun(number, provider, started_at));
             (attempt.disposition, attempt.reason) = (disposition, *reason);
-            attempt.provider_message_id = attempt.provider_message_id.take().or(event.provider_message_id.clone());
+            attempt.provider_message_id =
+                attempt.provider_message_id.take().or(event.provider_message_id.clone());
         }
     }
     let Progress { attempt_number: number, provider, attempt_started_at, .. } = &message.progress;

@@ -31,7 +31,9 @@ pub fn remove(conn: &mut Connection, user_hash: &[u8]) -> Result<Option<Uuid>> {
     // A user who has no link has no row to lock.
     let lock_id = i64::from_be_bytes(user_hash.last_chunk().copied().unwrap_or_default());
     sql("SELECT pg_advisory_xact_lock($1)").bind(lock_id).run(conn)?;
-    sql("DELETE FROM reset_links WHERE user_hash = $1 RETURNING message_id AS value").bind(user_hash).optional(conn)
+    sql("DELETE FROM reset_links WHERE user_hash = $1 RETURNING message_id AS value")
+        .bind(user_hash)
+        .optional(conn)
 }
 
 pub fn insert(conn: &mut Connection, link: &ResetLink) -> Result<()> {

@@ -44,7 +44,8 @@ pub fn delete_batch(conn: &mut Connection, rule: Rule) -> Result<usize> {
         _ => ("", ""),
     };
     // Requests reuse the expired rows of these two, many at a time, so waiting for one could deadlock.
-    let skip = if matches!(table, "idempotency_keys" | "quota_counters") { "FOR UPDATE SKIP LOCKED" } else { "" };
+    let skip =
+        if matches!(table, "idempotency_keys" | "quota_counters") { "FOR UPDATE SKIP LOCKED" } else { "" };
     let deleted: i64 = sql(format!(
         "WITH deleted AS (
             DELETE FROM {table} WHERE {key} = ANY(ARRAY(

@@ -22,7 +22,8 @@ const GRANTS: [(&str, &str); 4] = [
 /// keeps other migrators waiting: diesel takes none.
 pub fn migrate(conn: &mut Connection) -> Result<Vec<String>> {
     sql("SELECT pg_advisory_xact_lock($1)").bind(MIGRATION_LOCK).run(conn)?;
-    let applied = conn.run_pending_migrations(MIGRATIONS).map_err(|error| StoreError::Failed(error.to_string()))?;
+    let applied =
+        conn.run_pending_migrations(MIGRATIONS).map_err(|error| StoreError::Failed(error.to_string()))?;
     Ok(applied.iter().map(ToString::to_string).collect())
 }
 

@@ -103,7 +103,7 @@ pub fn save(conn: &mut Connection, signup: &Signup) -> Result<()> {
             generation = $2, code_digest = $3, code_length = $4, code_label = $5, code_issued_at = $6,
             code_expires_at = $7, message_id = $8, replaced_digests = $9, code_guesses = $10,
             signup_guesses = $11, remembered_refusals = $12, verified_at = $13, proof_expires_at = $14,
-            redeemed = $15, cancelled = $16, keep_until = $17
+            redeemed = $15, cancelled = $16
         WHERE id = $1")
     .bind(signup.id)
     .bind(code.generation)
@@ -121,7 +121,6 @@ pub fn save(conn: &mut Connection, signup: &Signup) -> Result<()> {
     .bind(history.proof_expires_at)
     .bind(history.redeemed)
     .bind(history.cancelled)
-    .bind(signup.keep_until)
     .run(conn)
     .map(drop)
 }

@@ -36,5 +36,8 @@ pub fn of_recipient(conn: &mut Connection, recipient_hash: &[u8]) -> Result<Opti
 
 /// `false` when there was none.
 pub fn lift(conn: &mut Connection, recipient_hash: &[u8]) -> Result<bool> {
-    sql("DELETE FROM suppressions WHERE recipient_hash = $1").bind(recipient_hash).run(conn).map(|rows| rows > 0)
+    sql("DELETE FROM suppressions WHERE recipient_hash = $1")
+        .bind(recipient_hash)
+        .run(conn)
+        .map(|rows| rows > 0)
 }

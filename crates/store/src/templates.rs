@@ -46,10 +46,11 @@ pub fn publish(
     if inserted > 0 {
         return Ok(Publication::New);
     }
-    let stored: String = sql("SELECT digest AS value FROM template_versions WHERE kind = $1 AND version = $2")
-        .bind(kind.as_str())
-        .bind(version)
-        .one(conn)?;
+    let stored: String =
+        sql("SELECT digest AS value FROM template_versions WHERE kind = $1 AND version = $2")
+            .bind(kind.as_str())
+            .bind(version)
+            .one(conn)?;
     Ok(if stored == digest { Publication::AlreadyPublished } else { Publication::Conflict })
 }
 
@@ -62,5 +63,6 @@ pub fn files(conn: &mut Connection, kind: MailKind, version: &str) -> Result<Opt
 }
 
 pub fn list(conn: &mut Connection) -> Result<Vec<PublishedVersion>> {
-    sql("SELECT kind, version, digest, published_at FROM template_versions ORDER BY kind, published_at").all(conn)
+    sql("SELECT kind, version, digest, published_at FROM template_versions ORDER BY kind, published_at")
+        .all(conn)
 }

@@ -16,7 +16,7 @@ use serde::Deserialize;
 pub use load::SettingsFile;
 pub use policy::*;
 pub use services::*;
-pub use values::{Domain, LinkError, List, Origin, parse_link};
+pub use values::{Domain, LinkError, List, Network, Origin, parse_link};
 
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]

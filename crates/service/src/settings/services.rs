@@ -36,8 +36,16 @@ impl DatabaseSettings {
     pub fn pool_options(&self) -> anyhow::Result<PoolOptions> {
         let url = SecretSetting::require(&self.url, "database.url")?;
         let is_url = ["postgres://", "postgresql://"].iter().any(|scheme| url.expose().starts_with(scheme));
-        anyhow::ensure!(is_url, "the setting database.url must look like postgres://user:password@host/database");
-        Ok(PoolOptions { url, size: self.pool_size, timeout: self.timeout, transaction_pooler: self.transaction_pooler })
+        anyhow::ensure!(
+            is_url,
+            "the setting database.url must look like postgres://user:password@host/database"
+        );
+        Ok(PoolOptions {
+            url,
+            size: self.pool_size,
+            timeout: self.timeout,
+            transaction_pooler: self.transaction_pooler,
+        })
     }
 }
 

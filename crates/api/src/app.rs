@@ -1,0 +1,69 @@
+//! What every request works with.
+
+use std::sync::Arc;
+
+use onceword_contracts::Mailbox;
+use onceword_keys::{CodeRing, IndexKey, PayloadRing};
+use onceword_service::settings::Settings;
+use onceword_service::{Service, TemplateCache};
+use onceword_store::{Connection, Database};
+
+use crate::controls::ControlsCache;
+use crate::failure::{Failure, Result};
+use crate::metrics::Metrics;
+
+pub struct App {
+    pub settings: Arc<Settings>,
+    pub database: Database,
+    pub code_ring: CodeRing,
+    pub payload_ring: PayloadRing,
+    pub index: IndexKey,
+    /// `mail.from`.
+    pub sender: Mailbox,
+    pub policy_version: String,
+    pub templates: TemplateCache,
+    pub controls: ControlsCache,
+    pub metrics: Metrics,
+}
+
+impl App {
+    pub fn new(service: &Service) -> anyhow::Result<Self> {
+        let Service { settings, database, .. } = service;
+        Ok(Self {
+            code_ring: settings.keys.code_ring()?,
+            payload_ring: settings.keys.payload_ring()?,
+            index: settings.keys.index_key()?,
+            sender: settings.mail.sender()?.clone(),
+            policy_version: settings.identity.policy_version(),
+            templates: TemplateCache::default(),
+            controls: ControlsCache::new(database),
+            metrics: Metrics::new(),
+            settings: settings.clone(),
+            database: database.clone(),
+        })
+    }
+
+    /// Runs `work` on a pooled connection, outside any transaction.
+    pub async fn query<T: Send + 'static>(
+        self: &Arc<Self>,
+        operation: &'static str,
+        work: impl FnOnce(&Self, &mut Connection) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let app = self.clone();
+        let run = move |conn: &mut Connection| match work(&app, conn) {
+            // The pool must hear of these: they may mean that its connections are dead.
+            Err(Failure::Store(error)) => Err(error),
+            answer => Ok(answer),
+        };
+        self.database.run(operation, run).await?
+    }
+
+    /// A failure rolls back. A refusal that must leave something behind is returned inside `Ok`.
+    pub async fn transaction<T: Send + 'static>(
+        self: &Arc<Self>,
+        operation: &'static str,
+        work: impl FnOnce(&Self, &mut Connection) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        self.query(operation, |app, conn| onceword_store::transaction(conn, |conn| work(app, conn))).await
+    }
+}

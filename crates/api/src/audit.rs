@@ -1,0 +1,91 @@
+//! Keeps a redacted record of each refusal that a backend's request for a mail meets.
+
+use actix_web::{HttpMessage, HttpResponse};
+use onceword_contracts::reset::SCHEMA_VERSION;
+use onceword_contracts::{Address, ErrorCode, MailKind, Mailbox, Problem};
+use onceword_service::trace;
+use onceword_store::Connection;
+use onceword_store::refusals::{self, Evidence};
+use onceword_templates::is_version_name;
+use serde_json::Value;
+
+use crate::app::App;
+use crate::failure::{Failure, Result};
+use crate::fields;
+use crate::http::{Backend, Call};
+use crate::metrics::Versions;
+
+/// What a route mails, and who chooses the template version.
+#[derive(Clone, Copy)]
+pub enum Asked {
+    Command,
+    Mail(MailKind),
+}
+
+/// Passes `answer` on. A refusal that cannot be recorded becomes a 503.
+pub async fn record(
+    call: &Call,
+    backend: &Backend,
+    asked: Asked,
+    answer: Result<HttpResponse>,
+) -> Result<HttpResponse> {
+    let Err(Failure::Refused(problem)) = &answer else { return answer };
+    let (problem, controls, body) = (problem.clone(), backend.controls.clone(), call.lenient_json());
+    let mut evidence = evidence(&call.app, call.route());
+    let record = move |app: &App, conn: &mut Connection| {
+        let text = |field| body.get(field).and_then(Value::as_str);
+        let address = |field| Some(Mailbox::parse(text(field)?).ok()?.address);
+        let recipient = address("to").or_else(|| address("email"));
+        evidence.recipient_hash = recipient.as_ref().map(|address| app.index.recipient(address));
+        if problem.code == ErrorCode::LinkOriginNotAllowed {
+            let link = text("reset_url").or(text("link_url")).and_then(|link| url::Url::parse(link).ok());
+            evidence.link_domain = link.and_then(|link| Some(link.host_str()?.chars().take(253).collect()));
+        }
+        let (kind, version, sender) = match asked {
+            Asked::Command => {
+                evidence.schema_version = Some(SCHEMA_VERSION);
+                evidence.command_id =
+                    text("command_id").filter(|id| fields::command_id(id).is_ok()).map(Into::into);
+                evidence.expires_at = text("expires_at").and_then(|typed| fields::instant("", typed).ok());
+                (
+                    MailKind::PasswordReset,
+                    text("template_version").filter(|name| is_version_name(name)),
+                    address("from"),
+                )
+            }
+            Asked::Mail(kind) => {
+                let version = recipient.map(|to| controls.template_version(&app.index, kind, &to));
+                (kind, version, Some(app.sender.address.clone()))
+            }
+        };
+        evidence.template_version = version.map(Into::into);
+        evidence.sender_domain = sender.map(|address| address.domain().to_owned());
+        refusals::record(conn, &evidence, &problem)?;
+        let published = version.map(|version| app.template(conn, kind, version)).transpose()?.flatten();
+        Ok(Versions {
+            schema: evidence.schema_version,
+            template: published.map(|template| template.version().into()),
+        })
+    };
+    let versions = call.app.query("record refusal", record).await?;
+    call.request.extensions_mut().insert(versions);
+    answer
+}
+
+/// For a mail that a quota withheld in a transaction that commits.
+pub fn record_withheld(
+    app: &App,
+    conn: &mut Connection,
+    route: &str,
+    to: &Address,
+    problem: &Problem,
+) -> Result<()> {
+    let evidence =
+        Evidence { recipient_hash: Some(app.index.recipient(to)), ..evidence(app, route.to_owned()) };
+    Ok(refusals::record(conn, &evidence, problem)?)
+}
+
+fn evidence(app: &App, route: String) -> Evidence {
+    let (policy_version, trace_id) = (app.policy_version.clone(), Some(trace::current_trace_id()));
+    Evidence { route, policy_version, trace_id, ..Evidence::default() }
+}

@@ -1,0 +1,113 @@
+//! Makes a message. The mail is rendered here only to prove that it can be: what is sealed is its model.
+
+use std::sync::Arc;
+
+use onceword_contracts::strict_json::printable_name;
+use onceword_contracts::{
+    Address, ErrorCode, MailContent, MailKind, MailModel, Mailbox, Problem, Timestamp, Variables,
+};
+use onceword_keys::SealedIn;
+use onceword_store::Connection;
+use onceword_store::messages::NewMessage;
+use onceword_templates::{RenderError, Template, is_version_name};
+use uuid::Uuid;
+
+use crate::app::App;
+use crate::controls::Controls;
+use crate::failure::{Failure, Result};
+
+pub struct Draft<'a> {
+    pub message_id: Uuid,
+    pub template: &'a Template,
+    pub locale: &'a str,
+    pub from: &'a Mailbox,
+    pub to: &'a Mailbox,
+    pub content: MailContent,
+    pub variables: Variables,
+    pub now: Timestamp,
+    pub expires_at: Timestamp,
+    pub traceparent: Option<String>,
+}
+
+impl App {
+    /// Exactly this version.
+    pub fn template(
+        &self,
+        conn: &mut Connection,
+        kind: MailKind,
+        version: &str,
+    ) -> Result<Option<Arc<Template>>> {
+        Ok(if is_version_name(version) { self.templates.load(conn, kind, version)? } else { None })
+    }
+
+    /// The version that the rollouts give this recipient.
+    pub fn chosen_template(
+        &self,
+        conn: &mut Connection,
+        controls: &Controls,
+        kind: MailKind,
+        to: &Address,
+    ) -> Result<Arc<Template>> {
+        let template = self.template(conn, kind, controls.template_version(&self.index, kind, to))?;
+        template.ok_or(Failure::Unreadable("the built-in templates are missing; run `onceword migrate`"))
+    }
+
+    /// The template's locale for the first wish that it can meet, else for the default.
+    pub fn locale<'a>(&self, template: &'a Template, wishes: &[String]) -> &'a str {
+        let wishes = wishes.iter().chain([&self.settings.mail.default_locale]);
+        template.resolve_locale(&wishes.map(String::as_str).collect::<Vec<_>>())
+    }
+
+    pub fn compose(&self, draft: Draft<'_>) -> Result<NewMessage, Box<Problem>> {
+        let Draft { message_id, template, .. } = draft;
+        let model = MailModel {
+            template_version: template.version().to_owned(),
+            template_digest: template.digest().to_owned(),
+            locale: draft.locale.to_owned(),
+            from: draft.from.clone(),
+            to: draft.to.clone(),
+            reply_to: self.settings.mail.reply_to.clone(),
+            brand: self.settings.brand.to_brand(),
+            requested_at: draft.now,
+            expires_at: draft.expires_at,
+            content: draft.content,
+            variables: draft.variables,
+        };
+        template.render(&model).map_err(|error| refusal(template, error))?;
+        Ok(NewMessage {
+            id: message_id,
+            kind: template.kind(),
+            signup_id: None,
+            command_id: None,
+            code_label: None,
+            schema_version: None,
+            is_resend: false,
+            policy_version: self.policy_version.clone(),
+            sender_domain: model.from.address.domain().to_owned(),
+            recipient_hash: self.index.recipient(&model.to.address),
+            traceparent: draft.traceparent,
+            created_at: draft.now,
+            expires_at: draft.expires_at,
+            payload: self.payload_ring.seal(SealedIn::Message(message_id), &model),
+            template_version: model.template_version,
+        })
+    }
+}
+
+fn refusal(template: &Template, error: RenderError) -> Box<Problem> {
+    let version = format!("Version {} of the {} template", template.version(), template.kind());
+    let about_variable = |code, verb, name: &str| {
+        Problem::new(code, format!("{version} {verb} variable `{name}`.")).field(format!("variables.{name}"))
+    };
+    match error {
+        RenderError::MissingVariable(name) => {
+            about_variable(ErrorCode::MissingTemplateField, "requires the", &name)
+        }
+        RenderError::UnknownVariable(name) => {
+            about_variable(ErrorCode::UnknownTemplateField, "has no", &printable_name(&name))
+        }
+        RenderError::Failed(cause) => {
+            Problem::new(ErrorCode::TemplateRenderFailed, format!("{version} failed: {cause}."))
+        }
+    }
+}

@@ -1,0 +1,105 @@
+//! Parses the fields of a request whose JSON type does not say it all. No refusal repeats a value.
+
+use onceword_contracts::reset::RequestVariables;
+use onceword_contracts::strict_json::printable_name;
+use onceword_contracts::{Address, AddressError, ErrorCode, Mailbox, Problem, Secret, Timestamp, Variables};
+use onceword_service::settings::MailSettings;
+
+type Parsed<T> = Result<T, Box<Problem>>;
+
+const MAX_TEXT_CHARS: usize = 255;
+const MAX_COMMAND_ID_CHARS: usize = 128;
+const MAX_VARIABLES: usize = 50;
+const MAX_VARIABLE_CHARS: usize = 2000;
+
+pub fn address(field: &str, typed: &Secret, mail: &MailSettings) -> Parsed<Address> {
+    let address = Address::parse(typed.expose()).map_err(|cause| invalid_address(field, cause))?;
+    check_local_part(field, &address, mail).map(|()| address)
+}
+
+pub fn mailbox(field: &str, typed: &Secret, mail: &MailSettings) -> Parsed<Mailbox> {
+    let mailbox = Mailbox::parse(typed.expose()).map_err(|cause| invalid_address(field, cause))?;
+    check_local_part(field, &mailbox.address, mail).map(|()| mailbox)
+}
+
+fn check_local_part(field: &str, address: &Address, mail: &MailSettings) -> Parsed<()> {
+    if mail.allow_non_ascii_local_part {
+        return Ok(());
+    }
+    address.require_ascii().map_err(|cause| invalid_address(field, cause))
+}
+
+fn invalid_address(field: &str, cause: AddressError) -> Box<Problem> {
+    Problem::new(ErrorCode::InvalidAddress, format!("`{field}` is not a usable address: {cause}."))
+        .field(field)
+}
+
+/// Rounded down to the microseconds that the database keeps.
+pub fn instant(field: &str, typed: &str) -> Parsed<Timestamp> {
+    let parsed = chrono::DateTime::parse_from_rfc3339(typed.trim()).ok();
+    parsed.and_then(|instant| Timestamp::from_timestamp_micros(instant.timestamp_micros())).ok_or_else(|| {
+        Problem::invalid_field(field, "must be an RFC 3339 time with an offset, such as 2030-01-31T12:00:00Z")
+    })
+}
+
+pub fn reference(typed: &Secret) -> Parsed<()> {
+    if typed.expose().chars().count() > MAX_TEXT_CHARS {
+        return Err(Problem::invalid_field(
+            "reference",
+            format_args!("must have at most {MAX_TEXT_CHARS} characters"),
+        ));
+    }
+    Ok(())
+}
+
+pub fn user_id(typed: &Secret) -> Parsed<()> {
+    if typed.expose().trim().is_empty() || typed.expose().chars().count() > MAX_TEXT_CHARS {
+        return Err(Problem::invalid_field(
+            "user_id",
+            format_args!("must have 1 to {MAX_TEXT_CHARS} characters"),
+        ));
+    }
+    Ok(())
+}
+
+/// It is stored in the clear, so it has no room for an address or a link.
+pub fn command_id(typed: &str) -> Parsed<()> {
+    let is_plain = typed.bytes().all(|b| b.is_ascii_alphanumeric() || b"._:-".contains(&b));
+    if !is_plain || !(1..=MAX_COMMAND_ID_CHARS).contains(&typed.len()) {
+        let rule = format!("must be 1 to {MAX_COMMAND_ID_CHARS} ASCII letters, digits or any of . _ : -");
+        return Err(Problem::invalid_field("command_id", rule));
+    }
+    Ok(())
+}
+
+/// Bare or in double quotes.
+pub fn idempotency_key(field: &str, typed: &[u8]) -> Parsed<Secret> {
+    let typed = typed.trim_ascii();
+    let key = typed.strip_prefix(b"\"").and_then(|rest| rest.strip_suffix(b"\"")).unwrap_or(typed);
+    if !(1..=MAX_TEXT_CHARS).contains(&key.len()) || !key.iter().all(u8::is_ascii_graphic) {
+        let rule = format!("must be 1 to {MAX_TEXT_CHARS} visible ASCII characters");
+        return Err(Problem::invalid_field(field, rule));
+    }
+    Ok(Secret::new(String::from_utf8_lossy(key)))
+}
+
+pub fn variables(given: Option<RequestVariables>) -> Parsed<Variables> {
+    let variables: Variables =
+        given.into_iter().flatten().filter_map(|(name, value)| Some((name, value?))).collect();
+    if variables.len() > MAX_VARIABLES {
+        return Err(Problem::invalid_field(
+            "variables",
+            format_args!("must have at most {MAX_VARIABLES} entries"),
+        ));
+    }
+    for (name, value) in &variables {
+        let breaks_lines = |c: char| c.is_control() || matches!(c, '\u{2028}' | '\u{2029}');
+        if value.expose().contains(breaks_lines) || value.expose().chars().count() > MAX_VARIABLE_CHARS {
+            let rule = format!(
+                "must be one line of at most {MAX_VARIABLE_CHARS} characters, with no control character"
+            );
+            return Err(Problem::invalid_field(&format!("variables.{}", printable_name(name)), rule));
+        }
+    }
+    Ok(variables)
+}

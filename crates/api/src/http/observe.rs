@@ -1,0 +1,73 @@
+//! One span, one log line and the metrics of each request. Of what the caller wrote, only the trace
+//! context is used: a path, query or header could hold a secret.
+
+use std::time::Instant;
+
+use actix_web::HttpMessage;
+use actix_web::body::MessageBody;
+use actix_web::dev::{ServiceRequest, ServiceResponse};
+use actix_web::http::Method;
+use actix_web::http::header::{CACHE_CONTROL, HeaderValue, X_CONTENT_TYPE_OPTIONS};
+use actix_web::middleware::Next;
+use actix_web::web::Data;
+use onceword_service::trace;
+use tracing::Instrument;
+use tracing::field::Empty;
+
+use crate::app::App;
+use crate::failure::Failure;
+
+pub async fn observe(
+    app: Data<App>,
+    request: ServiceRequest,
+    next: Next<impl MessageBody>,
+) -> actix_web::Result<ServiceResponse<impl MessageBody>> {
+    let (began, method) = (Instant::now(), method_name(request.method()));
+    let route = request.match_pattern().unwrap_or_default();
+    let span = tracing::info_span!(
+        parent: None,
+        "request",
+        otel.name = format!("{method} {route}").trim_end(),
+        otel.kind = "server",
+        otel.status_code = Empty,
+        http.request.method = method,
+        http.route = route,
+        http.response.status_code = Empty,
+        url.scheme = if request.app_config().secure() { "https" } else { "http" },
+        "error.type" = Empty,
+    );
+    trace::continue_trace(&span, request.headers().get("traceparent").and_then(|value| value.to_str().ok()));
+    let mut response = next.call(request).instrument(span.clone()).await?;
+
+    let headers = response.headers_mut();
+    headers.insert(X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
+    if !headers.contains_key(CACHE_CONTROL) {
+        headers.insert(CACHE_CONTROL, HeaderValue::from_static("no-store"));
+    }
+
+    let (status, took) = (response.status().as_u16(), began.elapsed());
+    let failure = response.response().error().and_then(|error| error.as_error::<Failure>());
+    let problem = failure.map(Failure::problem);
+    let code = problem.as_ref().map(|problem| problem.code.as_str());
+    span.record("http.response.status_code", i64::from(status));
+    if response.status().is_server_error() {
+        span.record("otel.status_code", "error").record("error.type", code);
+    }
+    app.metrics.answered(method, &route, status, took);
+    if let Some(problem) = &problem {
+        let versions = response.request().extensions_mut().remove().unwrap_or_default();
+        app.metrics.rejected(problem, &app.policy_version, versions);
+    }
+    let duration_ms = took.as_micros() as f64 / 1000.0;
+    span.in_scope(|| match failure.filter(|failure| failure.is_fault()) {
+        Some(error) => tracing::error!(method, route, status, code, duration_ms, %error, "request failed"),
+        None => tracing::info!(method, route, status, code, duration_ms, "request"),
+    });
+    Ok(response)
+}
+
+/// A caller can make a method up.
+fn method_name(method: &Method) -> &'static str {
+    let known = ["GET", "POST", "DELETE", "OPTIONS", "HEAD", "PUT", "PATCH"];
+    known.into_iter().find(|name| *name == method.as_str()).unwrap_or("_OTHER")
+}

@@ -1,0 +1,51 @@
+//! Every route. `proto-schemas/openapi.json` describes them.
+
+use actix_web::http::header::{ALLOW, HeaderValue};
+use actix_web::web::{self, ServiceConfig};
+use actix_web::{HttpResponse, Resource};
+use onceword_contracts::{ErrorCode, Problem};
+
+use super::documents;
+use crate::failure::Failure;
+use crate::{feedback, lookup, reset, signup};
+
+pub fn add(routes: &mut ServiceConfig) {
+    macro_rules! post {
+        ($path:literal, $handler:path) => {
+            resource($path, "POST").post($handler)
+        };
+    }
+    routes.service(vec![
+        post!("/v1/signup", signup::start),
+        post!("/v1/signup/verification/resend", signup::resend),
+        post!("/v1/signup/verification/confirm", signup::confirm),
+        resource("/v1/signup/verification", "GET, DELETE").get(signup::status).delete(signup::cancel),
+        post!("/v1/signup/proofs/redeem", signup::redeem),
+        post!("/v1/password-reset/emails", reset::send),
+        post!("/v1/password-reset/links", reset::issue),
+        post!("/v1/password-reset/links/inspect", reset::inspect),
+        post!("/v1/password-reset/links/redeem", reset::redeem),
+        post!("/v1/password-reset/links/revoke", reset::revoke),
+        post!("/v1/password-reset/completions", reset::complete),
+        post!("/v1/messages/search", lookup::search),
+        resource("/v1/messages/{message_id}", "GET").get(lookup::message),
+        post!("/v1/webhooks/{provider}", feedback::receive),
+        resource("/v1/openapi.json", "GET").get(documents::openapi),
+        resource("/v1/onceword.js", "GET").get(documents::web_component),
+    ]);
+    routes.default_service(web::to(async || {
+        refuse(ErrorCode::NotFound, "There is no such route. /v1/openapi.json lists them.".into())
+    }));
+}
+
+fn resource(path: &str, methods: &'static str) -> Resource {
+    web::resource(path).default_service(web::to(move || async move {
+        let mut response = refuse(ErrorCode::MethodNotAllowed, format!("This route takes {methods}."));
+        response.headers_mut().insert(ALLOW, HeaderValue::from_static(methods));
+        response
+    }))
+}
+
+fn refuse(code: ErrorCode, detail: String) -> HttpResponse {
+    HttpResponse::from_error(Failure::from(Problem::new(code, detail)))
+}

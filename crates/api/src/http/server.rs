@@ -1,0 +1,80 @@
+//! Listens until the service stops, then lets the requests in flight finish.
+
+use std::sync::Arc;
+
+use actix_cors::Cors;
+use actix_web::http::{Method, header};
+use actix_web::web::Data;
+use actix_web::{HttpServer, middleware};
+use anyhow::Context;
+use onceword_service::Service;
+use onceword_service::settings::ApiSettings;
+use rustls::ServerConfig;
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+
+use super::call::Admission;
+use super::{observe, routes};
+use crate::app::App;
+use crate::feedback::Receivers;
+use crate::replay::REPLAYED_HEADER;
+use crate::signup::Starts;
+
+/// Longer than load balancers keep an idle connection, so that it is they who close it.
+const KEEP_ALIVE: std::time::Duration = std::time::Duration::from_secs(75);
+const DRAIN_SECONDS: u64 = 20;
+
+/// Checks the api's settings and returns its work.
+pub async fn prepare(service: Service) -> anyhow::Result<impl Future<Output = anyhow::Result<()>>> {
+    let app = Arc::new(App::new(&service)?);
+    let (receivers, starts) = (Data::new(Receivers::new(&app.settings)?), Data::new(Starts::spawn(&app)));
+    let (admission, tls) = (Data::new(Admission::new(&app.settings.api)), tls(&app.settings.api)?);
+    let (address, listening) = (app.settings.api.listen, service.readiness.need("not listening yet"));
+    Ok(async move {
+        let server = HttpServer::new(move || {
+            actix_web::App::new()
+                .app_data(Data::from(app.clone()))
+                .app_data(admission.clone())
+                .app_data(receivers.clone())
+                .app_data(starts.clone())
+                .wrap(cors(&app.settings.api))
+                .wrap(middleware::from_fn(observe::observe))
+                .configure(routes::add)
+        })
+        .keep_alive(KEEP_ALIVE)
+        .shutdown_timeout(DRAIN_SECONDS)
+        .shutdown_signal(service.stopping.cancelled_owned());
+        let server = match tls {
+            Some(tls) => server.bind_rustls_0_23(address, tls),
+            None => server.bind(address),
+        };
+        let server =
+            server.with_context(|| format!("cannot listen on {address} (the setting api.listen)"))?;
+        tracing::info!(role = "api", address = %server.addrs()[0], "listening");
+        listening.set(true);
+        Ok(server.run().await?)
+    })
+}
+
+fn cors(settings: &ApiSettings) -> Cors {
+    let cors = Cors::default()
+        .allowed_methods([Method::GET, Method::POST, Method::DELETE])
+        .allowed_headers([header::AUTHORIZATION, header::CONTENT_TYPE, header::ACCEPT_LANGUAGE])
+        .allowed_headers(["idempotency-key", "traceparent", "tracestate"])
+        .expose_headers(["retry-after", REPLAYED_HEADER])
+        .max_age(600);
+    settings.cors_origins.iter().fold(cors, |cors, origin| cors.allowed_origin(origin.as_str()))
+}
+
+fn tls(settings: &ApiSettings) -> anyhow::Result<Option<ServerConfig>> {
+    let (Some(chain), Some(key)) = (&settings.tls_cert, &settings.tls_key) else { return Ok(None) };
+    let (chain, key) = (chain.read("api.tls_cert")?, key.read("api.tls_key")?);
+    let chain = CertificateDer::pem_slice_iter(chain.expose().as_bytes()).collect::<Result<_, _>>();
+    let chain = chain.context("the setting api.tls_cert is not PEM certificates")?;
+    let key = PrivateKeyDer::from_pem_slice(key.expose().as_bytes()).ok();
+    let key = key.context("the setting api.tls_key is not a PEM private key")?;
+    let config = ServerConfig::builder_with_provider(rustls::crypto::ring::default_provider().into());
+    let config =
+        config.with_safe_default_protocol_versions()?.with_no_client_auth().with_single_cert(chain, key);
+    config.map(Some).context("the settings api.tls_cert and api.tls_key do not fit together")
+}

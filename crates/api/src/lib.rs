@@ -1,1 +1,0 @@
-//! Onceword's HTTP API.

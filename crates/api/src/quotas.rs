@@ -1,0 +1,109 @@
+//! Counts sends against their quotas, exactly, for one request or a batch.
+
+use std::net::IpAddr;
+
+use onceword_contracts::{Address, Timestamp};
+use onceword_service::quotas::{Limit, limits};
+use onceword_store::quotas::{self, Counter, CounterId, Sends, Usages, WHOLE_DEPLOYMENT};
+use onceword_store::{Connection, Result};
+use serde::{Deserialize, Serialize};
+
+use crate::app::App;
+
+/// The counters that one send counts against, each with its limits.
+#[derive(Default)]
+pub struct Quotas(Vec<(CounterId, Vec<Limit>)>);
+
+/// A cooldown or quota that forbids a send for now. Of two, the one that lasts longer is greater.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Wait {
+    pub until: Timestamp,
+    pub setting: String,
+}
+
+impl Wait {
+    /// Rounded up, so that a caller who waits this long is not early.
+    pub fn seconds(&self, now: Timestamp) -> u32 {
+        (self.until - now).as_seconds_f64().ceil() as u32
+    }
+}
+
+/// A send that was counted, with what the next one would have to wait for; or one that was refused.
+pub type Taken = std::result::Result<Option<Wait>, Wait>;
+
+impl Quotas {
+    pub fn of_signup(app: &App, address: &Address, is_anonymous: bool, ip: Option<IpAddr>) -> Self {
+        let by_address = if is_anonymous { Counter::AnonymousSignup } else { Counter::BackendSignup };
+        let counters = [
+            Some((by_address, app.index.mailbox(address))),
+            ip.map(|ip| (Counter::Ip, app.index.network(ip))),
+            is_anonymous.then(|| (Counter::AllAnonymous, WHOLE_DEPLOYMENT.to_vec())),
+        ];
+        let with_limits =
+            |(counter, subject)| (CounterId { counter, subject }, limits(&app.settings, counter, ip));
+        Self(counters.into_iter().flatten().map(with_limits).collect())
+    }
+
+    pub fn of_address(app: &App, counter: Counter, address: &Address) -> Self {
+        let id = CounterId { counter, subject: app.index.mailbox(address) };
+        Self(vec![(id, limits(&app.settings, counter, None))])
+    }
+
+    pub fn take(&self, conn: &mut Connection, now: Timestamp) -> Result<Taken> {
+        Ok(take_each(conn, &[self], now)?.remove(0))
+    }
+
+    /// Uses nothing up.
+    pub fn peek(&self, conn: &mut Connection, now: Timestamp) -> Result<Option<Wait>> {
+        let subjects = Vec::from_iter(self.ids().map(|id| &id.subject[..]));
+        Ok(self.wait(&quotas::read(conn, &subjects)?, now))
+    }
+
+    fn ids(&self) -> impl Iterator<Item = &CounterId> {
+        self.0.iter().map(|(id, _)| id)
+    }
+
+    fn wait(&self, usages: &Usages, now: Timestamp) -> Option<Wait> {
+        let reached = |id, limit: &Limit| {
+            let usage = usages.get(id)?;
+            let (used, until) = limit.window(usage, now).unwrap_or((0, usage.hour_ends_at));
+            (used >= limit.allowed).then(|| Wait { until, setting: limit.setting.to_owned() })
+        };
+        self.0.iter().flat_map(|(id, limits)| limits.iter().filter_map(move |limit| reached(id, limit))).max()
+    }
+
+    fn count(&self, usages: &mut Usages, sends: i32) {
+        for id in self.ids() {
+            if let Some(usage) = usages.get_mut(id) {
+                usage.hour_sends += sends;
+                usage.day_sends += sends;
+            }
+        }
+    }
+}
+
+/// Counts all at once, then decides in order and refunds the refused. The counters stay locked.
+pub fn take_each(conn: &mut Connection, requests: &[&Quotas], now: Timestamp) -> Result<Vec<Taken>> {
+    let mut usages = quotas::add(conn, &tally(requests.iter().copied()), now)?;
+    requests.iter().for_each(|request| request.count(&mut usages, -1));
+    let decide = |request: &&Quotas| match request.wait(&usages, now) {
+        Some(wait) => Err(wait),
+        None => {
+            request.count(&mut usages, 1);
+            Ok(request.wait(&usages, now))
+        }
+    };
+    let taken: Vec<Taken> = requests.iter().map(decide).collect();
+    let refused =
+        tally(requests.iter().zip(&taken).filter(|(_, taken)| taken.is_err()).map(|(request, _)| *request));
+    if !refused.is_empty() {
+        quotas::refund(conn, &refused)?;
+    }
+    Ok(taken)
+}
+
+fn tally<'a>(requests: impl Iterator<Item = &'a Quotas>) -> Sends<'a> {
+    let mut sends = Sends::new();
+    requests.flat_map(Quotas::ids).for_each(|id| *sends.entry(id).or_default() += 1);
+    sends
+}

@@ -1,0 +1,129 @@
+//! Idempotency: a key is claimed first in the transaction that it guards, and a repeat finds it there.
+
+use actix_web::HttpResponse;
+use actix_web::http::StatusCode;
+use chrono::TimeDelta;
+use onceword_contracts::{ErrorCode, Problem, Secret, Timestamp};
+use onceword_keys::IndexKey;
+use onceword_store::Connection;
+use onceword_store::idempotency::{self, NewKey, StoredKey};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use uuid::Uuid;
+
+use crate::failure::{Failure, Result};
+
+pub const REPLAYED_HEADER: &str = "idempotent-replayed";
+
+/// The scope of an API-key route, so that a retry survives a change of API key.
+pub const DEPLOYMENT: &[u8] = b"";
+
+/// Long enough to retry a lost answer, and too short to make the key a second token.
+const REDEEM_REPLAYS_FOR: TimeDelta = TimeDelta::seconds(60);
+
+pub struct Key(pub NewKey);
+
+pub enum Claim {
+    New { now: Timestamp },
+    Repeat(Earlier),
+}
+
+pub struct Earlier(StoredKey);
+
+impl Key {
+    /// `content` is the request as parsed, so that its spelling makes no difference.
+    pub fn new(index: &IndexKey, route: &str, scope: &[u8], key: &Secret, content: &impl Serialize) -> Self {
+        let key_digest = index.idempotency_key(route, scope, key);
+        let fingerprint = index.fingerprint(&key_digest, to_json(content).as_bytes());
+        Self(NewKey { key_digest, fingerprint, subject_id: None, outcome: to_json(&()) })
+    }
+
+    /// What a replay is told if the request succeeds. The outcome is stored in the clear.
+    pub fn expecting(self, subject_id: Uuid, outcome: &impl Serialize) -> Self {
+        Self(NewKey { subject_id: Some(subject_id), outcome: to_json(outcome), ..self.0 })
+    }
+
+    /// Waits for a request that is running under the same key.
+    pub fn claim(&self, conn: &mut Connection) -> Result<Claim> {
+        let claimed = idempotency::claim(conn, &[&self.0])?;
+        if claimed.new_digests.is_empty() {
+            return self.earlier(conn).map(Claim::Repeat);
+        }
+        Ok(Claim::New { now: claimed.now })
+    }
+
+    /// The request that claimed this key first, if this one is like it.
+    pub fn earlier(&self, conn: &mut Connection) -> Result<Earlier> {
+        let stored = idempotency::read(conn, &self.0.key_digest)?;
+        if stored.fingerprint != self.0.fingerprint {
+            let detail = "This idempotency key was used for a request with other content. Use a new key.";
+            return Err(Problem::new(ErrorCode::IdempotencyKeyReused, detail).into());
+        }
+        Ok(Earlier(stored))
+    }
+
+    /// Replaces what [`Self::expecting`] stored.
+    pub fn remember(&self, conn: &mut Connection, outcome: &impl Serialize) -> Result<()> {
+        Ok(idempotency::remember(conn, &self.0.key_digest, &to_json(outcome))?)
+    }
+
+    /// For a refusal whose transaction commits.
+    pub fn release(&self, conn: &mut Connection) -> Result<()> {
+        Ok(idempotency::release(conn, &[&self.0.key_digest])?)
+    }
+}
+
+impl Earlier {
+    pub fn outcome<T: DeserializeOwned>(&self) -> Result<T> {
+        serde_json::from_str(&self.0.outcome)
+            .map_err(|_| Failure::Unreadable("a remembered outcome is damaged"))
+    }
+
+    pub fn subject_id(&self) -> Uuid {
+        self.0.subject_id.unwrap_or_default()
+    }
+
+    pub fn at(&self) -> Timestamp {
+        self.0.created_at
+    }
+
+    pub fn is_recent_redeem(&self, now: Timestamp) -> bool {
+        now - self.at() < REDEEM_REPLAYS_FOR
+    }
+}
+
+/// A redeem's key is optional. `Some` when this is a repeat.
+pub fn claim_optional(key: Option<&Key>, conn: &mut Connection) -> Result<Option<Earlier>> {
+    Ok(match key.map(|key| key.claim(conn)).transpose()? {
+        Some(Claim::Repeat(earlier)) => Some(earlier),
+        _ => None,
+    })
+}
+
+fn to_json(value: &impl Serialize) -> String {
+    serde_json::to_string(value).expect("requests and outcomes have only text keys")
+}
+
+/// The body of a success, and whether an earlier request did the work.
+pub struct Answer<T> {
+    pub body: T,
+    pub is_replay: bool,
+}
+
+impl<T: Serialize> Answer<T> {
+    pub fn new(body: T) -> Self {
+        Self { body, is_replay: false }
+    }
+
+    pub fn replay(body: T) -> Self {
+        Self { body, is_replay: true }
+    }
+
+    pub fn respond(self, status: StatusCode) -> HttpResponse {
+        let mut response = HttpResponse::build(status);
+        if self.is_replay {
+            response.insert_header((REPLAYED_HEADER, "true"));
+        }
+        response.json(self.body)
+    }
+}

@@ -1,0 +1,145 @@
+//! `POST /v1/password-reset/emails`: validate, authorize, render, persist. Each step fails in its own way.
+
+use actix_web::HttpResponse;
+use actix_web::http::StatusCode;
+use onceword_contracts::reset::{ResetCommand, ResetQueued, SCHEMA_VERSION};
+use onceword_contracts::signup::Queued;
+use onceword_contracts::{ErrorCode, MailContent, MailKind, Mailbox, Problem, Scope, Timestamp, Variables};
+use onceword_store::messages::{self, COMMAND_ID_CONSTRAINT, NewMessage};
+use onceword_store::quotas::Counter;
+use onceword_store::{Connection, StoreError};
+use uuid::Uuid;
+
+use super::policy::{self, Link};
+use crate::app::App;
+use crate::audit::{self, Asked};
+use crate::compose::Draft;
+use crate::failure::Result;
+use crate::fields;
+use crate::http::Call;
+use crate::replay::{Answer, Claim, DEPLOYMENT, Key};
+
+struct Command {
+    id: String,
+    message_id: Uuid,
+    key: Key,
+    template_version: String,
+    from: Mailbox,
+    to: Mailbox,
+    link: Link,
+    expires_at: Timestamp,
+    locale_wishes: Vec<String>,
+    variables: Variables,
+    traceparent: Option<String>,
+}
+
+pub async fn send(call: Call) -> Result<HttpResponse> {
+    let backend = call.backend().await?;
+    let answer = async {
+        backend.require(Scope::Reset)?;
+        let command = validate(&call)?;
+        let answer = call.app.transaction("queue reset mail", |app, conn| command.run(app, conn)).await?;
+        if !answer.is_replay {
+            call.app.metrics.queued(MailKind::PasswordReset);
+        }
+        Ok(answer.respond(StatusCode::ACCEPTED))
+    };
+    audit::record(&call, &backend, Asked::Command, answer.await).await
+}
+
+/// All that depends on neither time nor policy.
+fn validate(call: &Call) -> Result<Command, Box<Problem>> {
+    let (request, app): (ResetCommand, _) = (call.json()?, &call.app);
+    let ResetCommand { command_id, template_version, locale, .. } = request;
+    fields::command_id(&command_id)?;
+    let key = fields::idempotency_key("idempotency_key", request.idempotency_key.expose().as_bytes())?;
+    let from = fields::mailbox("from", &request.from, &app.settings.mail)?;
+    let to = fields::mailbox("to", &request.to, &app.settings.mail)?;
+    let link = Link::parse("reset_url", request.reset_url.expose())?;
+    let expires_at = fields::instant("expires_at", &request.expires_at)?;
+    let variables = fields::variables(request.variables)?;
+
+    let mailboxes = [&from, &to].map(policy::canonical);
+    let content = (&command_id, &template_version, mailboxes, &link.text, expires_at, &locale, &variables);
+    let message_id = Uuid::now_v7();
+    Ok(Command {
+        key: Key::new(&app.index, "reset command", DEPLOYMENT, &key, &content).expecting(message_id, &()),
+        id: command_id,
+        locale_wishes: call.locale_wishes(locale),
+        traceparent: call.traceparent(),
+        message_id,
+        template_version,
+        from,
+        to,
+        link,
+        expires_at,
+        variables,
+    })
+}
+
+impl Command {
+    fn run(self, app: &App, conn: &mut Connection) -> Result<Answer<ResetQueued>> {
+        let queued =
+            |message_id| ResetQueued { status: Queued::Queued, command_id: self.id.clone(), message_id };
+        let now = match self.key.claim(conn)? {
+            Claim::Repeat(earlier) => return Ok(Answer::replay(queued(earlier.subject_id()))),
+            Claim::New { now } => now,
+        };
+        self.check_expiry(app, now)?;
+        if messages::command_exists(conn, &self.id)? {
+            return Err(command_id_reused().into());
+        }
+        policy::authorize_sender(&app.settings.identity, &self.from)?;
+        self.link.authorize(&app.settings.identity)?;
+        let message = self.render(app, conn, now)?;
+        policy::take_quota(app, conn, Counter::Reset, &self.to.address, now)??;
+        match messages::enqueue(conn, &[&message]) {
+            // A command of the same id, under another key, has committed since the check above.
+            Err(StoreError::Duplicate(name)) if name == COMMAND_ID_CONSTRAINT => {
+                Err(command_id_reused().into())
+            }
+            written => Ok(written.map(|()| Answer::new(queued(message.id)))?),
+        }
+    }
+
+    fn check_expiry(&self, app: &App, now: Timestamp) -> Result<(), Box<Problem>> {
+        let refuse = |code, detail| Err(Problem::new(code, detail).field("expires_at"));
+        if self.expires_at <= now {
+            refuse(ErrorCode::LinkExpired, "`expires_at` is not in the future.")
+        } else if self.expires_at > now + app.settings.reset.max_lifetime {
+            refuse(
+                ErrorCode::LinkLifetimeTooLong,
+                "`expires_at` is further off than reset.max_lifetime allows.",
+            )
+        } else {
+            Ok(())
+        }
+    }
+
+    fn render(&self, app: &App, conn: &mut Connection, now: Timestamp) -> Result<NewMessage> {
+        let template =
+            app.template(conn, MailKind::PasswordReset, &self.template_version)?.ok_or_else(|| {
+                let detail =
+                    "No password_reset template has this version. `onceword templates list` shows them.";
+                Problem::new(ErrorCode::UnknownTemplateVersion, detail).field("template_version")
+            })?;
+        let message = app.compose(Draft {
+            message_id: self.message_id,
+            template: &template,
+            locale: app.locale(&template, &self.locale_wishes),
+            from: &self.from,
+            to: &self.to,
+            content: MailContent::PasswordReset { reset_url: self.link.text.clone() },
+            variables: self.variables.clone(),
+            now,
+            expires_at: self.expires_at,
+            traceparent: self.traceparent.clone(),
+        })?;
+        Ok(NewMessage { command_id: Some(self.id.clone()), schema_version: Some(SCHEMA_VERSION), ..message })
+    }
+}
+
+fn command_id_reused() -> Box<Problem> {
+    let detail = "A command of this id was accepted under another idempotency key, or over 24 hours ago.";
+    Problem::new(ErrorCode::CommandIdReused, detail).field("command_id")
+}

@@ -1,0 +1,123 @@
+//! `POST /v1/password-reset/completions`. The link is revoked whatever becomes of the notice.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use actix_web::HttpResponse;
+use actix_web::http::StatusCode;
+use onceword_contracts::reset::{CompletionAccepted, CompletionRequest};
+use onceword_contracts::signup::Queued;
+use onceword_contracts::{MailContent, MailKind, Mailbox, Problem, Reason, Scope};
+use onceword_store::quotas::Counter;
+use onceword_store::{Connection, messages, reset_links};
+use uuid::Uuid;
+
+use super::policy;
+use crate::app::App;
+use crate::audit::{self, Asked};
+use crate::compose::Draft;
+use crate::controls::Controls;
+use crate::failure::Result;
+use crate::fields;
+use crate::http::Call;
+use crate::replay::{Answer, Claim, DEPLOYMENT, Key};
+
+const KIND: MailKind = MailKind::PasswordChanged;
+const NOTICE_TTL: Duration = Duration::from_hours(24);
+
+struct Completion {
+    message_id: Uuid,
+    /// Remembers the message's id, or none when the quota skipped the mail.
+    key: Key,
+    user_hash: Vec<u8>,
+    to: Mailbox,
+    locale_wishes: Vec<String>,
+    controls: Arc<Controls>,
+    route: String,
+    traceparent: Option<String>,
+}
+
+pub async fn complete(call: Call) -> Result<HttpResponse> {
+    let backend = call.backend().await?;
+    let answer = async {
+        backend.require(Scope::Reset)?;
+        let completion = validate(&call, backend.controls.clone())?;
+        let answer = call.app.transaction("complete reset", |app, conn| completion.run(app, conn)).await??;
+        if !answer.is_replay && answer.body.message_id.is_some() {
+            call.app.metrics.queued(KIND);
+        }
+        Ok(answer.respond(StatusCode::ACCEPTED))
+    };
+    audit::record(&call, &backend, Asked::Mail(KIND), answer.await).await
+}
+
+fn validate(call: &Call, controls: Arc<Controls>) -> Result<Completion, Box<Problem>> {
+    let (CompletionRequest { user_id, to, locale }, app) = (call.json()?, &call.app);
+    let (key, message_id) = (call.key()?, Uuid::now_v7());
+    fields::user_id(&user_id)?;
+    let to = fields::mailbox("to", &to, &app.settings.mail)?;
+    let key = Key::new(
+        &app.index,
+        "complete reset",
+        DEPLOYMENT,
+        &key,
+        &(&user_id, policy::canonical(&to), &locale),
+    );
+    Ok(Completion {
+        key: key.expecting(message_id, &message_id),
+        user_hash: app.index.user(&user_id),
+        locale_wishes: call.locale_wishes(locale),
+        route: call.route(),
+        traceparent: call.traceparent(),
+        message_id,
+        to,
+        controls,
+    })
+}
+
+impl Completion {
+    fn run(
+        self,
+        app: &App,
+        conn: &mut Connection,
+    ) -> Result<Result<Answer<CompletionAccepted>, Box<Problem>>> {
+        let accepted = |message_id| CompletionAccepted { status: Queued::Queued, message_id };
+        let now = match self.key.claim(conn)? {
+            Claim::Repeat(earlier) => return Ok(Ok(Answer::replay(accepted(earlier.outcome()?)))),
+            Claim::New { now } => now,
+        };
+        let template = app.chosen_template(conn, &self.controls, KIND, &self.to.address)?;
+        let notice = app.compose(Draft {
+            message_id: self.message_id,
+            template: &template,
+            locale: app.locale(&template, &self.locale_wishes),
+            from: &app.sender,
+            to: &self.to,
+            content: MailContent::PasswordChanged,
+            variables: Default::default(),
+            now,
+            expires_at: now + NOTICE_TTL,
+            traceparent: self.traceparent,
+        });
+
+        let revoked = reset_links::remove(conn, &self.user_hash)?;
+        let mailed = match notice {
+            Err(unrendered) => {
+                self.key.release(conn)?;
+                Err(unrendered)
+            }
+            Ok(notice) => match policy::take_quota(app, conn, Counter::Notice, &self.to.address, now)? {
+                Ok(()) => Ok(messages::enqueue(conn, &[&notice]).map(|()| Some(notice.id))?),
+                Err(limited) => {
+                    audit::record_withheld(app, conn, &self.route, &self.to.address, &limited)?;
+                    self.key.remember(conn, &None::<Uuid>)?;
+                    Ok(None)
+                }
+            },
+        };
+        if let Some(id) = revoked {
+            messages::withdraw(conn, id, Reason::Revoked)?;
+        }
+        Ok(mailed.map(accepted).map(Answer::new))
+    }
+}

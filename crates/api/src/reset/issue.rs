@@ -1,0 +1,159 @@
+//! `POST /v1/password-reset/links`: makes a user's one live link, and mails it.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use actix_web::HttpResponse;
+use actix_web::http::StatusCode;
+use onceword_contracts::reset::{LinkIssued, LinkRequest};
+use onceword_contracts::signup::Queued;
+use onceword_contracts::{
+    ErrorCode, MailContent, MailKind, Mailbox, Problem, Reason, Scope, Secret, Variables,
+};
+use onceword_keys::{SealedIn, random};
+use onceword_store::quotas::Counter;
+use onceword_store::reset_links::{self, ResetLink};
+use onceword_store::{Connection, messages};
+use url::Url;
+use uuid::Uuid;
+
+use super::policy::{self, Link};
+use crate::app::App;
+use crate::audit::{self, Asked};
+use crate::compose::Draft;
+use crate::controls::Controls;
+use crate::failure::Result;
+use crate::fields;
+use crate::http::Call;
+use crate::replay::{Answer, Claim, DEPLOYMENT, Key};
+
+const KIND: MailKind = MailKind::PasswordReset;
+
+struct Issue {
+    message_id: Uuid,
+    key: Key,
+    user_id: Secret,
+    to: Mailbox,
+    page: Option<Link>,
+    locale_wishes: Vec<String>,
+    variables: Variables,
+    controls: Arc<Controls>,
+    traceparent: Option<String>,
+}
+
+pub async fn issue(call: Call) -> Result<HttpResponse> {
+    let backend = call.backend().await?;
+    let answer = async {
+        backend.require(Scope::Reset)?;
+        let issue = validate(&call, backend.controls.clone())?;
+        let answer = call.app.transaction("issue reset link", |app, conn| issue.run(app, conn)).await?;
+        if !answer.is_replay {
+            call.app.metrics.queued(KIND);
+        }
+        Ok(answer.respond(StatusCode::ACCEPTED))
+    };
+    audit::record(&call, &backend, Asked::Mail(KIND), answer.await).await
+}
+
+fn validate(call: &Call, controls: Arc<Controls>) -> Result<Issue, Box<Problem>> {
+    let (LinkRequest { user_id, to, locale, variables, link_url }, app) = (call.json()?, &call.app);
+    let (key, settings) = (call.key()?, &app.settings.reset);
+    fields::user_id(&user_id)?;
+    let to = fields::mailbox("to", &to, &app.settings.mail)?;
+    let variables = fields::variables(variables)?;
+    let page = link_url.as_ref().map(Secret::expose).or(settings.link_url.as_deref());
+    let page = page.map(|page| Link::parse("link_url", page)).transpose()?;
+
+    let content = (&user_id, policy::canonical(&to), &locale, &variables, &link_url);
+    let (key, message_id) = (Key::new(&app.index, "issue link", DEPLOYMENT, &key, &content), Uuid::now_v7());
+    Ok(Issue {
+        key: key.expecting(message_id, &settings.link_ttl.as_secs_f64()),
+        locale_wishes: call.locale_wishes(locale),
+        traceparent: call.traceparent(),
+        message_id,
+        user_id,
+        to,
+        page,
+        variables,
+        controls,
+    })
+}
+
+impl Issue {
+    fn run(self, app: &App, conn: &mut Connection) -> Result<Answer<LinkIssued>> {
+        let issued = |message_id, expires_at| LinkIssued { status: Queued::Queued, message_id, expires_at };
+        let now = match self.key.claim(conn)? {
+            Claim::Repeat(earlier) => {
+                let expires_at = earlier.at() + Duration::from_secs_f64(earlier.outcome()?);
+                return Ok(Answer::replay(issued(earlier.subject_id(), expires_at)));
+            }
+            Claim::New { now } => now,
+        };
+        let page = self.page.ok_or_else(|| {
+            let detail = "`link_url` is required, because the setting reset.link_url is not set.";
+            Problem::new(ErrorCode::MissingField, detail).field("link_url")
+        })?;
+        let (token, expires_at) = (random::reset_token(), now + app.settings.reset.link_ttl);
+        let reset_url = with_token(page.authorize(&app.settings.identity)?, &token);
+        let template = app.chosen_template(conn, &self.controls, KIND, &self.to.address)?;
+        let message = app.compose(Draft {
+            message_id: self.message_id,
+            template: &template,
+            locale: app.locale(&template, &self.locale_wishes),
+            from: &app.sender,
+            to: &self.to,
+            content: MailContent::PasswordReset { reset_url },
+            variables: self.variables,
+            now,
+            expires_at,
+            traceparent: self.traceparent,
+        })?;
+
+        let user_hash = app.index.user(&self.user_id);
+        let replaced = reset_links::remove(conn, &user_hash)?;
+        // A refusal rolls back, which restores the live link.
+        policy::take_quota(app, conn, Counter::Reset, &self.to.address, now)??;
+        if let Some(id) = replaced {
+            messages::withdraw(conn, id, Reason::Replaced)?;
+        }
+        let link = ResetLink {
+            token_digest: app.code_ring.reset_token_digests(&token).swap_remove(0),
+            sealed_user_id: app
+                .payload_ring
+                .seal(SealedIn::ResetLink { user_hash: &user_hash }, &self.user_id),
+            recipient_hash: message.recipient_hash.clone(),
+            message_id: message.id,
+            redeemed: false,
+            expires_at,
+            user_hash,
+        };
+        reset_links::insert(conn, &link)?;
+        messages::enqueue(conn, &[&message])?;
+        Ok(Answer::new(issued(message.id, expires_at)))
+    }
+}
+
+/// The page's other parameters keep their spelling.
+fn with_token(mut page: Url, token: &Secret) -> Secret {
+    let ours = format!("token={}", token.expose());
+    let others = page.query().into_iter().flat_map(|query| query.split('&'));
+    let others = others.filter(|pair| !pair.is_empty() && pair.split('=').next() != Some("token"));
+    let query = others.chain([ours.as_str()]).collect::<Vec<_>>().join("&");
+    page.set_query(Some(&query));
+    Secret::new(page)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_token_joins_the_query_and_replaces_a_placeholder() {
+        let link = |page: &str| with_token(page.parse().unwrap(), &Secret::new("T")).expose().to_owned();
+        assert_eq!(link("https://example.com/reset"), "https://example.com/reset?token=T");
+        assert_eq!(
+            link("https://example.com/?token=x&to=a%20b#top"),
+            "https://example.com/?to=a%20b&token=T#top"
+        );
+    }
+}

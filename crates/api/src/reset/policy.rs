@@ -1,0 +1,63 @@
+//! Who may be named as sender, where a link may lead, and how often an address is mailed.
+
+use onceword_contracts::{Address, ErrorCode, Mailbox, Problem, Secret, Timestamp};
+use onceword_service::settings::{IdentitySettings, LinkError, parse_link};
+use onceword_store::quotas::Counter;
+use onceword_store::{Connection, StoreError};
+use url::Url;
+
+use crate::app::App;
+use crate::quotas::Quotas;
+
+/// A link that is well-formed, and may still be one that is not allowed.
+pub struct Link {
+    field: &'static str,
+    pub text: Secret,
+}
+
+impl Link {
+    pub fn parse(field: &'static str, typed: &str) -> Result<Self, Box<Problem>> {
+        match parse_link(typed.trim()) {
+            Err(cause @ LinkError::Malformed) => Err(Problem::invalid_field(field, cause)),
+            _ => Ok(Self { field, text: Secret::new(typed.trim()) }),
+        }
+    }
+
+    pub fn authorize(&self, identity: &IdentitySettings) -> Result<Url, Box<Problem>> {
+        let refuse = |rule: &dyn std::fmt::Display| {
+            Problem::new(ErrorCode::LinkOriginNotAllowed, format!("`{}` {rule}.", self.field))
+                .field(self.field)
+        };
+        let url = parse_link(self.text.expose()).map_err(|cause| refuse(&cause))?;
+        if !identity.allows_link(&url) {
+            return Err(refuse(&"must be at an origin that the setting identity.link_origins lists"));
+        }
+        Ok(url)
+    }
+}
+
+pub fn authorize_sender(identity: &IdentitySettings, from: &Mailbox) -> Result<(), Box<Problem>> {
+    if identity.allows_sender(from) {
+        return Ok(());
+    }
+    let detail = "`from` must be at a domain that the setting identity.sender_domains lists.";
+    Err(Problem::new(ErrorCode::SenderDomainNotAllowed, detail).field("from"))
+}
+
+pub fn take_quota(
+    app: &App,
+    conn: &mut Connection,
+    counter: Counter,
+    to: &Address,
+    now: Timestamp,
+) -> Result<Result<(), Box<Problem>>, StoreError> {
+    Ok(Quotas::of_address(app, counter, to).take(conn, now)?.map(drop).map_err(|wait| {
+        let problem = Problem::new(ErrorCode::ResetLimited, format!("{} is reached.", wait.setting));
+        problem.retry_after(wait.seconds(now)).limit(wait.setting)
+    }))
+}
+
+/// A recipient as idempotency compares it.
+pub fn canonical(mailbox: &Mailbox) -> (Option<&Secret>, Secret) {
+    (mailbox.name.as_ref(), mailbox.address.canonical())
+}

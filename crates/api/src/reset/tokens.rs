@@ -1,0 +1,78 @@
+//! Inspects, redeems and revokes the links that Onceword issued.
+
+use actix_web::HttpResponse;
+use actix_web::http::StatusCode;
+use onceword_contracts::reset::{LinkInspected, LinkRedeemed, RevokeRequest, TokenRequest};
+use onceword_contracts::{ErrorCode, Problem, Reason, Scope, Secret, Timestamp};
+use onceword_keys::SealedIn;
+use onceword_store::reset_links::{self, ResetLink, Seen};
+use onceword_store::{Connection, messages};
+
+use crate::app::App;
+use crate::failure::Result;
+use crate::fields;
+use crate::http::Call;
+use crate::replay::{self, Answer, DEPLOYMENT, Key};
+
+pub async fn inspect(call: Call) -> Result<HttpResponse> {
+    call.backend().await?.require(Scope::Reset)?;
+    let TokenRequest { token } = call.json()?;
+    let inspected = call.app.query("inspect reset link", move |app, conn| match find(app, conn, &token)? {
+        Seen { link, now } if is_live(&link, now) => {
+            Ok(LinkInspected { user_id: user_id(app, &link)?, expires_at: link.expires_at })
+        }
+        _ => Err(token_invalid().into()),
+    });
+    Ok(HttpResponse::Ok().json(inspected.await?))
+}
+
+pub async fn redeem(call: Call) -> Result<HttpResponse> {
+    call.backend().await?.require(Scope::Reset)?;
+    let TokenRequest { token } = call.json()?;
+    let key = |key| Key::new(&call.app.index, "redeem link", DEPLOYMENT, &key, &token.expose().trim());
+    let key = call.optional_key()?.map(key);
+    let answer = call.app.transaction("redeem reset link", move |app, conn| {
+        let earlier = replay::claim_optional(key.as_ref(), conn)?;
+        // A revoked link has no row, so it does not replay.
+        let Seen { link, now } = find(app, conn, &token)?;
+        match &earlier {
+            Some(earlier) if earlier.is_recent_redeem(now) => {}
+            None if is_live(&link, now) => {
+                reset_links::mark_redeemed(conn, &link.user_hash)?;
+                messages::withdraw(conn, link.message_id, Reason::Used)?;
+            }
+            _ => return Err(token_invalid().into()),
+        }
+        Ok(Answer { body: LinkRedeemed { user_id: user_id(app, &link)? }, is_replay: earlier.is_some() })
+    });
+    Ok(answer.await?.respond(StatusCode::OK))
+}
+
+pub async fn revoke(call: Call) -> Result<HttpResponse> {
+    call.backend().await?.require(Scope::Reset)?;
+    let RevokeRequest { user_id } = call.json()?;
+    fields::user_id(&user_id)?;
+    let revoked = call.app.transaction("revoke reset link", move |app, conn| {
+        if let Some(id) = reset_links::remove(conn, &app.index.user(&user_id))? {
+            messages::withdraw(conn, id, Reason::Revoked)?;
+        }
+        Ok(())
+    });
+    revoked.await.map(|()| HttpResponse::NoContent().finish())
+}
+
+fn find(app: &App, conn: &mut Connection, token: &Secret) -> Result<Seen> {
+    Ok(reset_links::lock(conn, &app.code_ring.reset_token_digests(token))?.ok_or_else(token_invalid)?)
+}
+
+fn is_live(link: &ResetLink, now: Timestamp) -> bool {
+    !link.redeemed && now < link.expires_at
+}
+
+fn user_id(app: &App, link: &ResetLink) -> Result<Secret> {
+    Ok(app.payload_ring.open(SealedIn::ResetLink { user_hash: &link.user_hash }, &link.sealed_user_id)?)
+}
+
+fn token_invalid() -> Box<Problem> {
+    Problem::new(ErrorCode::TokenInvalid, "The token is unknown, used, replaced or expired.")
+}

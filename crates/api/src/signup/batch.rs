@@ -1,0 +1,247 @@
+//! The transaction of a start. Starts that arrive together share it, so that a commit and its four
+//! statements are paid once for all of them, and each is still decided on its own.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use onceword_contracts::signup::{Queued, Started};
+use onceword_contracts::{Code, ErrorCode, MailKind, NextAction, Problem, Timestamp};
+use onceword_keys::{SealedIn, TokenKind, random};
+use onceword_service::settings::SignupSettings;
+use onceword_store::messages::{self, NewMessage};
+use onceword_store::signups::{self, IssuedCode, Signup};
+use onceword_store::{Batcher, Connection, StoreError, idempotency};
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+use super::details::Details;
+use crate::app::App;
+use crate::controls::{Controls, PAUSED_RETRY_SECONDS};
+use crate::failure::{Failure, Result};
+use crate::quotas::{self, Quotas};
+use crate::replay::{Answer, Key};
+
+/// While one batch waits for the disk, the next is being rendered.
+const PARALLEL_BATCHES: usize = 2;
+
+/// A start's key replays for this long, and needs the row to do so.
+const KEY_LIFETIME: Duration = Duration::from_hours(24);
+
+pub struct Start {
+    pub id: Uuid,
+    pub key: Key,
+    pub is_anonymous: bool,
+    pub details: Details,
+    pub quotas: Quotas,
+    pub code: Code,
+    pub first_code: FirstCode,
+    pub locale_wishes: Vec<String>,
+    pub controls: Arc<Controls>,
+    pub traceparent: Option<String>,
+}
+
+/// What a replay tells of the first code, which a resend may since have replaced. A stored format.
+#[derive(Serialize, Deserialize)]
+pub struct FirstCode {
+    label: String,
+    length: u32,
+    expiry: Expiry,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Expiry {
+    AfterSeconds(f64),
+    HandedOver(Timestamp),
+}
+
+impl FirstCode {
+    pub fn new(settings: &SignupSettings) -> Self {
+        let expiry = Expiry::AfterSeconds(settings.code_ttl.as_secs_f64());
+        Self { label: random::code_label(None), length: settings.code_length, expiry }
+    }
+
+    pub fn handed_over(code: &Code, expires_at: Timestamp) -> Self {
+        Self { label: String::new(), length: code.length() as u32, expiry: Expiry::HandedOver(expires_at) }
+    }
+
+    pub fn is_handed_over(&self) -> bool {
+        matches!(self.expiry, Expiry::HandedOver(_))
+    }
+
+    fn expires_at(&self, started_at: Timestamp, session_expires_at: Timestamp) -> Timestamp {
+        session_expires_at.min(match self.expiry {
+            Expiry::AfterSeconds(seconds) => started_at + Duration::from_secs_f64(seconds),
+            Expiry::HandedOver(expires_at) => expires_at,
+        })
+    }
+
+    fn answer(
+        &self,
+        app: &App,
+        signup: &Signup,
+        started_at: Timestamp,
+        resend_seconds: u32,
+    ) -> Result<Started> {
+        Ok(Started {
+            status: Queued::Queued,
+            signup_id: signup.id,
+            session_token: app.token(TokenKind::Session, signup)?,
+            session_expires_at: signup.session_expires_at,
+            code_label: self.label.clone(),
+            code_length: self.length,
+            expires_at: self.expires_at(started_at, signup.session_expires_at),
+            retry_after_seconds: resend_seconds,
+        })
+    }
+}
+
+/// `None` for a start whose key is in its batch twice: it must see what became of the first.
+type Decision = Option<Result<Answer<Started>>>;
+
+pub struct Starts(Batcher<Arc<Start>, Decision>);
+
+impl Starts {
+    pub fn spawn(app: &Arc<App>) -> Self {
+        let (database, app) = (app.database.clone(), app.clone());
+        Self(Batcher::spawn(database, "start signup", PARALLEL_BATCHES, move |conn, starts| {
+            onceword_store::transaction(conn, |conn| decide_all(&app, conn, starts))
+        }))
+    }
+
+    pub async fn run(&self, start: &Arc<Start>) -> Result<Answer<Started>> {
+        loop {
+            if let Some(answer) = self.0.run(start.clone()).await? {
+                return answer;
+            }
+        }
+    }
+}
+
+fn decide_all(app: &App, conn: &mut Connection, starts: &[Arc<Start>]) -> Result<Vec<Decision>, StoreError> {
+    let mut decisions: Vec<Decision> = starts.iter().map(|_| None).collect();
+    let mut keys = HashSet::new();
+    let distinct =
+        Vec::from_iter(starts.iter().enumerate().filter(|(_, s)| keys.insert(&s.key.0.key_digest)));
+    let claimed = idempotency::claim(conn, &Vec::from_iter(distinct.iter().map(|(_, start)| &start.key.0)))?;
+    let (now, new_keys) = (claimed.now, HashSet::<_>::from_iter(claimed.new_digests));
+
+    let (mut drafted, mut refused_keys) = (Vec::new(), Vec::new());
+    for (at, start) in distinct {
+        if !new_keys.contains(&start.key.0.key_digest) {
+            decisions[at] = Some(alone(replay(app, conn, start))?);
+            continue;
+        }
+        match alone(draft(app, conn, start, now))? {
+            Ok((signup, message)) => drafted.push((at, start, signup, message)),
+            Err(refusal) => {
+                refused_keys.push(&start.key.0.key_digest[..]);
+                decisions[at] = Some(Err(refusal));
+            }
+        }
+    }
+
+    let taken =
+        quotas::take_each(conn, &Vec::from_iter(drafted.iter().map(|(_, start, ..)| &start.quotas)), now)?;
+    let (mut new_signups, mut new_messages) = (Vec::new(), Vec::new());
+    for ((at, start, signup, message), taken) in drafted.iter().zip(taken) {
+        decisions[*at] = Some(match taken {
+            Ok(next_wait) => {
+                new_signups.push(signup);
+                new_messages.extend(message);
+                let resend_seconds = app.standing(signup, now).resend_seconds(next_wait);
+                start.first_code.answer(app, signup, now, resend_seconds).map(Answer::new)
+            }
+            Err(wait) => {
+                refused_keys.push(&start.key.0.key_digest);
+                let problem = Problem::new(ErrorCode::SignupLimited, format!("{} is reached.", wait.setting));
+                Err(problem
+                    .retry_after(wait.seconds(now))
+                    .limit(wait.setting)
+                    .next_action(NextAction::Wait)
+                    .into())
+            }
+        });
+    }
+    if !refused_keys.is_empty() {
+        idempotency::release(conn, &refused_keys)?;
+    }
+    signups::insert(conn, &new_signups)?;
+    messages::enqueue(conn, &new_messages)?;
+    Ok(decisions)
+}
+
+/// Tells a failure of one start from one that has ended the transaction of all.
+fn alone<T>(result: Result<T>) -> Result<Result<T>, StoreError> {
+    match result {
+        Err(Failure::Store(error)) => Err(error),
+        result => Ok(result),
+    }
+}
+
+fn replay(app: &App, conn: &mut Connection, start: &Start) -> Result<Answer<Started>> {
+    let earlier = start.key.earlier(conn)?;
+    let seen =
+        signups::read(conn, earlier.subject_id())?.ok_or(Failure::Unreadable("a key outlived its signup"))?;
+    let standing = app.standing(&seen.signup, seen.now);
+    let resend_seconds = Details::open(app, &seen.signup)?.resend_seconds(app, conn, &standing)?;
+    earlier
+        .outcome::<FirstCode>()?
+        .answer(app, &seen.signup, earlier.at(), resend_seconds)
+        .map(Answer::replay)
+}
+
+fn draft(
+    app: &App,
+    conn: &mut Connection,
+    start: &Start,
+    now: Timestamp,
+) -> Result<(Signup, Option<NewMessage>)> {
+    let (Start { id, details, first_code, .. }, settings) = (start, &app.settings.signup);
+    let session_expires_at = now + settings.session_ttl;
+    let code_expires_at = first_code.expires_at(now, session_expires_at);
+    if !first_code.is_handed_over() {
+        check_switches(app, start)?;
+    } else if code_expires_at <= now {
+        let detail = "The existing code has expired. Start a new signup instead.";
+        return Err(Problem::new(ErrorCode::CodeExpired, detail).field("existing_code.expires_at").into());
+    }
+    let template = app.chosen_template(conn, &start.controls, MailKind::Signup, &details.address)?;
+    let signup = Signup {
+        id: *id,
+        sealed: app.payload_ring.seal(SealedIn::Signup(*id), details),
+        recipient_hash: app.index.recipient(&details.address),
+        anonymous: start.is_anonymous,
+        locale: app.locale(&template, &start.locale_wishes).to_owned(),
+        token_key_id: app.code_ring.active_id().0.to_vec(),
+        session_expires_at,
+        keep_until: (session_expires_at + settings.proof_ttl).max(now + KEY_LIFETIME)
+            + Duration::from_mins(1),
+        code: IssuedCode {
+            generation: 1,
+            code_digest: Some(app.code_ring.code_digest(*id, 1, &start.code)),
+            code_length: first_code.length as i32,
+            code_label: first_code.label.clone(),
+            code_issued_at: now,
+            code_expires_at,
+            message_id: (!first_code.is_handed_over()).then(Uuid::now_v7),
+        },
+        history: Default::default(),
+    };
+    let mail = |_| details.message(app, &signup, start.code.clone(), &template, start.traceparent.clone());
+    let message = signup.code.message_id.map(mail).transpose()?;
+    Ok((signup, message))
+}
+
+fn check_switches(app: &App, start: &Start) -> Result<(), Box<Problem>> {
+    if !start.controls.admits(&app.index, &start.details.address) {
+        let detail = "This address is outside the share of signups that Onceword takes. Use the old path.";
+        return Err(Problem::new(ErrorCode::SignupNotAdmitted, detail));
+    }
+    if start.controls.switches.signups_paused {
+        let detail = "An operator has paused new signups. Codes that were issued still work.";
+        return Err(Problem::new(ErrorCode::SignupPaused, detail).retry_after(PAUSED_RETRY_SECONDS));
+    }
+    Ok(())
+}

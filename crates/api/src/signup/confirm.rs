@@ -1,0 +1,88 @@
+//! `POST /v1/signup/verification/confirm`. The signup's lock makes guesses take turns, and a wrong one
+//! is committed before it is answered.
+
+use actix_web::HttpResponse;
+use onceword_contracts::signup::{ConfirmRequest, Confirmed, SignupState};
+use onceword_contracts::{Code, ErrorCode, NextAction, Problem, Reason, Timestamp};
+use onceword_keys::TokenKind;
+use onceword_store::signups::{self, Seen, Signup};
+use onceword_store::{Connection, messages};
+use uuid::Uuid;
+
+use super::details::Details;
+use crate::app::App;
+use crate::failure::Result;
+use crate::http::Call;
+
+enum Guess {
+    Right { confirmed: Confirmed, after_resend: bool },
+    Refused(Box<Problem>),
+}
+
+pub async fn confirm(call: Call) -> Result<HttpResponse> {
+    let signup_id = call.session()?;
+    let code = Code::parse(call.json::<ConfirmRequest>()?.code.expose());
+    match call.app.transaction("confirm code", move |app, conn| guess(app, conn, signup_id, code)).await? {
+        Guess::Right { confirmed, after_resend } => {
+            call.app.metrics.verified(after_resend);
+            Ok(HttpResponse::Ok().json(confirmed))
+        }
+        Guess::Refused(problem) => Err(problem.into()),
+    }
+}
+
+fn guess(app: &App, conn: &mut Connection, signup_id: Uuid, code: Option<Code>) -> Result<Guess> {
+    let Seen { mut signup, now } = app.live_session(signups::lock(conn, signup_id)?)?;
+    let (standing, length) = (app.standing(&signup, now), signup.code.code_length);
+    standing.check_unverified()?;
+    let code = code.filter(|code| code.length() as i32 == length);
+    let code = code.ok_or_else(|| Problem::invalid_field("code", format_args!("must be {length} digits")))?;
+    if let Err(problem) = standing.check_guess() {
+        return refuse(app, conn, &signup, now, problem);
+    }
+    let problem = match app.generation_of(&signup, &code)? {
+        Some(generation) if generation == signup.code.generation => return verify(app, conn, signup, now),
+        Some(_) => Problem::new(ErrorCode::CodeSuperseded, "A newer code has replaced this one."),
+        None => Problem::new(ErrorCode::CodeInvalid, "This is not the code."),
+    };
+    signup.history.code_guesses += 1;
+    signup.history.signup_guesses += 1;
+    signups::save(conn, &signup)?;
+    refuse(app, conn, &signup, now, problem)
+}
+
+fn verify(app: &App, conn: &mut Connection, mut signup: Signup, now: Timestamp) -> Result<Guess> {
+    let proof_expires_at = now + app.settings.signup.proof_ttl;
+    signup.code.code_digest = None;
+    signup.history.replaced_digests.clear();
+    signup.history.verified_at = Some(now);
+    signup.history.proof_expires_at = Some(proof_expires_at);
+    signups::save(conn, &signup)?;
+    if let Some(id) = signup.code.message_id {
+        messages::withdraw(conn, id, Reason::Used)?;
+    }
+    let proof = app.token(TokenKind::Proof, &signup)?;
+    let confirmed = Confirmed { status: SignupState::Verified, proof, proof_expires_at };
+    Ok(Guess::Right { confirmed, after_resend: signup.code.generation > 1 })
+}
+
+/// Adds what the person can do next.
+fn refuse(
+    app: &App,
+    conn: &mut Connection,
+    signup: &Signup,
+    now: Timestamp,
+    problem: Box<Problem>,
+) -> Result<Guess> {
+    let standing = app.standing(signup, now);
+    let resend_seconds = match standing.code_is_usable() {
+        true => 0,
+        false => Details::open(app, signup)?.resend_seconds(app, conn, &standing)?,
+    };
+    let next_action = standing.next_action(false, resend_seconds);
+    let mut problem = problem.next_action(next_action);
+    if problem.code != ErrorCode::CodeExpired {
+        problem = problem.attempts_left(standing.attempts_left());
+    }
+    Ok(Guess::Refused(if next_action == NextAction::Wait { problem.wait(resend_seconds) } else { problem }))
+}

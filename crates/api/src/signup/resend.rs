@@ -1,0 +1,210 @@
+//! `POST /v1/signup/verification/resend`. The old code dies with the commit that queues the new one.
+
+use actix_web::HttpResponse;
+use actix_web::http::StatusCode;
+use onceword_contracts::signup::{Queued, ResendRequest, Resent};
+use onceword_contracts::{Code, ErrorCode, MailKind, NextAction, Problem, Reason, Timestamp};
+use onceword_keys::random;
+use onceword_store::signups::{self, IssuedCode, Seen, Signup};
+use onceword_store::{Connection, messages};
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+use super::details::Details;
+use super::rules::attempts_exhausted;
+use crate::app::App;
+use crate::audit;
+use crate::controls::{Controls, PAUSED_RETRY_SECONDS};
+use crate::failure::{Failure, Result};
+use crate::http::Call;
+use crate::quotas::Wait;
+use crate::replay::{Answer, Claim, Key};
+
+/// A session must not be able to fill the table of keys.
+const MAX_REMEMBERED_REFUSALS: i32 = 20;
+
+/// A key remembers `Option<Limited>`, so that a refusal's late retry cannot kill the code being typed.
+/// A stored format.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Limited {
+    Until(Wait),
+    NoSendsLeft,
+}
+
+struct Resend {
+    signup_id: Uuid,
+    key: Key,
+    controls: std::sync::Arc<Controls>,
+    route: String,
+    traceparent: Option<String>,
+}
+
+pub async fn resend(call: Call) -> Result<HttpResponse> {
+    let signup_id = call.session()?;
+    if !call.body()?.trim_ascii().is_empty() {
+        call.json::<ResendRequest>()?;
+    }
+    let key = Key::new(&call.app.index, "resend code", signup_id.as_bytes(), &call.key()?, &());
+    let resend = Resend {
+        signup_id,
+        key: key.expecting(signup_id, &None::<Limited>),
+        controls: call.app.controls.recent().await?,
+        route: call.route(),
+        traceparent: call.traceparent(),
+    };
+    let (answer, generation) =
+        call.app.transaction("resend code", move |app, conn| resend.run(app, conn)).await?;
+    match &answer {
+        Ok(answer) if !answer.is_replay => call.app.metrics.resend_queued(generation == 2),
+        Err(Failure::Refused(problem)) => {
+            call.app.metrics.resend_limited(problem.limit.as_deref().unwrap_or_default())
+        }
+        _ => {}
+    }
+    Ok(answer?.respond(StatusCode::ACCEPTED))
+}
+
+impl Resend {
+    /// The answer that is committed, and the generation of the live code.
+    fn run(&self, app: &App, conn: &mut Connection) -> Result<(Result<Answer<Resent>>, i32)> {
+        let claim = self.key.claim(conn)?;
+        let Seen { mut signup, now } = app.live_session(signups::lock(conn, self.signup_id)?)?;
+        let details = Details::open(app, &signup)?;
+        let answer = match claim {
+            Claim::Repeat(earlier) => match earlier.outcome()? {
+                Some(limited) => Err(Failure::Replayed(refusal(&limited, now))),
+                None => Ok(Answer::replay(resent(details.resend_seconds(
+                    app,
+                    conn,
+                    &app.standing(&signup, now),
+                )?))),
+            },
+            Claim::New { .. } => {
+                app.metrics.resend_requested();
+                match self.take_quota(app, conn, &signup, &details, now)? {
+                    Ok(next_wait) => {
+                        self.replace_code(app, conn, &mut signup, &details, now)?;
+                        Ok(Answer::new(resent(app.standing(&signup, now).resend_seconds(next_wait))))
+                    }
+                    Err(limited) => Err(self.refuse(app, conn, &mut signup, &details, &limited, now)?),
+                }
+            }
+        };
+        Ok((answer, signup.code.generation))
+    }
+
+    fn take_quota(
+        &self,
+        app: &App,
+        conn: &mut Connection,
+        signup: &Signup,
+        details: &Details,
+        now: Timestamp,
+    ) -> Result<Result<Option<Wait>, Limited>> {
+        let (standing, quotas) = (app.standing(signup, now), details.quotas(app, signup.anonymous));
+        standing.check_unverified()?;
+        if standing.signup_guesses_left() == 0 {
+            return Err(attempts_exhausted().next_action(NextAction::Restart).into());
+        }
+        if standing.sends_left() == 0 {
+            return Ok(Err(Limited::NoSendsLeft));
+        }
+        if self.controls.switches.resends_paused {
+            let detail = "An operator has paused resends. The code that was sent still works.";
+            return Err(Problem::new(ErrorCode::ResendPaused, detail)
+                .retry_after(PAUSED_RETRY_SECONDS)
+                .into());
+        }
+        Ok(match standing.cooldown() {
+            Some(cooldown) => {
+                Err(Limited::Until(quotas.peek(conn, now)?.into_iter().fold(cooldown, Ord::max)))
+            }
+            None => quotas.take(conn, now)?.map_err(Limited::Until),
+        })
+    }
+
+    fn replace_code(
+        &self,
+        app: &App,
+        conn: &mut Connection,
+        signup: &mut Signup,
+        details: &Details,
+        now: Timestamp,
+    ) -> Result<()> {
+        let (code, generation) = (unused_code(app, signup)?, signup.code.generation + 1);
+        let issued = IssuedCode {
+            generation,
+            code_digest: Some(app.code_ring.code_digest(signup.id, generation, &code)),
+            code_length: code.length() as i32,
+            code_label: random::code_label(Some(&signup.code.code_label)),
+            code_issued_at: now,
+            code_expires_at: signup.session_expires_at.min(now + app.settings.signup.code_ttl),
+            message_id: Some(Uuid::now_v7()),
+        };
+        let replaced = std::mem::replace(&mut signup.code, issued);
+        signup.history.replaced_digests.extend(replaced.code_digest);
+        signup.history.code_guesses = 0;
+
+        let template = app.chosen_template(conn, &self.controls, MailKind::Signup, &details.address)?;
+        let message = details.message(app, signup, code, &template, self.traceparent.clone())?;
+        signups::save(conn, signup)?;
+        if let Some(id) = replaced.message_id {
+            messages::withdraw(conn, id, Reason::Replaced)?;
+        }
+        Ok(messages::enqueue(conn, &[&message])?)
+    }
+
+    fn refuse(
+        &self,
+        app: &App,
+        conn: &mut Connection,
+        signup: &mut Signup,
+        details: &Details,
+        limited: &Limited,
+        now: Timestamp,
+    ) -> Result<Failure> {
+        let problem = refusal(limited, now);
+        if signup.history.remembered_refusals < MAX_REMEMBERED_REFUSALS {
+            signup.history.remembered_refusals += 1;
+            signups::save(conn, signup)?;
+            self.key.remember(conn, limited)?;
+            audit::record_withheld(app, conn, &self.route, &details.address, &problem)?;
+        } else {
+            self.key.release(conn)?;
+        }
+        Ok(problem.into())
+    }
+}
+
+/// A replaced code must not come back, even by chance.
+fn unused_code(app: &App, signup: &Signup) -> Result<Code> {
+    loop {
+        let code = random::code(app.settings.signup.code_length);
+        if app.generation_of(signup, &code)?.is_none() {
+            return Ok(code);
+        }
+    }
+}
+
+fn resent(retry_after_seconds: u32) -> Resent {
+    Resent { status: Queued::Queued, retry_after_seconds }
+}
+
+fn refusal(limited: &Limited, now: Timestamp) -> Box<Problem> {
+    let by = |setting: &str, advice| {
+        Problem::new(ErrorCode::ResendLimited, format!("{setting} refused this resend. {advice}"))
+            .limit(setting)
+    };
+    match limited {
+        Limited::NoSendsLeft => {
+            by("signup.max_sends", "Start a new signup.").next_action(NextAction::Restart)
+        }
+        Limited::Until(wait) => match wait.seconds(now) {
+            0 => by(&wait.setting, "The wait is over: use a new key.").next_action(NextAction::Resend),
+            seconds => {
+                by(&wait.setting, "Wait, then use a new key.").next_action(NextAction::Wait).wait(seconds)
+            }
+        },
+    }
+}

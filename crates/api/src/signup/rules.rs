@@ -1,0 +1,129 @@
+//! What a signup allows, as a function of its row and the time.
+
+use onceword_contracts::signup::{Delivery, SignupState};
+use onceword_contracts::{ErrorCode, MessageState, NextAction, Problem, Timestamp};
+use onceword_service::settings::SignupSettings;
+use onceword_store::deliveries::Progress;
+use onceword_store::signups::Signup;
+
+use crate::quotas::Wait;
+
+pub struct Standing<'a> {
+    pub signup: &'a Signup,
+    pub settings: &'a SignupSettings,
+    pub now: Timestamp,
+}
+
+impl Standing<'_> {
+    pub fn session_is_live(&self) -> bool {
+        !self.signup.history.cancelled && self.now < self.signup.session_expires_at
+    }
+
+    pub fn is_verified(&self) -> bool {
+        self.signup.history.verified_at.is_some()
+    }
+
+    /// When the proof expires, if it can be redeemed now.
+    pub fn open_proof(&self) -> Option<Timestamp> {
+        let history = &self.signup.history;
+        history
+            .proof_expires_at
+            .filter(|expiry| self.now < *expiry && !history.redeemed && !history.cancelled)
+    }
+
+    pub fn attempts_left(&self) -> u32 {
+        let of_code = left(self.settings.max_guesses_per_code, self.signup.history.code_guesses);
+        of_code.min(self.signup_guesses_left())
+    }
+
+    pub fn signup_guesses_left(&self) -> u32 {
+        left(self.settings.max_guesses_per_signup, self.signup.history.signup_guesses)
+    }
+
+    pub fn sends_left(&self) -> u32 {
+        left(self.settings.max_sends, self.signup.code.generation)
+    }
+
+    pub fn code_is_usable(&self) -> bool {
+        self.attempts_left() > 0 && self.now < self.signup.code.code_expires_at
+    }
+
+    pub fn state(&self) -> SignupState {
+        if self.is_verified() {
+            SignupState::Verified
+        } else if self.code_is_usable() || self.resend_helps() {
+            SignupState::Pending
+        } else {
+            SignupState::Locked
+        }
+    }
+
+    fn resend_helps(&self) -> bool {
+        self.sends_left() > 0 && self.signup_guesses_left() > 0
+    }
+
+    pub fn cooldown(&self) -> Option<Wait> {
+        let until = self.signup.code.code_issued_at + self.settings.resend_cooldown;
+        (self.now < until).then(|| Wait { until, setting: "signup.resend_cooldown".into() })
+    }
+
+    /// Until a resend is allowed, given the quota that is reached.
+    pub fn resend_seconds(&self, quota: Option<Wait>) -> u32 {
+        self.cooldown().max(quota).map_or(0, |wait| wait.seconds(self.now))
+    }
+
+    pub fn next_action(&self, delivery_failed: bool, resend_seconds: u32) -> NextAction {
+        if self.is_verified() {
+            NextAction::None
+        } else if self.code_is_usable() && !delivery_failed {
+            NextAction::Confirm
+        } else if !self.resend_helps() {
+            NextAction::Restart
+        } else if resend_seconds > 0 {
+            NextAction::Wait
+        } else {
+            NextAction::Resend
+        }
+    }
+
+    /// Why a code would not even be compared.
+    pub fn check_guess(&self) -> Result<(), Box<Problem>> {
+        if self.attempts_left() == 0 {
+            Err(attempts_exhausted())
+        } else if self.now >= self.signup.code.code_expires_at {
+            Err(Problem::new(ErrorCode::CodeExpired, "The code has expired."))
+        } else {
+            Ok(())
+        }
+    }
+
+    pub fn check_unverified(&self) -> Result<(), Box<Problem>> {
+        if self.is_verified() {
+            let detail = "The address is already verified. The status route has the proof.";
+            return Err(Problem::new(ErrorCode::AlreadyVerified, detail).next_action(NextAction::None));
+        }
+        Ok(())
+    }
+
+    /// `progress` is that of the newest mail. A code that was handed over has none.
+    pub fn delivery(&self, progress: Option<&Progress>) -> Delivery {
+        use MessageState::*;
+        match progress.map(|progress| (progress.state, progress.setbacks)) {
+            Some((Delivered, _)) => Delivery::Delivered,
+            None | Some((Accepted, _)) => Delivery::Sent,
+            // The person has typed its code.
+            Some((Superseded, _)) if self.is_verified() => Delivery::Sent,
+            Some((Queued | Submitting, 0)) => Delivery::Queued,
+            Some((Queued | Submitting | Unknown, _)) => Delivery::Delayed,
+            Some(_) => Delivery::Failed,
+        }
+    }
+}
+
+pub fn attempts_exhausted() -> Box<Problem> {
+    Problem::new(ErrorCode::AttemptsExhausted, "Too many wrong codes were tried.").attempts_left(0)
+}
+
+fn left(allowed: u32, used: i32) -> u32 {
+    allowed.saturating_sub(used.unsigned_abs())
+}

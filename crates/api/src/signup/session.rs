@@ -1,0 +1,55 @@
+//! `GET` and `DELETE /v1/signup/verification`.
+
+use actix_web::HttpResponse;
+use onceword_contracts::Reason;
+use onceword_contracts::signup::{Delivery, SignupStatus};
+use onceword_keys::TokenKind;
+use onceword_store::signups::{self, Seen};
+use onceword_store::{messages, reports};
+
+use super::details::Details;
+use crate::failure::Result;
+use crate::http::Call;
+
+pub async fn status(call: Call) -> Result<HttpResponse> {
+    let signup_id = call.session()?;
+    let status = call.app.query("read signup", move |app, conn| {
+        let Seen { signup, now } = app.live_session(signups::read(conn, signup_id)?)?;
+        let (standing, details) = (app.standing(&signup, now), Details::open(app, &signup)?);
+        let progress = signup.code.message_id.map(|id| reports::progress(conn, id)).transpose()?.flatten();
+        let delivery = standing.delivery(progress.as_ref());
+        let retry_after_seconds = details.resend_seconds(app, conn, &standing)?;
+        let proof_expires_at = standing.open_proof();
+        Ok(SignupStatus {
+            status: standing.state(),
+            next_action: standing.next_action(delivery == Delivery::Failed, retry_after_seconds),
+            delivery,
+            email_hint: details.address.masked(),
+            code_label: signup.code.code_label.clone(),
+            code_length: signup.code.code_length.unsigned_abs(),
+            expires_at: signup.code.code_expires_at,
+            retry_after_seconds,
+            attempts_left: standing.attempts_left(),
+            sends_left: standing.sends_left(),
+            proof: proof_expires_at.map(|_| app.token(TokenKind::Proof, &signup)).transpose()?,
+            proof_expires_at,
+        })
+    });
+    Ok(HttpResponse::Ok().json(status.await?))
+}
+
+pub async fn cancel(call: Call) -> Result<HttpResponse> {
+    let signup_id = call.session()?;
+    let cancelled = call.app.transaction("cancel signup", move |app, conn| {
+        let Seen { mut signup, .. } = app.live_session(signups::lock(conn, signup_id)?)?;
+        signup.code.code_digest = None;
+        signup.history.replaced_digests.clear();
+        signup.history.cancelled = true;
+        signups::save(conn, &signup)?;
+        if let Some(id) = signup.code.message_id {
+            messages::withdraw(conn, id, Reason::Cancelled)?;
+        }
+        Ok(())
+    });
+    cancelled.await.map(|()| HttpResponse::NoContent().finish())
+}

@@ -1,0 +1,61 @@
+//! `onceword api-keys`. Only a key's hash is stored, so it is shown once.
+
+use anyhow::ensure;
+use onceword_contracts::Scope;
+use onceword_keys::random;
+use onceword_store::api_keys;
+
+use crate::operator::{Operator, show_time, wait_for_replicas};
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Make a key and print it
+    Create {
+        /// What the key is for, such as the backend's name
+        name: String,
+        /// Any of signup, reset and messages, separated by commas
+        #[arg(long, visible_alias = "scope", required = true, value_delimiter = ',')]
+        scopes: Vec<Scope>,
+    },
+    /// Show the keys' names and scopes
+    List,
+    /// End a key on every replica
+    Revoke { name: String },
+}
+
+impl Command {
+    pub fn run(self, operator: &Operator) -> anyhow::Result<()> {
+        let conn = &mut operator.connect()?;
+        match self {
+            Self::Create { name, mut scopes } => {
+                let name = name.trim();
+                let is_one_line =
+                    (1..=64).contains(&name.chars().count()) && !name.contains(char::is_control);
+                ensure!(is_one_line, "a key's name is one line of 1 to 64 characters");
+                scopes.sort();
+                scopes.dedup();
+                let key = random::api_key();
+                let is_new = api_keys::insert(conn, name, &random::api_key_digest(key.expose()), &scopes)?;
+                ensure!(is_new, "a key named {name:?} exists already");
+                eprintln!("This key is not stored and cannot be shown again:");
+                println!("{}", key.expose());
+            }
+            Self::List => {
+                for key in api_keys::list(conn)? {
+                    println!(
+                        "{:24} {:22} created {}",
+                        key.name,
+                        key.scopes.join(","),
+                        show_time(key.created_at)
+                    );
+                }
+            }
+            Self::Revoke { name } => {
+                ensure!(api_keys::delete(conn, name.trim())?, "no key is named {name:?}");
+                wait_for_replicas();
+                println!("Revoked.");
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,39 @@
+//! `onceword suppressions`. Addresses are stored as hashes, so they can be looked up but not listed.
+
+use onceword_store::suppressions;
+
+use crate::operator::{Operator, parse_address, show_time};
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Show whether mail to an address is withheld, why, and until when
+    Show { address: String },
+    /// Let mail go to an address again
+    Lift { address: String },
+}
+
+impl Command {
+    pub fn run(self, operator: &Operator) -> anyhow::Result<()> {
+        let (Self::Show { address } | Self::Lift { address }) = &self;
+        let recipient = operator.settings.keys.index_key()?.recipient(&parse_address(address)?);
+        let conn = &mut operator.connect()?;
+        let Some(suppression) = suppressions::of_recipient(conn, &recipient)? else {
+            println!("This address is not suppressed.");
+            return Ok(());
+        };
+        match self {
+            Self::Show { .. } => println!(
+                "{} is suppressed after a {} at {}, until {}.",
+                if suppression.blocks_recovery { "All mail" } else { "Signup mail" },
+                suppression.reason,
+                show_time(suppression.created_at),
+                show_time(suppression.expires_at),
+            ),
+            Self::Lift { .. } => {
+                suppressions::lift(conn, &recipient)?;
+                println!("Lifted. The provider may keep a suppression list of its own.");
+            }
+        }
+        Ok(())
+    }
+}
