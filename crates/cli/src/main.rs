@@ -6,6 +6,7 @@ mod keys;
 mod migrate;
 mod operator;
 mod suppressions;
+mod templates;
 
 use std::process::ExitCode;
 
@@ -38,6 +39,9 @@ enum Command {
     /// Show and lift the suppression of an address
     #[command(subcommand)]
     Suppressions(suppressions::Command),
+    /// Write, check, publish and roll out versions of the mails
+    #[command(subcommand)]
+    Templates(templates::Command),
 }
 
 fn main() -> ExitCode {
@@ -49,6 +53,7 @@ fn main() -> ExitCode {
         Command::Keys(command) => command.run(operator),
         Command::ApiKeys(command) => command.run(&operator()?),
         Command::Suppressions(command) => command.run(&operator()?),
+        Command::Templates(command) => command.run(operator),
     })();
     if let Err(error) = outcome {
         eprintln!("error: {error:#}");

@@ -1,0 +1,101 @@
+//! A dual render. It sends nothing.
+
+use std::collections::BTreeSet;
+use std::fs::File;
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use onceword_service::settings::Settings;
+use onceword_templates::{Reading, Template, compare};
+
+use super::sample::Sample;
+use super::versions;
+use crate::operator::Operator;
+
+#[derive(Debug, clap::Args)]
+pub struct Compare {
+    /// A folder, a published version as KIND:VERSION, or another system's mail saved as an .eml file
+    old: String,
+    /// The same choices
+    new: String,
+    #[command(flatten)]
+    sample: Sample,
+}
+
+enum Side {
+    Version(Box<Template>),
+    SavedMail(Reading),
+}
+
+impl Compare {
+    pub fn run(self, operator: &Operator) -> Result<()> {
+        let settings = &operator.settings;
+        let sides = [Side::open(&self.old, operator)?, Side::open(&self.new, operator)?];
+        let templates: Vec<&Template> = sides.iter().filter_map(Side::template).collect();
+        self.sample.check_variables(&templates)?;
+        if let [old, new] = templates[..] {
+            ensure!(
+                old.kind() == new.kind(),
+                "{} mail cannot be compared with {} mail",
+                old.kind(),
+                new.kind()
+            );
+        }
+        let locales: BTreeSet<&str> = match (&self.sample.locale, &templates[..]) {
+            (Some(wish), _) => [wish.as_str()].into(),
+            // A locale that one side lacks shows as the fallback that its readers would get.
+            (None, [old, new]) => old.locales().chain(new.locales()).collect(),
+            (None, _) => [settings.mail.default_locale.as_str()].into(),
+        };
+
+        let mut is_critical = false;
+        for locale in locales {
+            let [old, new] = sides.each_ref().map(|side| side.read(&self.sample, locale, settings));
+            let comparison = compare(&old?, &new?);
+            is_critical |= comparison.is_critical();
+            if comparison.differences.is_empty() {
+                println!("[{locale}] no difference");
+            } else {
+                print!("[{locale}]\n{comparison}");
+            }
+        }
+        ensure!(
+            !is_critical,
+            "the mails differ in destination, link host or expiry wording: see the lines with `!`"
+        );
+        Ok(())
+    }
+}
+
+impl Side {
+    fn open(typed: &str, operator: &Operator) -> Result<Self> {
+        let path = Path::new(typed);
+        if path.is_file() {
+            let name = path.file_name().unwrap_or_default().to_string_lossy();
+            let read = || anyhow::Ok(Reading::from_eml(&name, File::open(path)?)?);
+            return read().map(Self::SavedMail).with_context(|| format!("cannot read {typed}"));
+        }
+        // Not checked: a version that `check` refuses is often the one worth comparing.
+        let template = Template::compile(&versions::find(typed, operator)?);
+        Ok(Self::Version(Box::new(template.map_err(|faults| versions::placed(path, faults))?)))
+    }
+
+    fn template(&self) -> Option<&Template> {
+        match self {
+            Self::Version(template) => Some(template),
+            Self::SavedMail(_) => None,
+        }
+    }
+
+    fn read(&self, sample: &Sample, locale: &str, settings: &Settings) -> Result<Reading> {
+        let template = match self {
+            Self::Version(template) => template,
+            Self::SavedMail(mail) => return Ok(mail.clone()),
+        };
+        let locale = template.resolve_locale(&[locale, &settings.mail.default_locale]);
+        let mail = template.render(&sample.model(template, locale, settings)?).with_context(|| {
+            format!("{} does not render; `onceword templates check` says more", template.version())
+        })?;
+        Ok(Reading::of(template.version(), &mail))
+    }
+}

@@ -1,0 +1,61 @@
+//! Checking folders, and publishing those that pass.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, bail, ensure};
+use onceword_store::templates::{self, Publication};
+use onceword_store::{Connection, transaction};
+use onceword_templates::{Faults, Template, TemplateSource};
+
+use super::versions::placed;
+use crate::operator::Operator;
+
+pub fn check(folders: &[PathBuf]) -> Result<()> {
+    for (_, template) in check_all(folders)? {
+        let locales = Vec::from_iter(template.locales()).join(", ");
+        println!("{} {} passes in {locales}", template.kind(), template.version());
+    }
+    Ok(())
+}
+
+pub fn publish(folders: &[PathBuf], operator: &Operator) -> Result<()> {
+    let checked = check_all(folders)?;
+    let outcomes: Vec<String> = transaction(&mut operator.connect()?, |conn| {
+        checked.iter().map(|(source, _)| store(conn, source)).collect()
+    })?;
+    println!("{}", outcomes.join("\n"));
+    Ok(())
+}
+
+fn store(conn: &mut Connection, source: &TemplateSource) -> Result<String> {
+    let TemplateSource { kind, version, files } = source;
+    match templates::publish(conn, *kind, version, &source.digest(), files)? {
+        Publication::New => Ok(format!("published {kind} {version}")),
+        Publication::AlreadyPublished => {
+            Ok(format!("{kind} {version} is already published, with this content"))
+        }
+        Publication::Conflict => bail!(
+            "{kind} {version} is already published with other content, and a version never changes: \
+             set a new `version` in manifest.toml. Nothing was published"
+        ),
+    }
+}
+
+/// Tells the faults of every folder, not only the first.
+fn check_all(folders: &[PathBuf]) -> Result<Vec<(TemplateSource, Template)>> {
+    let mut passed = Vec::new();
+    for folder in folders {
+        match check_folder(folder) {
+            Ok(version) => passed.push(version),
+            Err(faults) => eprintln!("{}", placed(folder, faults)),
+        }
+    }
+    let failed = folders.len() - passed.len();
+    ensure!(failed == 0, "the check failed for {failed} of {} folders", folders.len());
+    Ok(passed)
+}
+
+fn check_folder(folder: &Path) -> Result<(TemplateSource, Template), Faults> {
+    let source = TemplateSource::read_folder(folder)?;
+    onceword_templates::check(&source).map(|template| (source, template))
+}
