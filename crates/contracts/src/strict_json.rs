@@ -10,9 +10,11 @@ use crate::{ErrorCode, Problem};
 /// Parses one JSON object without duplicate fields or trailing data.
 pub fn parse(body: &[u8]) -> Result<Value, Box<Problem>> {
     let duplicate = Cell::new(None);
-    let mut json = serde_json::Deserializer::from_slice(without_bom(body));
-    let parsed = UniqueFields(&duplicate).deserialize(&mut json).and_then(|value| json.end().map(|()| value));
     let malformed = |detail: String| Problem::new(ErrorCode::MalformedJson, detail);
+    let text = str::from_utf8(without_bom(body));
+    let text = text.map_err(|error| malformed(format!("The body must be UTF-8: {error}.")))?;
+    let mut json = serde_json::Deserializer::from_str(text);
+    let parsed = UniqueFields(&duplicate).deserialize(&mut json).and_then(|value| json.end().map(|()| value));
     match (parsed, duplicate.take()) {
         (_, Some(field)) => Err(Problem::invalid_field(&field, "appears more than once")),
         (Ok(object @ Value::Object(_)), _) => Ok(object),
