@@ -1,3 +1,5 @@
 //! Tests of the running product, through its public interfaces, on real servers.
 
 mod kit;
+mod reset;
+mod templates;
