@@ -43,7 +43,9 @@ fn add(engine: &mut Environment<'static>, path: &str, text: &str) -> Result<(), 
     bounds::check_text(engine, path, text)?;
     let added = engine.add_template_owned(path.to_owned(), text.to_owned());
     let template = added.and_then(|()| engine.get_template(path));
-    bounds::check_compiled(&template.map_err(|error| fault(path, &error, Detail::Shown))?)
+    bounds::check_compiled(
+        &template.map_err(|error| fault(path, &error, Detail::Shown).with_pasted_hint(text))?,
+    )
 }
 
 pub(crate) fn too_large() -> Fault {

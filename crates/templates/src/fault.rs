@@ -21,6 +21,17 @@ impl Fault {
         let line = before.iter().filter(|byte| **byte == b'\n').count() + 1;
         Self { line: Some(line), ..Self::in_file(file, message) }
     }
+
+    /// For a syntax error in `text`, whose likely cause may look right in an editor.
+    pub(crate) fn with_pasted_hint(mut self, text: &str) -> Self {
+        let line = self.line.and_then(|line| text.lines().nth(line.saturating_sub(1))).unwrap_or_default();
+        if line.contains(['\u{a0}', '\u{202f}', '\u{200b}']) {
+            self.message.push_str("; this line has a no-break or invisible space, which syntax cannot hold");
+        } else if line.contains(['“', '”', '‘', '’']) {
+            self.message.push_str("; this line has curly quotes, and syntax needs straight ones");
+        }
+        self
+    }
 }
 
 impl fmt::Display for Fault {

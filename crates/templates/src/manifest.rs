@@ -33,8 +33,9 @@ impl Manifest {
     pub fn read(files: &BTreeMap<String, String>) -> Result<Self, Fault> {
         let text = files.get(FILE).ok_or_else(|| Fault::in_file(FILE, "the file is missing"))?;
         let at = |offset: usize, message: &str| Fault::after(FILE, &text.as_bytes()[..offset], message);
-        let manifest: Self = toml::from_str(text)
-            .map_err(|error| at(error.span().map_or(0, |span| span.start), error.message()))?;
+        let manifest: Self = toml::from_str(text).map_err(|error| {
+            at(error.span().map_or(0, |span| span.start), error.message()).with_pasted_hint(text)
+        })?;
 
         if !is_version_name(manifest.version.get_ref()) {
             return Err(at(manifest.version.span().start, VERSION_NAME_RULE));

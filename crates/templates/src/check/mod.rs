@@ -83,6 +83,8 @@ fn try_model(template: &Template, model: &MailModel) -> Vec<Fault> {
             {
                 fault.message =
                     format!("`{name}` is a secret: only the bodies may hold it, never the subject");
+            } else if fault.message.contains("`variables.") {
+                fault.message.push_str("; manifest.toml must declare it");
             }
             vec![fault]
         }

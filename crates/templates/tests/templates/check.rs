@@ -120,7 +120,9 @@ fn template_mistakes_are_named_with_file_and_line() {
     for (line, cause) in [
         ("{% if %}", "syntax error"),
         ("{{ cdoe }}", "`cdoe` is undefined"),
-        ("{{ variables.plan }}", "`variables.plan` is undefined"),
+        ("{{ variables.plan }}", "`variables.plan` is undefined; manifest.toml must declare it"),
+        ("{{\u{a0}code }}", "no-break"),
+        ("{{ variables.name or “friend” }}", "curly quotes"),
         ("{% if variables.name %}{{ reset_url }}{% endif %}", "`reset_url` is undefined"),
         ("{{ code|shout }}", "unknown filter"),
         ("{% include 'footer.txt' %}", "footer.txt"),
@@ -160,6 +162,7 @@ fn manifest_mistakes_are_named_with_their_line() {
         (PasswordReset, "plan = \"needed\"", "`required` or `optional`"),
         (PasswordReset, "\"first name\" = \"optional\"", "variable's name"),
         (PasswordReset, "name = \"required\"", "duplicate"),
+        (PasswordReset, "plan = “optional”", "curly quotes"),
         (PasswordReset, "[varaibles]", "unknown field"),
     ] {
         assert_refused(&version_plus(kind, "manifest.toml", line), "manifest.toml:6", cause);
