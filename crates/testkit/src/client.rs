@@ -1,5 +1,6 @@
 //! A client of the public API that sends exactly what it is told to, valid or not.
 
+use std::fmt;
 use std::ops::Index;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -165,6 +166,14 @@ impl Request {
         let (status, headers) = (response.status().as_u16(), response.headers().clone());
         let text = response.text().await?;
         Ok(Answer { status, headers, body: serde_json::from_str(&text).unwrap_or_default(), text })
+    }
+}
+
+/// Method, path and body, without the headers.
+impl fmt::Display for Request {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{} {}", self.method, self.path)?;
+        self.body.iter().try_for_each(|body| write!(f, " {}", String::from_utf8_lossy(body)))
     }
 }
 

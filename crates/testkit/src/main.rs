@@ -1,1 +1,49 @@
-fn main() {}
+//! What the scripts run.
+
+mod demo;
+mod dev;
+mod local;
+
+use std::process::ExitCode;
+
+use anyhow::{Result, bail};
+use clap::Parser;
+use tokio::signal::unix::{SignalKind, signal};
+
+#[derive(Parser)]
+enum Command {
+    /// Walk a signup and a password reset through a whole stack
+    Demo,
+    /// Run a whole stack and the example application until Ctrl-C
+    Dev,
+}
+
+#[tokio::main]
+async fn main() -> ExitCode {
+    let Err(error) = run(Command::parse()).await else { return ExitCode::SUCCESS };
+    eprintln!("Error: {error:#}");
+    ExitCode::FAILURE
+}
+
+/// A signal drops the command, which stops all that it started.
+async fn run(command: Command) -> Result<()> {
+    let is_open_ended = matches!(command, Command::Dev);
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    let mut terminate = signal(SignalKind::terminate())?;
+    let work = async {
+        match command {
+            Command::Demo => demo::run().await,
+            Command::Dev => dev::run().await,
+        }
+    };
+    tokio::select! {
+        outcome = work => return outcome,
+        _ = interrupt.recv() => {}
+        _ = terminate.recv() => {}
+    }
+    if !is_open_ended {
+        bail!("interrupted; everything is stopped");
+    }
+    println!("Everything is stopped.");
+    Ok(())
+}

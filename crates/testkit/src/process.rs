@@ -47,12 +47,21 @@ pub struct Scratch {
 
 impl Scratch {
     pub fn new() -> Result<Self> {
+        Self::within(&std::env::temp_dir())
+    }
+
+    pub(crate) fn within(parent: &Path) -> Result<Self> {
         let mut builder = tempfile::Builder::new();
         builder.prefix("onceword-").permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
-        let path = builder.tempdir().context("cannot make a temporary folder")?.keep();
+        let folder = builder.tempdir_in(parent).context("cannot make a temporary folder")?;
+        Self::adopt(&folder.keep())
+    }
+
+    /// Makes any file or folder temporary.
+    pub fn adopt(path: &Path) -> Result<Self> {
         // A dying server may write one more file while the first try runs.
-        let watchdog = watchdog(r#"rm -rf "$1" || { sleep 2; rm -rf "$1"; }"#, &path)?;
-        Ok(Self { path, watchdog })
+        let watchdog = watchdog(r#"rm -rf -- "$1" || { sleep 2; rm -rf -- "$1"; }"#, path)?;
+        Ok(Self { path: path.to_owned(), watchdog })
     }
 
     pub fn path(&self) -> &Path {

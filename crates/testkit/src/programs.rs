@@ -63,7 +63,7 @@ impl Profile {
     async fn build(self) -> Result<()> {
         let Some(cargo) = env::var_os("CARGO") else { return Ok(()) };
         let mut build = Command::new(cargo);
-        build.args(["build", "--quiet", "--workspace", "--bins"]);
+        build.args(["build", "--workspace", "--bins"]);
         build.args((self == Self::Release).then_some("--release"));
         // Build scripts watch the variables that cargo set for this program, and would all run again.
         for (name, _) in env::vars_os() {
@@ -71,8 +71,8 @@ impl Profile {
                 build.env_remove(name);
             }
         }
-        let built = build.kill_on_drop(true).output().await.context("cannot run cargo")?;
-        ensure!(built.status.success(), "cargo build failed:\n{}", String::from_utf8_lossy(&built.stderr));
+        let built = build.kill_on_drop(true).status().await.context("cannot run cargo")?;
+        ensure!(built.success(), "the services do not build");
         Ok(())
     }
 }

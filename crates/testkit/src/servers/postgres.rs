@@ -70,9 +70,10 @@ impl Postgres {
     pub async fn create(durability: Durability, logs: &Path) -> Result<Self> {
         let nobody = || User::from_name("nobody")?.context("there is no user nobody to run PostgreSQL as");
         let stand_in = Uid::effective().is_root().then(nobody).transpose()?;
+        let temporary = Some(std::env::temp_dir()).filter(|folder| stand_in.is_none() || is_public(folder));
         let postgres = Self {
             process: Mutex::default(),
-            folder: Scratch::new()?,
+            folder: Scratch::within(&temporary.unwrap_or("/tmp".into()))?,
             bin: bin_folder(stand_in.is_some())?,
             stand_in,
             port: Port::reserve()?,
@@ -176,11 +177,15 @@ pub(crate) async fn with_connection<T: Send + 'static>(
     tokio::task::spawn_blocking(move || Ok(work(&mut PgConnection::establish(&url)?)?)).await?
 }
 
+/// Whether every user can reach it.
+fn is_public(path: &Path) -> bool {
+    path.ancestors().all(|part| part.metadata().is_ok_and(|file| file.permissions().mode() & 0o001 != 0))
+}
+
 fn bin_folder(must_be_public: bool) -> Result<PathBuf> {
-    let is_public = |path: &Path| path.metadata().is_ok_and(|file| file.permissions().mode() & 0o001 != 0);
     let server = candidates("postgres")
         .filter_map(|program| program.canonicalize().ok())
-        .find(|program| !must_be_public || program.ancestors().all(is_public))
+        .find(|program| !must_be_public || is_public(program))
         .context("PostgreSQL is not installed where its user can run it; scripts/test installs it")?;
     Ok(server.with_file_name(""))
 }

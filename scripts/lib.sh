@@ -1,0 +1,137 @@
+# shellcheck shell=bash
+# Shared by the scripts: moves to the checkout, and gets the programs that they need.
+
+set -euo pipefail
+case ${ONCEWORD_DEV_DIR:-/} in /*) ;; *) ONCEWORD_DEV_DIR=$PWD/$ONCEWORD_DEV_DIR ;; esac
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+
+# One line for each name that `need` takes. A dash means that there is no such package.
+#   name             conda-forge       Debian
+packages='
+    libpq            libpq             libpq-dev
+    mailpit          mailpit           -
+    postgres         postgresql        postgresql
+    rabbitmq-server  rabbitmq-server   rabbitmq-server
+    shellcheck       shellcheck        shellcheck
+'
+
+# crates/testkit/src/programs.rs looks in the same places. Root's cache is outside its home, because
+# PostgreSQL then runs as another user.
+if ((EUID == 0)); then cache=/var/cache; else cache=${XDG_CACHE_HOME:-$HOME/.cache}; fi
+cache=${ONCEWORD_CACHE_DIR:-$cache/onceword}
+
+say() { printf '==> %s\n' "$*" >&2; }
+
+# need NAME...: gets each, or ends the script by saying what is left to install.
+need() {
+    want "$@" && return
+    say "Still missing: ${missing[*]}. Put each on PATH, for example like this:"
+    local name debian
+    for name in "${missing[@]}"; do
+        debian=$(package "$name" 3)
+        echo "    $name: ${debian:+sudo apt-get install }${debian:-from its makers; Debian has no package}" >&2
+    done
+    [[ $(conda_client) ]] || say "Or install micromamba, and this script gets what conda-forge has, without root."
+    exit 1
+}
+
+# want NAME...: gets what it can. Fails if any is left, and lists those in `missing`.
+want() {
+    find_missing "$@" && return
+    from_conda_forge "${missing[@]}"
+    find_missing "$@" && return
+    from_apt "${missing[@]}"
+    find_missing "$@"
+}
+
+# Replaces this script with the test kit: run_testkit [--release] -- ARGUMENT...
+run_testkit() {
+    say "Building. The first time takes a few minutes."
+    exec cargo run --locked --bin onceword-testkit "$@"
+}
+
+package() { awk -v name="$1" -v column="$2" '$1 == name && $column != "-" { print $column }' <<<"$packages"; }
+
+conda_client() { type -P "${MAMBA_EXE:-micromamba}" || type -P mamba || type -P "${CONDA_EXE:-conda}" || true; }
+
+find_missing() {
+    local folder name
+    for folder in /usr/lib/postgresql/*/bin /usr/lib/rabbitmq/bin "$cache"/*/bin; do
+        if [[ -d $folder && :$PATH: != *:"$folder":* ]]; then PATH+=:$folder; fi
+    done
+    missing=()
+    for name; do
+        case $name in
+        libpq) link_libpq ;;
+        postgres) has_postgres ;;
+        *) type -P "$name" >/dev/null ;;
+        esac || missing+=("$name")
+    done
+    ((${#missing[@]} == 0))
+}
+
+# Root runs PostgreSQL as another user, who must be able to reach it.
+has_postgres() {
+    local path
+    while read -r path; do
+        ((EUID == 0)) || return 0
+        path=$(realpath "$path")
+        while [[ $path && $(find "$path" -maxdepth 0 -perm -o+x) ]]; do path=${path%/*}; done
+        [[ $path ]] || return 0
+    done < <(type -aP postgres)
+    return 1
+}
+
+# A libpq outside the linker's own folders is named to cargo, and recorded in the binaries.
+link_libpq() {
+    local pg_config folder
+    if [[ ${PQ_LIB_DIR:-} || $(cc -print-file-name=libpq.so) == /* ]]; then return; fi
+    while read -r pg_config; do
+        folder=$("$pg_config" --libdir 2>/dev/null) || continue
+        [[ -e $folder/libpq.so || -e $folder/libpq.dylib ]] || continue
+        export PQ_LIB_DIR=$folder RUSTFLAGS="${RUSTFLAGS:-} -C link-arg=-Wl,-rpath,$folder"
+        return
+    done < <(type -aP pg_config)
+    return 1
+}
+
+# Each package has an environment of its own, which is linked into the cache only once it is whole.
+from_conda_forge() {
+    local client name package
+    client=$(conda_client)
+    for name; do
+        package=$(package "$name" 2)
+        [[ $client && $package ]] || continue
+        say "Installing $package from conda-forge into $cache"
+        (
+            umask 022
+            folder=$cache/environments/$package.$$
+            trap 'rm -rf "$folder"' EXIT
+            mkdir -p "$cache/environments" &&
+                "$client" create --yes --prefix "$folder" --override-channels --channel conda-forge "$package" &&
+                ln -sfn "$folder" "$cache/$package" && trap - EXIT
+        ) >&2 || say "conda-forge did not give $package."
+    done
+}
+
+from_apt() {
+    local name package wanted=() apt=(env DEBIAN_FRONTEND=noninteractive apt-get -o DPkg::Lock::Timeout=600)
+    for name; do
+        package=$(package "$name" 3)
+        if [[ $package ]]; then wanted+=("$package"); fi
+    done
+    if ((${#wanted[@]} == 0)) || ! type -P apt-get >/dev/null; then return; fi
+    if ((EUID != 0)); then
+        type -P sudo >/dev/null || return 0
+        apt=(sudo "${apt[@]}")
+    fi
+    say "Installing ${wanted[*]} with apt. Debian may start a server as a system service; Onceword starts its own."
+    "${apt[@]}" update >&2 || say "apt could not update all its lists."
+    "${apt[@]}" install --yes --no-install-recommends "${wanted[@]}" >&2 || say "apt did not install ${wanted[*]}."
+}
+
+for tool in cargo cc; do
+    type -P "$tool" >/dev/null && continue
+    say "$tool is missing. Install Rust (https://rustup.rs) and a C compiler (Debian: build-essential)."
+    exit 1
+done
