@@ -15,19 +15,18 @@ pub(crate) fn mailbox(mailbox: &Mailbox) -> String {
     if name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b" .'-_&!+".contains(&byte)) {
         format!("\"{name}\" <{address}>")
     } else {
-        format!("{}<{address}>", encoded_words(name))
+        format!("{} <{address}>", encoded_words(name))
     }
 }
 
-/// Each word is followed by a space.
-fn encoded_words(mut text: &str) -> String {
-    let mut words = String::new();
+pub(crate) fn encoded_words(mut text: &str) -> String {
+    let mut words = Vec::new();
     while !text.is_empty() {
         let word;
         (word, text) = text.split_at(text.floor_char_boundary(WORD_BYTES));
-        words += &format!("=?UTF-8?B?{}?= ", BASE64_STANDARD.encode(word));
+        words.push(format!("=?UTF-8?B?{}?=", BASE64_STANDARD.encode(word)));
     }
-    words
+    words.join(" ")
 }
 
 /// Our own `Message-ID`, without its angle brackets.

@@ -11,7 +11,7 @@ use reqwest::RequestBuilder;
 use serde_json::{Value, json};
 
 use crate::answer::{Answer, message_id};
-use crate::header_text::own_message_id;
+use crate::header_text::{encoded_words, own_message_id};
 use crate::provider::{Adapter, Lookup, SearchResult, fetch, hits};
 use crate::setup::{Setup, SetupError, basic};
 use crate::transport::Transport;
@@ -26,7 +26,10 @@ impl Mailpit {
 }
 
 fn person(mailbox: &Mailbox) -> Value {
-    json!({ "Email": mailbox.address, "Name": mailbox.name.as_ref().map_or("", |name| name.expose()) })
+    let name = mailbox.name.as_ref().map_or("", |name| name.expose());
+    // Mailpit encodes names itself, but passes on one that looks encoded already.
+    let name = if name.contains("=?") { encoded_words(name) } else { name.to_owned() };
+    json!({ "Email": mailbox.address, "Name": name })
 }
 
 impl Adapter for Mailpit {
@@ -71,12 +74,15 @@ impl Adapter for Mailpit {
             let request =
                 self.0.get(&["api", "v1", "search"]).query(&[("query", format!("message-id:{id}"))]);
             let page = fetch(request).await?;
-            Ok(match hits(&page["messages"])?.iter().find(|hit| hit["MessageID"] == id) {
+            let hits = hits(&page["messages"])?;
+            match hits.iter().find(|hit| hit["MessageID"] == id) {
                 Some(hit) => {
-                    LookupOutcome::Found { provider_message_id: hit["ID"].as_str().and_then(message_id) }
+                    Ok(LookupOutcome::Found { provider_message_id: hit["ID"].as_str().and_then(message_id) })
                 }
-                None => LookupOutcome::NotFound,
-            })
+                None if hits.is_empty() => Ok(LookupOutcome::NotFound),
+                // The filter was not applied, so ours could be on any page.
+                None => Err(Reason::LookupFailed.into()),
+            }
         })
     }
 }

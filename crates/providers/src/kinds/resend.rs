@@ -59,7 +59,6 @@ impl Adapter for Resend {
                 AccountRefused(Reason::SenderNotVerified)
             }
             (403, "suspended_api_key") | (451, _) => AccountRefused(Reason::AccountBlocked),
-            (409, "resource_locked") => answer.not_taken(Reason::ProviderUnavailable),
             // The key is in use, so an earlier request under it arrived. A fresh key could send twice.
             (409, _) => Unknown(Reason::StillProcessing),
             (429, "daily_quota_exceeded" | "monthly_quota_exceeded") => {

@@ -65,6 +65,16 @@ fn person(mailbox: &Mailbox) -> Value {
     }
 }
 
+/// SendGrid allows no comma or semicolon in a recipient's name.
+fn recipient(mailbox: &Mailbox) -> Value {
+    let mut recipient = person(mailbox);
+    if let Some(name) = &mailbox.name {
+        let parts = name.expose().split([',', ';']).map(str::trim).filter(|part| !part.is_empty());
+        recipient["name"] = Vec::from_iter(parts).join(" ").into();
+    }
+    recipient
+}
+
 /// Logs and events add a dot and routing details to the id that the submit was answered with.
 fn as_first_answered(sg_message_id: &str) -> &str {
     sg_message_id.split_once('.').map_or(sg_message_id, |(id, _)| id)
@@ -75,7 +85,7 @@ impl Adapter for Sendgrid {
         let mut body = json!({
             "from": person(&mail.from),
             "personalizations": [{
-                "to": [person(&mail.to)],
+                "to": [recipient(&mail.to)],
                 "custom_args": { ATTEMPT_KEY: attempt.to_string() },
             }],
             "subject": mail.subject,
