@@ -8,6 +8,8 @@ mod faults;
 mod inbox;
 mod server;
 mod submit;
+mod tls;
+mod webhook_post;
 
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
@@ -17,11 +19,12 @@ use onceword_providers::ProviderKind;
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 
-pub use dialects::{WebhookPost, form_fields, sign_as_sns};
+pub use dialects::{form_fields, sign_as_sns};
 pub use faults::Fault;
 pub use inbox::{Person, ReceivedMail};
 pub use server::SeenRequest;
 pub use submit::{Answered, SeenSubmit};
+pub use webhook_post::WebhookPost;
 
 use dialects::Dialect;
 use faults::Faults;
@@ -39,6 +42,7 @@ struct State {
 
 struct Shared {
     dialect: &'static dyn Dialect,
+    has_tls: bool,
     state: Mutex<State>,
 }
 
@@ -56,7 +60,16 @@ pub struct FakeProvider {
 
 impl FakeProvider {
     pub async fn start(kind: ProviderKind) -> Self {
-        let shared = Arc::new(Shared { dialect: dialects::of(kind), state: Mutex::default() });
+        Self::serve(kind, false).await
+    }
+
+    /// Speaks HTTPS, under a private CA that [`Self::settings`] names. It cannot drop a connection on demand.
+    pub async fn start_with_tls(kind: ProviderKind) -> Self {
+        Self::serve(kind, true).await
+    }
+
+    async fn serve(kind: ProviderKind, has_tls: bool) -> Self {
+        let shared = Arc::new(Shared { dialect: dialects::of(kind), has_tls, state: Mutex::default() });
         let fake = Self { server: Server::new(shared.clone()), shared };
         fake.listen().await;
         fake
@@ -64,13 +77,15 @@ impl FakeProvider {
 
     /// Such as `http://127.0.0.1:40123`.
     pub fn url(&self) -> String {
-        format!("http://{}", self.server.address)
+        let scheme = if self.shared.has_tls { "https" } else { "http" };
+        format!("{scheme}://{}", self.server.address)
     }
 
     /// The keys and values of a `providers.NAME` table that points here, webhook credentials included.
     pub fn settings(&self) -> Vec<(String, String)> {
         let mut settings = self.shared.dialect.settings(&self.url());
         settings.push(("url", self.url()));
+        settings.extend(self.shared.has_tls.then(|| ("ca_cert", tls::CA.to_owned())));
         settings.into_iter().map(|(key, value)| (key.to_owned(), value)).collect()
     }
 

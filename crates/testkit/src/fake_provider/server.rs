@@ -14,7 +14,7 @@ use tokio::sync::{mpsc, oneshot};
 
 use super::dialects::Request;
 use super::inbox::Search;
-use super::{Shared, submit};
+use super::{Shared, submit, tls};
 
 const MAX_BODY_BYTES: usize = 10 << 20;
 const BACKLOG: u32 = 4096;
@@ -84,7 +84,8 @@ pub(super) struct Connection {
 
 fn serve(address: SocketAddr, shared: Arc<Shared>) -> Running {
     let listener = bind(address).listen(BACKLOG).and_then(|listener| listener.into_std());
-    let shared = web::Data::from(shared);
+    let listener = listener.expect("the reserved port can be listened on");
+    let (has_tls, shared) = (shared.has_tls, web::Data::from(shared));
     let (is_open, connections) = mpsc::channel(1);
     let server = HttpServer::new(move || {
         App::new()
@@ -93,7 +94,7 @@ fn serve(address: SocketAddr, shared: Arc<Shared>) -> Running {
             .default_service(web::to(answer))
     })
     .on_connect(move |stream, data| {
-        let stream = stream.downcast_ref::<TcpStream>().expect("the server speaks plain TCP");
+        let Some(stream) = stream.downcast_ref::<TcpStream>() else { return };
         let socket = stream.as_fd().try_clone_to_owned().expect("a file descriptor is free").into();
         data.insert(Connection { socket, _is_open: is_open.clone() });
     })
@@ -102,10 +103,10 @@ fn serve(address: SocketAddr, shared: Arc<Shared>) -> Running {
     .keep_alive(Duration::from_secs(75))
     .client_request_timeout(Duration::ZERO)
     // Ends a hanging handler when its client gives up.
-    .h1_allow_half_closed(false)
-    .listen(listener.expect("the reserved port can be listened on"))
-    .expect("the listener can be served")
-    .run();
+    .h1_allow_half_closed(false);
+    let server =
+        if has_tls { server.listen_rustls_0_23(listener, tls::config()) } else { server.listen(listener) };
+    let server = server.expect("the listener can be served").run();
     let handle = server.handle();
     rt::spawn(server);
     Running { handle, connections }

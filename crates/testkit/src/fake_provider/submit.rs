@@ -48,7 +48,7 @@ pub(super) async fn answer(shared: &Shared, request: &Request) -> Result<HttpRes
         Answered::Fault(Fault::KeyRefused) => return Err(Refusal::Key),
         Answered::Fault(Fault::RecipientRefused) => return Err(Refusal::Recipient(mail.to)),
         Answered::Fault(Fault::AcceptThenDrop) => {
-            let connection = request.http.conn_data::<Connection>().expect("set on connecting");
+            let connection = request.http.conn_data::<Connection>().expect("the fake speaks plain HTTP");
             // An error means that the client has gone already.
             let _ = connection.socket.shutdown(Shutdown::Both);
         }

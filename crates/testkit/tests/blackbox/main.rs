@@ -1,5 +1,9 @@
 //! Tests of the running product, through its public interfaces, on real servers.
 
+#[macro_use]
+mod provider_kinds;
+
+mod conformance;
 mod kit;
 mod reset;
 mod templates;

@@ -5,7 +5,7 @@ use onceword_contracts::{Feedback, Timestamp};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::request::{attempt_in_message_id, person};
+use super::request::{attempt_in_message_id, decoded_words, person};
 use super::{Dialect, Refusal, Request, WebhookPost};
 use crate::fake_provider::inbox::Search;
 use crate::fake_provider::{Person, ReceivedMail};
@@ -38,7 +38,7 @@ struct Contact {
 
 impl Contact {
     fn check(self) -> Result<Person, Refusal> {
-        person(self.name, self.email)
+        person(decoded_words(&self.name).unwrap_or(self.name), self.email)
     }
 }
 

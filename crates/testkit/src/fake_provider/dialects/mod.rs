@@ -19,8 +19,8 @@ pub use mailgun::form_fields;
 pub(super) use request::Request;
 pub use sns::sign_as_sns;
 
-use super::ReceivedMail;
 use super::inbox::Search;
+use super::{ReceivedMail, WebhookPost};
 
 const API_KEY: &str = "fake-api-key";
 
@@ -32,20 +32,6 @@ pub(super) fn of(kind: ProviderKind) -> &'static dyn Dialect {
         ProviderKind::Sendgrid => &sendgrid::Sendgrid,
         ProviderKind::Mailgun => &mailgun::Mailgun,
         ProviderKind::Ses => &ses::Ses,
-    }
-}
-
-/// A webhook, ready to be posted.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct WebhookPost {
-    pub headers: Vec<(&'static str, String)>,
-    pub body: String,
-}
-
-impl WebhookPost {
-    fn json(body: impl ToString, mut headers: Vec<(&'static str, String)>) -> Self {
-        headers.push(("content-type", "application/json".into()));
-        Self { headers, body: body.to_string() }
     }
 }
 

@@ -66,13 +66,18 @@ pub fn mailbox(text: &str) -> Result<Person, Refusal> {
     let Some((name, address)) = text.strip_suffix('>').and_then(|text| text.split_once(" <")) else {
         return person(String::new(), text.to_owned());
     };
+    let name = match name.strip_prefix('"').and_then(|name| name.strip_suffix('"')) {
+        Some(quoted) => (quoted.is_ascii() && !quoted.contains(['"', '\\'])).then(|| quoted.to_owned()),
+        None => decoded_words(name),
+    };
+    person(name.ok_or(Refusal::invalid("a display name is not well quoted"))?, address.to_owned())
+}
+
+/// `None` unless all of `text` is RFC 2047 encoded words.
+pub fn decoded_words(text: &str) -> Option<String> {
     let decode = |word: &str| {
         let encoded = word.strip_prefix("=?UTF-8?B?")?.strip_suffix("?=").filter(|_| word.len() <= 75)?;
         String::from_utf8(BASE64_STANDARD.decode(encoded).ok()?).ok()
     };
-    let name = match name.strip_prefix('"').and_then(|name| name.strip_suffix('"')) {
-        Some(quoted) => (quoted.is_ascii() && !quoted.contains(['"', '\\'])).then(|| quoted.to_owned()),
-        None => name.split(' ').map(decode).collect(),
-    };
-    person(name.ok_or(Refusal::invalid("a display name is not well quoted"))?, address.to_owned())
+    text.split(' ').map(decode).collect()
 }

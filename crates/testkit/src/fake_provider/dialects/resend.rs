@@ -52,7 +52,11 @@ impl Dialect for Resend {
         let key = request.header("idempotency-key");
         require(tag.name == "attempt_id" && tag.value == key, "the tag must be the idempotency key")?;
         let people = (mailbox(&from)?, mailbox(&to)?, reply_to.as_deref().map(mailbox).transpose()?);
-        Ok(ReceivedMail::new(attempt_id(key)?, people, (subject, text, html)))
+        // Only the sending domain's settings can turn tracking off.
+        Ok(ReceivedMail {
+            is_tracked: true,
+            ..ReceivedMail::new(attempt_id(key)?, people, (subject, text, html))
+        })
     }
 
     fn deduplicates(&self) -> bool {

@@ -133,6 +133,7 @@ impl Dialect for Sendgrid {
         require(text.r#type == "text/plain" && html.r#type == "text/html", "text must come before HTML")?;
         require([&subject, &text.value, &html.value].iter().all(|it| !it.is_empty()), "empty content")?;
         let Personalization { to: [to], custom_args } = only;
+        require(!to.name.contains([',', ';']), "a recipient's name cannot hold , or ;")?;
         let people = (from.check()?, to.check()?, reply_to.map(Contact::check).transpose()?);
         let all_off = json!({
             "click_tracking": { "enable": false, "enable_text": false },

@@ -90,7 +90,7 @@ fn expected_authorization(request: &Request) -> Option<String> {
     let signature =
         mac(&key, &format!("AWS4-HMAC-SHA256\n{time}\n{scope}\n{}", sha256(canonical.as_bytes())));
     let signature = hex::encode(signature);
-    names.contains("host;x-amz-date").then(|| {
+    ["host", "x-amz-date"].iter().all(|needed| names.split(';').any(|name| name == *needed)).then(|| {
         format!("AWS4-HMAC-SHA256 Credential={ACCESS_KEY_ID}/{scope}, SignedHeaders={names}, Signature={signature}")
     })
 }
