@@ -6,4 +6,5 @@ mod provider_kinds;
 mod conformance;
 mod kit;
 mod reset;
+mod signup;
 mod templates;
