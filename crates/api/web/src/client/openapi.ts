@@ -315,7 +315,7 @@ export interface components {
             code: string;
             /**
              * Format: date-time
-             * @description RFC 3339. The code lives until then, but no longer than `signup.code_ttl` from now.
+             * @description RFC 3339. The code lives until then, but no longer than the session.
              */
             expires_at: string;
         };
@@ -450,7 +450,7 @@ export interface components {
          *     becomes a metric label.
          * @enum {string}
          */
-        Reason: "invalid_recipient" | "recipient_suppressed" | "invalid_message" | "message_too_large" | "connection_failed" | "rate_limited" | "provider_unavailable" | "credentials_refused" | "sender_not_verified" | "account_blocked" | "quota_exhausted" | "provider_misconfigured" | "timeout" | "connection_lost" | "server_error" | "unreadable_answer" | "still_processing" | "lease_expired" | "reconciled" | "not_found" | "lookup_failed" | "awaiting_webhook" | "circuit_open" | "provider_removed" | "key_missing" | "payload_unreadable" | "render_failed" | "not_started" | "replaced" | "used" | "cancelled" | "revoked" | "hard_bounce" | "soft_bounce" | "dropped" | "complaint";
+        Reason: "invalid_recipient" | "recipient_suppressed" | "invalid_message" | "message_too_large" | "connection_failed" | "rate_limited" | "provider_unavailable" | "credentials_refused" | "sender_not_verified" | "account_blocked" | "quota_exhausted" | "provider_misconfigured" | "timeout" | "connection_lost" | "server_error" | "unreadable_answer" | "still_processing" | "lease_expired" | "reconciled" | "not_found" | "lookup_failed" | "awaiting_webhook" | "provider_removed" | "key_missing" | "payload_unreadable" | "render_failed" | "not_started" | "replaced" | "used" | "cancelled" | "revoked" | "hard_bounce" | "soft_bounce" | "dropped" | "complaint";
         /** @description One refused request, as the audit trail keeps it. */
         RefusalReport: {
             /** Format: date-time */

@@ -143,6 +143,8 @@ export class Flow {
     this.#set({ busy, notice: undefined });
     await action();
     if (this.#state.notice === OFFLINE) this.#schedulePoll();
+    // With a signup on screen, the person can go on while the status catches up.
+    else if ("status" in this.#state.screen) void this.#readStatus();
     else await this.#readStatus();
     this.#set({ busy: undefined });
   }

@@ -110,7 +110,9 @@ export class View {
     if (isNewScreen || isNewCode) (this.#field.hidden ? this.#title : this.#input).focus();
     if (isNewNotice && notice?.tone === "invalid") {
       this.#input.focus();
-      if (screen.name === "code") this.#input.select();
+      // A whole code is typed afresh; part of one is completed.
+      if (screen.name === "code" && findCode(this.#input.value, screen.status.code_length))
+        this.#input.select();
     }
   }
 
@@ -143,7 +145,7 @@ export class View {
       if (this.#input.getAttribute(name) !== value) this.#input.setAttribute(name, value);
     }
     setText(this.#label, isCode ? m.codeLabel(screen.status.code_length) : m.addressLabel);
-    this.#input.placeholder = isCode ? "·".repeat(screen.status.code_length) : "";
+    this.#input.placeholder = isCode ? "•".repeat(screen.status.code_length) : "";
     this.#input.ariaInvalid = String(notice?.tone === "invalid");
     this.#input.setAttribute("aria-describedby", this.#newest.hidden ? "notice" : "notice newest");
 
