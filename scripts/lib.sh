@@ -5,11 +5,13 @@ set -euo pipefail
 case ${ONCEWORD_DEV_DIR:-/} in /*) ;; *) ONCEWORD_DEV_DIR=$PWD/$ONCEWORD_DEV_DIR ;; esac
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
-# One line for each name that `need` takes. A dash means that there is no such package.
+# One line for each name that `need` takes. A dash means that there is no fitting package.
 #   name             conda-forge       Debian
 packages='
+    chromium         -                 chromium
     libpq            libpq             libpq-dev
     mailpit          mailpit           -
+    node             nodejs            -
     postgres         postgresql        postgresql
     rabbitmq-server  rabbitmq-server   rabbitmq-server
     shellcheck       shellcheck        shellcheck
@@ -29,7 +31,7 @@ need() {
     local name debian
     for name in "${missing[@]}"; do
         debian=$(package "$name" 3)
-        echo "    $name: ${debian:+sudo apt-get install }${debian:-from its makers; Debian has no package}" >&2
+        echo "    $name: ${debian:+sudo apt-get install }${debian:-from its makers; Debian has no fitting package}" >&2
     done
     [[ $(conda_client) ]] || say "Or install micromamba, and this script gets what conda-forge has, without root."
     exit 1
@@ -62,12 +64,30 @@ find_missing() {
     missing=()
     for name; do
         case $name in
+        chromium) find_chromium ;;
         libpq) link_libpq ;;
+        node) prefer_recent_node ;;
         postgres) has_postgres ;;
         *) type -P "$name" >/dev/null ;;
         esac || missing+=("$name")
     done
     ((${#missing[@]} == 0))
+}
+
+find_chromium() {
+    CHROMIUM=$(type -P "${CHROMIUM:-chromium}" || type -P chromium-browser || type -P google-chrome) && export CHROMIUM
+}
+
+# ESLint needs Node 20.19, 22.13 or 24, and an older one may come first on PATH.
+prefer_recent_node() {
+    local node is_recent='const [major, minor] = process.versions.node.split(".").map(Number);
+        process.exit(major >= 24 || minor >= { 20: 19, 22: 13 }[major] ? 0 : 1)'
+    while read -r node; do
+        if [[ ! -x ${node%/*}/npm ]] || ! "$node" -e "$is_recent"; then continue; fi
+        [[ $node == "$(type -P node)" ]] || PATH=${node%/*}:$PATH
+        return 0
+    done < <(type -aP node)
+    return 1
 }
 
 # Root runs PostgreSQL as another user, who must be able to reach it.
