@@ -1,5 +1,6 @@
 //! What the scripts run.
 
+mod bench;
 mod demo;
 mod dev;
 mod local;
@@ -12,6 +13,8 @@ use tokio::signal::unix::{SignalKind, signal};
 
 #[derive(Parser)]
 enum Command {
+    /// Measure the real stack against what PostgreSQL alone can do
+    Bench(bench::Options),
     /// Walk a signup and a password reset through a whole stack
     Demo,
     /// Run a whole stack and the example application until Ctrl-C
@@ -32,6 +35,7 @@ async fn run(command: Command) -> Result<()> {
     let mut terminate = signal(SignalKind::terminate())?;
     let work = async {
         match command {
+            Command::Bench(options) => bench::run(options).await,
             Command::Demo => demo::run().await,
             Command::Dev => dev::run().await,
         }

@@ -94,14 +94,19 @@ impl Postgres {
         self.port.address()
     }
 
+    pub async fn pid(&self) -> Result<u32> {
+        Ok(self.process.lock().await.as_ref().context("PostgreSQL is not running")?.id())
+    }
+
     /// Starts it again, with the same port and data.
     pub async fn start(&self) -> Result<()> {
         let mut command = self.command("postgres");
         command.args(["-D", "data", "-h", "127.0.0.1", "-k", "", "-p", &self.port.number().to_string()]);
         command.args(["-c", "max_connections=500"]);
-        if self.durability == Durability::Fast {
-            command.args(["-c", "fsync=off", "-c", "full_page_writes=off"]);
-        }
+        command.args(match self.durability {
+            Durability::Fsync => ["-c", "shared_buffers=1GB", "-c", "max_wal_size=8GB"],
+            Durability::Fast => ["-c", "fsync=off", "-c", "full_page_writes=off"],
+        });
         let mut process = Process::spawn_ended_by(IMMEDIATE, command, &self.log)?;
         process.wait_until(async || self.administer("SELECT 1".into()).await.is_ok()).await?;
         *self.process.lock().await = Some(process);

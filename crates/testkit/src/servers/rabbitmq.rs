@@ -70,6 +70,10 @@ impl RabbitMq {
         self.amqp.address()
     }
 
+    pub async fn pid(&self) -> Result<u32> {
+        Ok(self.process.lock().await.as_ref().context("RabbitMQ is not running")?.id())
+    }
+
     /// Starts it again, with the same ports and data.
     pub async fn start(&self) -> Result<()> {
         let mut process = Process::spawn(self.command()?, &self.log)?;
