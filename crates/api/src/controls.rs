@@ -36,12 +36,6 @@ impl Controls {
         self.api_keys.get(&random::api_key_digest(presented))
     }
 
-    /// Raising the percentage only adds addresses.
-    pub fn admits(&self, index: &IndexKey, address: &Address) -> bool {
-        let percent = self.switches.admitted_percent;
-        percent == 100 || i32::from(index.percentile("admission", address)) < percent
-    }
-
     pub fn template_version(&self, index: &IndexKey, kind: MailKind, address: &Address) -> &str {
         let Some(rollout) = self.rollouts.iter().find(|rollout| rollout.kind == kind) else {
             return BUILT_IN_VERSION;

@@ -6,5 +6,5 @@ mod link;
 mod publisher;
 
 pub use consumer::{Consumer, Receipt};
-pub use link::Broker;
+pub use link::{Broker, QueueState};
 pub use publisher::Publisher;

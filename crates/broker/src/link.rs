@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use anyhow::{Context, anyhow};
 use lapin::options::QueueDeclareOptions;
+use lapin::protocol::constants::REPLY_SUCCESS;
 use lapin::tcp::OwnedTLSConfig;
 use lapin::types::{AMQPValue, FieldTable};
 use lapin::uri::AMQPUri;
@@ -33,6 +34,17 @@ impl Broker {
         Ok(Self { uri, ca_cert })
     }
 
+    /// Connects just for this. Like each service, it declares the queue if it is missing.
+    pub async fn inspect(&self, queue: Queue) -> anyhow::Result<QueueState> {
+        let link = self.link("inspector", queue).await?;
+        within_deadline(async {
+            let state = link.declare_own_queue().await?;
+            link.connection.close(REPLY_SUCCESS, "done".into()).await?;
+            Ok(state)
+        })
+        .await
+    }
+
     /// Each link has its own connection, so that a blocked publisher cannot hold up an ack.
     pub(crate) async fn link(&self, role: &str, queue: Queue) -> anyhow::Result<Link> {
         let name = format!("onceword {queue} {role}");
@@ -53,6 +65,13 @@ impl Broker {
     }
 }
 
+#[derive(Debug, Clone, Copy)]
+pub struct QueueState {
+    /// Deliveries that no consumer has yet.
+    pub waiting: u32,
+    pub consumers: u32,
+}
+
 pub(crate) struct Link {
     pub connection: Connection,
     pub channel: Channel,
@@ -60,9 +79,8 @@ pub(crate) struct Link {
 }
 
 impl Link {
-    /// Returns the number of deliveries that wait in it. The arguments can never change, as declaring
-    /// a queue with others fails; operators tune by policy.
-    pub async fn declare_own_queue(&self) -> anyhow::Result<u32> {
+    /// The arguments can never change, as declaring a queue with others fails; operators tune by policy.
+    pub async fn declare_own_queue(&self) -> anyhow::Result<QueueState> {
         let arguments = [
             ("x-dead-letter-exchange", text("")),
             ("x-dead-letter-routing-key", text(DEAD_LETTER_QUEUE)),
@@ -72,17 +90,14 @@ impl Link {
         self.declare(self.queue.broker_name(), &arguments).await
     }
 
-    async fn declare(&self, name: &str, arguments: &[(&str, AMQPValue)]) -> anyhow::Result<u32> {
+    async fn declare(&self, name: &str, arguments: &[(&str, AMQPValue)]) -> anyhow::Result<QueueState> {
         let mut table = FieldTable::default();
         table.insert("x-queue-type".into(), text("quorum"));
         for (key, value) in arguments {
             table.insert((*key).into(), value.clone());
         }
-        Ok(self
-            .channel
-            .queue_declare(name.into(), QueueDeclareOptions::durable(), table)
-            .await?
-            .message_count())
+        let queue = self.channel.queue_declare(name.into(), QueueDeclareOptions::durable(), table).await?;
+        Ok(QueueState { waiting: queue.message_count(), consumers: queue.consumer_count() })
     }
 }
 

@@ -44,6 +44,6 @@ impl Publisher {
 
     /// Deliveries that wait for a consumer. Declares the queue again if it was deleted.
     pub async fn depth(&self) -> anyhow::Result<u32> {
-        within_deadline(self.0.declare_own_queue()).await
+        Ok(within_deadline(self.0.declare_own_queue()).await?.waiting)
     }
 }

@@ -1,11 +1,16 @@
 //! The operator's command. Results go to standard output, and all else to standard error.
 
 mod api_keys;
+mod doctor;
+mod erase;
+mod explain;
 mod init;
 mod keys;
+mod limits;
 mod migrate;
 mod operator;
 mod suppressions;
+mod switches;
 mod templates;
 
 use std::process::ExitCode;
@@ -30,6 +35,16 @@ enum Command {
     Init,
     /// Bring the database up to date, and publish the built-in templates
     Migrate,
+    /// Check the settings and everything that they name, without sending mail
+    Doctor(doctor::Command),
+    /// Tell what became of the mail for an address or id, and what to do about it
+    Explain(explain::Command),
+    /// Show and clear the quotas of an address, an IP address or the deployment
+    Limits(limits::Command),
+    /// Pause signups or resends, or admit a share of signups, without a restart
+    Switches(switches::Command),
+    /// Remove a person from every table
+    Erase { address: String },
     /// Show and rotate the keys that protect stored data
     #[command(subcommand)]
     Keys(keys::Command),
@@ -50,6 +65,11 @@ fn main() -> ExitCode {
     let outcome = (|| match command {
         Command::Init => init::run(settings.path()),
         Command::Migrate => migrate::run(&operator()?),
+        Command::Doctor(command) => command.run(operator()),
+        Command::Explain(command) => command.run(&operator()?),
+        Command::Limits(command) => command.run(&operator()?),
+        Command::Switches(command) => command.run(&operator()?),
+        Command::Erase { address } => erase::run(&operator()?, &address),
         Command::Keys(command) => command.run(operator),
         Command::ApiKeys(command) => command.run(&operator()?),
         Command::Suppressions(command) => command.run(&operator()?),

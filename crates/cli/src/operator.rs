@@ -2,8 +2,9 @@
 
 use anyhow::Context;
 use onceword_contracts::{Address, Mailbox, Timestamp};
+use onceword_keys::{IndexKey, KeyId};
 use onceword_service::settings::{Settings, SettingsFile};
-use onceword_store::Connection;
+use onceword_store::{Connection, key_uses};
 
 pub struct Operator {
     pub settings: Settings,
@@ -18,6 +19,36 @@ impl Operator {
         let options = self.settings.database.pool_options()?;
         Ok(onceword_store::connect(&options.url, options.transaction_pooler)?)
     }
+
+    /// Warns if it is not the api's key, as every address would then seem unknown.
+    pub fn index_key(&self, conn: &mut Connection) -> anyhow::Result<IndexKey> {
+        let index = self.settings.keys.index_key()?;
+        if let Some(warning) = index_mismatch(conn, &index)? {
+            eprintln!("warning: {warning}");
+        }
+        Ok(index)
+    }
+}
+
+pub fn index_mismatch(conn: &mut Connection, index: &IndexKey) -> anyhow::Result<Option<String>> {
+    let (ours, newest) = (index.0.id(), key_uses::newest_recipient_hash(conn)?);
+    Ok(newest.and_then(|hash| KeyId::of(&hash)).filter(|id| *id != ours).map(|id| {
+        format!(
+            "keys.index is {ours}, but the newest message is filed under {id}, where no address will be found"
+        )
+    }))
+}
+
+/// For the few calls that are not to the database.
+pub fn block_on<T>(work: impl Future<Output = T>) -> T {
+    onceword_providers::install_tls();
+    tokio::runtime::Runtime::new().expect("the process can start threads").block_on(work)
+}
+
+/// Keeps a caller's or a server's text from steering the terminal, or forging a line.
+pub fn printable(text: &str) -> String {
+    let escape = |c: char| if "\"'\\".contains(c) { c.to_string() } else { c.escape_debug().to_string() };
+    text.chars().map(escape).collect()
 }
 
 /// So that a change to API keys, switches or rollouts is in force on every replica when the command ends.

@@ -15,8 +15,8 @@ pub enum Command {
 impl Command {
     pub fn run(self, operator: &Operator) -> anyhow::Result<()> {
         let (Self::Show { address } | Self::Lift { address }) = &self;
-        let recipient = operator.settings.keys.index_key()?.recipient(&parse_address(address)?);
-        let conn = &mut operator.connect()?;
+        let (address, conn) = (parse_address(address)?, &mut operator.connect()?);
+        let recipient = operator.index_key(conn)?.recipient(&address);
         let Some(suppression) = suppressions::of_recipient(conn, &recipient)? else {
             println!("This address is not suppressed.");
             return Ok(());

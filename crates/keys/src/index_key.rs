@@ -47,6 +47,11 @@ impl IndexKey {
         (u32::from_be_bytes([a, b, c, d]) % 100) as u8
     }
 
+    /// Whether an address is in the cohort of new signups. Raising `percent` only adds addresses.
+    pub fn admits(&self, address: &Address, percent: i32) -> bool {
+        percent == 100 || i32::from(self.percentile("admission", address)) < percent
+    }
+
     fn hash(&self, purpose: &str, parts: &[&[u8]]) -> Vec<u8> {
         let mut digest = self.0.digest(purpose, parts);
         digest.truncate(HASH_BYTES);

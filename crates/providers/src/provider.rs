@@ -5,10 +5,11 @@ use std::time::Duration;
 use chrono::TimeDelta;
 use futures_util::future::BoxFuture;
 use onceword_contracts::{
-    Address, AttemptId, LookupOutcome, Reason, Reconciliation, RenderedMail, SubmitOutcome, Timestamp,
+    Address, AttemptId, LookupOutcome, Mailbox, Reason, Reconciliation, RenderedMail, Secret, SubmitOutcome,
+    Timestamp,
 };
 use reqwest::RequestBuilder;
-use serde_json::Value;
+use serde_json::{Value, json};
 use tokio::time::{Instant, timeout, timeout_at};
 
 use crate::answer::Answer;
@@ -101,9 +102,27 @@ impl Provider {
 
     /// Makes at most one request, and ends within the provider's timeout.
     pub async fn submit(&self, mail: &RenderedMail, attempt: AttemptId) -> SubmitOutcome {
+        self.call(self.adapter.request(mail, attempt)).await
+    }
+
+    /// Tries the way to the provider and the key with a submit whose body is `{}`, which can mail nobody.
+    /// A provider that accepts the key goes on to refuse the body.
+    pub async fn probe(&self, from: &Mailbox) -> Result<(), Reason> {
+        let (from, to, blank) = (from.clone(), from.clone(), || Secret::new(""));
+        let mail = RenderedMail { from, to, reply_to: None, subject: blank(), text: blank(), html: blank() };
+        let attempt = AttemptId { message_id: Default::default(), number: 0 };
+        let (client, submit) = self.adapter.request(&mail, attempt).build_split();
+        let url = submit.map_err(|_| Reason::ProviderMisconfigured)?.url().clone();
+        match self.call(client.post(url).json(&json!({}))).await {
+            SubmitOutcome::Rejected(_) => Ok(()),
+            outcome => Err(outcome.reason().unwrap_or(Reason::UnreadableAnswer)),
+        }
+    }
+
+    async fn call(&self, request: RequestBuilder) -> SubmitOutcome {
         let deadline = Instant::now() + self.timeout;
         // A third for credentials and half for connecting leave time to tell either from a hang.
-        let signing = timeout(self.timeout / 3, self.adapter.sign(self.adapter.request(mail, attempt)));
+        let signing = timeout(self.timeout / 3, self.adapter.sign(request));
         let Ok(Some(request)) = signing.await else {
             return SubmitOutcome::AccountRefused(Reason::CredentialsRefused);
         };

@@ -11,7 +11,9 @@ mod statement;
 
 pub mod api_keys;
 pub mod deliveries;
+pub mod erasure;
 pub mod idempotency;
+pub mod key_uses;
 pub mod messages;
 pub mod outbox;
 pub mod paces;

@@ -88,3 +88,35 @@ pub fn backlog(conn: &mut Connection, queue: Queue) -> Result<Backlog> {
     .bind(queue.as_str())
     .one(conn)
 }
+
+row! {
+    /// A message whose next step is due and has not been taken.
+    #[derive(Debug, Clone, Copy)]
+    pub struct Overdue {
+        pub queue: Queue,
+        pub revision: i32,
+        pub since: Timestamp,
+        pub published_at: Option<Timestamp>,
+        /// The newest publish to its queue among the messages that are not final.
+        pub relay_seen_at: Option<Timestamp>,
+    }
+}
+
+pub fn overdue(conn: &mut Connection, message_id: Uuid) -> Result<Option<Overdue>> {
+    sql("
+        SELECT queue, revision, coalesce(m.due_at, m.created_at) AS since, published_at,
+            (SELECT max(published_at) FROM outbox WHERE queue = o.queue) AS relay_seen_at
+        FROM outbox o JOIN messages m ON m.id = o.message_id
+        WHERE message_id = $1 AND coalesce(m.due_at, m.created_at) <= onceword_now()")
+    .bind(message_id)
+    .optional(conn)
+}
+
+/// The rows that no relay has published although they have been due for `due_for`.
+pub fn count_unpublished(conn: &mut Connection, due_for: Duration) -> Result<i64> {
+    sql("
+        SELECT count(*) AS value FROM outbox
+        WHERE published_at IS NULL AND due_at <= (SELECT onceword_now() - make_interval(secs => $1))")
+    .bind(due_for.as_secs_f64())
+    .one(conn)
+}

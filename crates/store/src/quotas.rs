@@ -112,3 +112,14 @@ pub fn refund(conn: &mut Connection, sends: &Sends<'_>) -> Result<()> {
 pub fn read(conn: &mut Connection, subjects: &[&[u8]]) -> Result<Usages> {
     sql("SELECT * FROM quota_counters WHERE subject = ANY($1)").bind(subjects.to_vec()).all(conn).map(by_id)
 }
+
+/// Deletes a subject's counters, in the order of their locks, and returns their number.
+pub fn clear(conn: &mut Connection, subject: &[u8]) -> Result<usize> {
+    let delete = |counter: &Counter| {
+        sql("DELETE FROM quota_counters WHERE subject = $1 AND counter = $2")
+            .bind(subject)
+            .bind(counter.as_str())
+            .run(conn)
+    };
+    Counter::ALL.iter().map(delete).sum()
+}

@@ -56,6 +56,33 @@ pub fn of_recipient(conn: &mut Connection, recipient_hash: &[u8]) -> Result<Vec<
     reports(conn, sql(newest).bind(recipient_hash))
 }
 
+pub fn of_command(conn: &mut Connection, command_id: &str) -> Result<Vec<MessageReport>> {
+    reports(conn, sql("SELECT * FROM messages WHERE command_id = $1").bind(command_id))
+}
+
+/// Newest first. Once the signup's own row is gone, this reads the whole table.
+pub fn of_signup(
+    conn: &mut Connection,
+    id: Uuid,
+    recipient_hash: Option<&[u8]>,
+) -> Result<Vec<MessageReport>> {
+    let newest = "
+        SELECT * FROM messages WHERE signup_id = $1 AND ($2 IS NULL OR recipient_hash = $2)
+        ORDER BY created_at DESC, id DESC";
+    reports(conn, sql(newest).bind(id).bind(recipient_hash))
+}
+
+/// What `provider` last answered to any of the newest 1,000 messages.
+pub fn last_answer(conn: &mut Connection, provider: &str) -> Result<Option<EventReport>> {
+    sql("
+        SELECT * FROM message_events
+        WHERE message_id = ANY(ARRAY(SELECT id FROM messages ORDER BY created_at DESC LIMIT 1000))
+          AND provider = $1 AND disposition IS NOT NULL
+        ORDER BY at DESC LIMIT 1")
+    .bind(provider)
+    .optional(conn)
+}
+
 fn reports(conn: &mut Connection, query: Statement<'_>) -> Result<Vec<MessageReport>> {
     let messages: Vec<Message> = query.all(conn)?;
     let events: Vec<Event> =

@@ -7,6 +7,9 @@ use crate::{Connection, Result};
 
 pub const BATCH_SIZE: usize = 500;
 
+/// How long a reset link outlives its expiry: a redeem can be replayed for a minute.
+pub(crate) const LINK_AFTERLIFE: Duration = Duration::from_mins(1);
+
 /// One table's rule: a row goes once `since` is longer ago than `keep_for`.
 #[derive(Debug, Clone, Copy)]
 pub struct Rule {
@@ -24,8 +27,7 @@ pub fn rules(messages: Duration, refusals: Duration) -> [Rule; 7] {
         // The last hourly window can outlast the day's.
         rule("quota_counters", "subject", "day_ends_at", Duration::from_hours(1)),
         rule("signups", "id", "keep_until", Duration::ZERO),
-        // A redeem can be replayed for a minute.
-        rule("reset_links", "user_hash", "expires_at", Duration::from_mins(1)),
+        rule("reset_links", "user_hash", "expires_at", LINK_AFTERLIFE),
         rule("suppressions", "recipient_hash", "expires_at", Duration::ZERO),
         rule("refusals", "id", "at", refusals),
         rule("messages", "id", "created_at", messages),

@@ -1,6 +1,8 @@
 //! Migrations, and the privileges of each service's role.
 
 use diesel::connection::SimpleConnection;
+use diesel::migration::MigrationSource;
+use diesel::pg::Pg;
 use diesel_migrations::{EmbeddedMigrations, MigrationHarness, embed_migrations};
 
 use crate::statement::sql;
@@ -25,6 +27,20 @@ pub fn migrate(conn: &mut Connection) -> Result<Vec<String>> {
     let applied =
         conn.run_pending_migrations(MIGRATIONS).map_err(|error| StoreError::Failed(error.to_string()))?;
     Ok(applied.iter().map(ToString::to_string).collect())
+}
+
+/// The versions that [`migrate`] would apply. Diesel's own check needs the right to create a table.
+pub fn pending(conn: &mut Connection) -> Result<Vec<String>> {
+    let was_migrated =
+        sql("SELECT to_regclass('__diesel_schema_migrations') IS NOT NULL AS value").one(conn)?;
+    let applied: Vec<String> = match was_migrated {
+        true => sql("SELECT version::text AS value FROM __diesel_schema_migrations").all(conn)?,
+        false => Vec::new(),
+    };
+    let known = MigrationSource::<Pg>::migrations(&MIGRATIONS)
+        .map_err(|error| StoreError::Failed(error.to_string()))?;
+    let versions = known.iter().map(|migration| migration.name().version().to_string());
+    Ok(versions.filter(|version| !applied.contains(version)).collect())
 }
 
 /// Grants each role that exists what its service needs, and returns those roles.

@@ -86,6 +86,13 @@ pub fn read(conn: &mut Connection, id: Uuid) -> Result<Option<Seen>> {
     sql("SELECT *, onceword_now() AS now FROM signups WHERE id = $1").bind(id).optional(conn)
 }
 
+/// The newest 50. It reads the whole table: an index would slow every start for an operator's sake.
+pub fn of_recipient(conn: &mut Connection, recipient_hash: &[u8]) -> Result<Vec<Signup>> {
+    sql("SELECT * FROM signups WHERE recipient_hash = $1 ORDER BY id DESC LIMIT 50")
+        .bind(recipient_hash)
+        .all(conn)
+}
+
 /// Reads the clock after any wait for the lock.
 pub fn lock(conn: &mut Connection, id: Uuid) -> Result<Option<Seen>> {
     sql("

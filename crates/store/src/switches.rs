@@ -16,3 +16,23 @@ row! {
 pub fn read(conn: &mut Connection) -> Result<Switches> {
     sql("SELECT signups_paused, resends_paused, admitted_percent FROM switches").one(conn)
 }
+
+/// Sets only what is given, so that two operators do not undo each other's changes.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Change {
+    pub signups_paused: Option<bool>,
+    pub resends_paused: Option<bool>,
+    pub admitted_percent: Option<i32>,
+}
+
+pub fn change(conn: &mut Connection, change: Change) -> Result<Switches> {
+    sql("
+        UPDATE switches SET
+            signups_paused = coalesce($1, signups_paused), resends_paused = coalesce($2, resends_paused),
+            admitted_percent = coalesce($3, admitted_percent)
+        RETURNING *")
+    .bind(change.signups_paused)
+    .bind(change.resends_paused)
+    .bind(change.admitted_percent)
+    .one(conn)
+}

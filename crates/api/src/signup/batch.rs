@@ -235,7 +235,7 @@ fn draft(
 }
 
 fn check_switches(app: &App, start: &Start) -> Result<(), Box<Problem>> {
-    if !start.controls.admits(&app.index, &start.details.address) {
+    if !app.index.admits(&start.details.address, start.controls.switches.admitted_percent) {
         let detail = "This address is outside the share of signups that Onceword takes. Use the old path.";
         return Err(Problem::new(ErrorCode::SignupNotAdmitted, detail));
     }

@@ -1,0 +1,88 @@
+//! `onceword doctor`. Each check stands alone, so that one run shows every fault.
+
+mod delivery;
+mod storage;
+
+use anyhow::ensure;
+use onceword_contracts::text_enum;
+use onceword_service::settings::Settings;
+use serde_json::json;
+
+use crate::operator::{Operator, printable};
+
+#[derive(clap::Args)]
+pub struct Command {
+    /// Print one JSON object
+    #[arg(long)]
+    json: bool,
+}
+
+text_enum! {
+    enum Status {
+        Ok = "ok",
+        Skipped = "skipped",
+        Warning = "warning",
+        Failed = "failed",
+    }
+}
+
+/// An error is a failed check.
+type Outcome = anyhow::Result<(Status, String)>;
+
+#[derive(serde::Serialize)]
+struct Finding {
+    check: String,
+    status: Status,
+    detail: String,
+}
+
+#[derive(Default)]
+struct Findings(Vec<Finding>);
+
+impl Findings {
+    fn add(&mut self, check: impl Into<String>, outcome: Outcome) {
+        let (status, detail) = outcome.unwrap_or_else(|error| (Status::Failed, format!("{error:#}")));
+        let detail = Vec::from_iter(detail.split_whitespace()).join(" ");
+        self.0.push(Finding { check: check.into(), status, detail });
+    }
+}
+
+fn ok(detail: impl Into<String>) -> Outcome {
+    Ok((Status::Ok, detail.into()))
+}
+
+impl Command {
+    pub fn run(self, operator: anyhow::Result<Operator>) -> anyhow::Result<()> {
+        let mut findings = Findings::default();
+        match operator {
+            Ok(operator) => {
+                findings.add("settings", ok("every setting is known and valid"));
+                let conn = storage::check(&operator, &mut findings);
+                delivery::check(&operator.settings, conn, &mut findings);
+                findings.add("sender authorization", sender_authorization(&operator.settings));
+            }
+            Err(error) => findings.add("settings", Err(error)),
+        }
+        if self.json {
+            println!("{:#}", json!({ "checks": findings.0 }));
+        } else {
+            for Finding { check, status, detail } in &findings.0 {
+                println!("{status:8} {check:21} {}", printable(detail));
+            }
+        }
+        let failed =
+            Vec::from_iter(findings.0.iter().filter(|f| f.status == Status::Failed).map(|f| &f.check[..]));
+        ensure!(failed.is_empty(), "these checks failed: {}", failed.join(", "));
+        Ok(())
+    }
+}
+
+/// Loading the settings has already refused a `mail.from` outside the allowlist.
+fn sender_authorization(settings: &Settings) -> Outcome {
+    let (from, identity) = (settings.mail.sender()?.address.domain(), &settings.identity);
+    let allowed = Vec::from_iter(identity.sender_domains.iter().map(|domain| domain.as_str())).join(", ");
+    ok(format!(
+        "Onceword's own allowlist ({allowed}; policy {}) admits mail.from at {from}",
+        identity.policy_version()
+    ))
+}

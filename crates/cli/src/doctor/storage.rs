@@ -1,0 +1,106 @@
+//! Checks of the database, and of what its rows need: keys and templates.
+
+use std::time::Duration;
+
+use anyhow::{Context, ensure};
+use onceword_contracts::MailKind;
+use onceword_keys::KeyId;
+use onceword_service::TemplateCache;
+use onceword_store::{Connection, outbox, schema, switches, templates};
+use onceword_templates::BUILT_IN_VERSION;
+
+use super::{Findings, Outcome, Status, ok};
+use crate::keys::{RingName, describe_use};
+use crate::operator::{Operator, index_mismatch};
+
+/// A working relay takes a tenth of a second at most.
+const RELAY_PATIENCE: Duration = Duration::from_secs(30);
+
+/// Returns the connection, if its schema is fit for further questions.
+pub fn check(operator: &Operator, findings: &mut Findings) -> Option<Connection> {
+    let mut conn = match operator.connect() {
+        Ok(mut conn) => {
+            findings.add("database", ok("connected"));
+            let schema = schema(&mut conn);
+            let conn = schema.is_ok().then_some(conn);
+            findings.add("schema", schema);
+            conn
+        }
+        Err(error) => {
+            findings.add("database", Err(error));
+            findings.add("schema", needs_database());
+            None
+        }
+    };
+    for name in [RingName::Code, RingName::Payload] {
+        findings.add(name.setting(), ring(operator, conn.as_mut(), name));
+    }
+    findings.add("keys.index", index(operator, conn.as_mut()));
+    findings.add("templates", conn.as_mut().map_or_else(needs_database, templates));
+    findings.add("switches", conn.as_mut().map_or_else(needs_database, switches));
+    findings.add("outbox", conn.as_mut().map_or_else(needs_database, outbox));
+    conn
+}
+
+fn needs_database() -> Outcome {
+    Ok((Status::Skipped, "needs a migrated database".into()))
+}
+
+fn schema(conn: &mut Connection) -> Outcome {
+    let pending = schema::pending(conn)?;
+    ensure!(pending.is_empty(), "not applied: {}; run `onceword migrate`", pending.join(", "));
+    ok("every migration is applied")
+}
+
+fn ring(operator: &Operator, conn: Option<&mut Connection>, name: RingName) -> Outcome {
+    let ring = name.load(&operator.settings.keys)?;
+    let held = format!("{} is active, of {} in the ring", ring.active().id(), ring.keys().len());
+    let Some(conn) = conn else { return ok(held) };
+    let lost = Vec::from_iter(name.uses(conn)?.iter().filter_map(|used| {
+        let id = KeyId::of(&used.key_id).filter(|id| ring.get(*id).is_none())?;
+        Some(format!("key {id} is not in the ring, but is {}", describe_use(used)))
+    }));
+    ensure!(lost.is_empty(), "{}; restore it from a backup", lost.join("; "));
+    ok(format!("{held}; no live row names another key"))
+}
+
+fn index(operator: &Operator, conn: Option<&mut Connection>) -> Outcome {
+    let index = operator.settings.keys.index_key()?;
+    match conn.map(|conn| index_mismatch(conn, &index)).transpose()?.flatten() {
+        Some(mismatch) => Ok((Status::Warning, mismatch)),
+        None => ok(format!("{} is active", index.0.id())),
+    }
+}
+
+fn templates(conn: &mut Connection) -> Outcome {
+    let (published, cache) = (templates::list(conn)?, TemplateCache::default());
+    for version in &published {
+        cache.load(conn, version.kind, &version.version)?;
+    }
+    for &kind in MailKind::ALL {
+        let missing = || format!("{kind} {BUILT_IN_VERSION} is not published; run `onceword migrate`");
+        cache.cached(kind, BUILT_IN_VERSION).with_context(missing)?;
+    }
+    ok(format!("all {} published versions compile", published.len()))
+}
+
+fn switches(conn: &mut Connection) -> Outcome {
+    let switches = switches::read(conn)?;
+    let set = [
+        switches.signups_paused.then(|| "signups are paused".to_owned()),
+        switches.resends_paused.then(|| "resends are paused".to_owned()),
+        (switches.admitted_percent < 100)
+            .then(|| format!("{}% of signups are admitted", switches.admitted_percent)),
+    ];
+    let set = Vec::from_iter(set.into_iter().flatten());
+    if set.is_empty() { ok("nothing is paused") } else { Ok((Status::Warning, set.join(", "))) }
+}
+
+fn outbox(conn: &mut Connection) -> Outcome {
+    let (late, patience) = (outbox::count_unpublished(conn, RELAY_PATIENCE)?, RELAY_PATIENCE.as_secs());
+    ensure!(
+        late == 0,
+        "rows unpublished for over {patience} s: {late}; the relay is stopped or cut off from the broker"
+    );
+    ok(format!("no row has waited {patience} s for the relay"))
+}

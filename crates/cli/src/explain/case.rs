@@ -1,0 +1,117 @@
+//! Gathers the facts about an address or id.
+
+use onceword_contracts::lookup::{AddressReport, MessageReport};
+use onceword_contracts::{Address, AttemptId, Timestamp};
+use onceword_service::reports::{of_address, running_quotas};
+use onceword_store::quotas::{Counter, WHOLE_DEPLOYMENT};
+use onceword_store::signups::{self, Signup};
+use onceword_store::{Connection, refusals, reports, suppressions, switches};
+use uuid::Uuid;
+
+use super::stall::{self, Stall};
+use crate::limits::is_reached;
+use crate::operator::{Operator, parse_address};
+
+pub struct Case {
+    /// What was asked about, fit to be shown.
+    pub subject: String,
+    pub report: AddressReport,
+    /// Newest first. Rows last about a day, and messages much longer.
+    pub signups: Vec<Signup>,
+    /// Of the newest message.
+    pub stall: Option<Stall>,
+    pub gate: Option<Gate>,
+    pub now: Timestamp,
+}
+
+/// What refuses an anonymous start now. Such refusals leave no record, so they are inferred.
+pub enum Gate {
+    AddressQuota { setting: String, until: Timestamp },
+    DeploymentQuota { until: Timestamp },
+    Paused,
+    NotAdmitted,
+}
+
+impl Case {
+    pub fn gather(operator: &Operator, typed: &str) -> anyhow::Result<Self> {
+        let conn = &mut operator.connect()?;
+        // No id has an @.
+        let address = typed.contains('@').then(|| parse_address(typed)).transpose()?;
+        let read = |conn: &mut Connection| match &address {
+            Some(address) => Self::of_address(operator, conn, address),
+            None => Self::of_id(conn, typed),
+        };
+        let case = read(conn)?;
+        let Some(open) = case.newest().filter(|message| message.state.is_open()) else { return Ok(case) };
+        match stall::find(operator, conn, open.message_id)? {
+            Some(stall) => Ok(Self { stall: Some(stall), ..case }),
+            // It may have moved on while it was watched.
+            None => read(conn),
+        }
+    }
+
+    pub fn newest(&self) -> Option<&MessageReport> {
+        self.report.messages.first()
+    }
+
+    fn of_address(operator: &Operator, conn: &mut Connection, address: &Address) -> anyhow::Result<Self> {
+        let (settings, index) = (&operator.settings, operator.index_key(conn)?);
+        let report = of_address(conn, settings, &index, address)?;
+        let switches = switches::read(conn)?;
+        let own_quota =
+            report.quotas.iter().filter(|quota| quota.counter == Counter::AnonymousSignup.as_str());
+        let own_quota = own_quota.filter(|quota| is_reached(quota)).max_by_key(|quota| quota.resets_at);
+        let shared_quota =
+            running_quotas(conn, settings, WHOLE_DEPLOYMENT, None)?.into_iter().find(is_reached);
+        let gates = [
+            own_quota
+                .map(|quota| Gate::AddressQuota { setting: quota.limit.clone(), until: quota.resets_at }),
+            (!index.admits(address, switches.admitted_percent)).then_some(Gate::NotAdmitted),
+            switches.signups_paused.then_some(Gate::Paused),
+            shared_quota.map(|quota| Gate::DeploymentQuota { until: quota.resets_at }),
+        ];
+        Ok(Self {
+            subject: address.masked(),
+            signups: signups::of_recipient(conn, &index.recipient(address))?,
+            gate: gates.into_iter().flatten().next().filter(|_| settings.signup.allow_anonymous),
+            now: onceword_store::now(conn)?,
+            stall: None,
+            report,
+        })
+    }
+
+    /// A command id can look like any of the others, so it is tried last.
+    fn of_id(conn: &mut Connection, typed: &str) -> anyhow::Result<Self> {
+        let id = typed.parse().ok().or(typed.parse().ok().map(|attempt: AttemptId| attempt.message_id));
+        let (mut messages, mut signup) = (Vec::new(), None);
+        if let Some(id) = id {
+            messages.extend(reports::message(conn, id)?);
+            signup = read_signup(conn, messages.first().and_then(|message| message.signup_id).unwrap_or(id))?;
+        }
+        let refusals = refusals::of_command(conn, typed)?;
+        if messages.is_empty() {
+            messages = reports::of_command(conn, typed)?;
+        }
+        if let (Some(id), true) = (id, messages.is_empty() && refusals.is_empty()) {
+            messages =
+                reports::of_signup(conn, id, signup.as_ref().map(|signup| &signup.recipient_hash[..]))?;
+        }
+        let recipient = messages.first().map(|message| hex::decode(&message.recipient_hash)).transpose()?;
+        let suppression =
+            recipient.map(|hash| suppressions::of_recipient(conn, &hash)).transpose()?.flatten();
+        // What was pasted by mistake may be a code or a token.
+        let is_known = !messages.is_empty() || !refusals.is_empty() || signup.is_some();
+        Ok(Self {
+            subject: if is_known { typed.to_owned() } else { "an unknown id".into() },
+            report: AddressReport { messages, refusals, quotas: Vec::new(), suppression },
+            signups: Vec::from_iter(signup),
+            now: onceword_store::now(conn)?,
+            stall: None,
+            gate: None,
+        })
+    }
+}
+
+fn read_signup(conn: &mut Connection, id: Uuid) -> anyhow::Result<Option<Signup>> {
+    Ok(signups::read(conn, id)?.map(|seen| seen.signup))
+}

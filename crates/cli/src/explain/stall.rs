@@ -1,0 +1,58 @@
+//! Finds out which part is failing to move a message whose next step is due.
+
+use std::time::{Duration, Instant};
+
+use onceword_contracts::Timestamp;
+use onceword_store::{Connection, outbox};
+use uuid::Uuid;
+
+use crate::operator::{Operator, block_on};
+
+/// A healthy deployment takes a step in milliseconds. Watching this long tells a fault from a moment.
+const PATIENCE: Duration = Duration::from_secs(3);
+const PAUSE: Duration = Duration::from_millis(100);
+
+pub struct Stall {
+    pub since: Timestamp,
+    pub culprit: Culprit,
+}
+
+pub enum Culprit {
+    BrokerDown(anyhow::Error),
+    RelayStopped,
+    /// The relay is at work on older rows.
+    RelayBehind,
+    NoSender,
+    SendersBehind {
+        waiting: u32,
+        consumers: u32,
+    },
+    /// There is no `broker.url` to ask.
+    Unchecked {
+        is_published: bool,
+    },
+}
+
+/// `None` when the message is not due, or moves while it is watched.
+pub fn find(operator: &Operator, conn: &mut Connection, message_id: Uuid) -> anyhow::Result<Option<Stall>> {
+    let Some(first) = outbox::overdue(conn, message_id)? else { return Ok(None) };
+    let (began, mut latest) = (Instant::now(), first);
+    while began.elapsed() < PATIENCE {
+        std::thread::sleep(PAUSE);
+        match outbox::overdue(conn, message_id)? {
+            Some(still) if still.revision == first.revision => latest = still,
+            _ => return Ok(None),
+        }
+    }
+    let is_published = latest.published_at.is_some();
+    let broker = operator.settings.broker.broker();
+    let culprit = match broker.map(|broker| block_on(broker.inspect(latest.queue))) {
+        Err(_) => Culprit::Unchecked { is_published },
+        Ok(Err(error)) => Culprit::BrokerDown(error),
+        Ok(Ok(_)) if !is_published && latest.relay_seen_at > first.relay_seen_at => Culprit::RelayBehind,
+        Ok(Ok(_)) if !is_published => Culprit::RelayStopped,
+        Ok(Ok(queue)) if queue.consumers == 0 => Culprit::NoSender,
+        Ok(Ok(queue)) => Culprit::SendersBehind { waiting: queue.waiting, consumers: queue.consumers },
+    };
+    Ok(Some(Stall { since: latest.since, culprit }))
+}

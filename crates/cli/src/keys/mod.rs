@@ -1,0 +1,187 @@
+//! `onceword keys`. A key is added, activated and retired in three steps, so that no replica ever meets
+//! a value under a key that it lacks.
+
+mod ring_file;
+
+use anyhow::{Context, bail, ensure};
+use onceword_keys::{Key, KeyId, Ring, SecretSetting};
+use onceword_service::settings::KeySettings;
+use onceword_store::Connection;
+use onceword_store::key_uses::{self, KeyUse};
+
+use self::ring_file::RingFile;
+use crate::operator::{Operator, show_time};
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Print a fresh key, for a secret store
+    Generate,
+    /// Show the id of each key
+    List,
+    /// Step 1: put a fresh key in a ring, on standby, and print its id
+    Add(Target),
+    /// Step 2: use a key for everything new, once every replica has it
+    Activate {
+        #[command(flatten)]
+        target: Target,
+        id: String,
+    },
+    /// Step 3: remove a key that no live row needs
+    Retire {
+        #[command(flatten)]
+        target: Target,
+        id: String,
+    },
+}
+
+#[derive(clap::Args)]
+pub struct Target {
+    ring: RingName,
+    /// Change no file, and print the new ring for a secret store
+    #[arg(long)]
+    print: bool,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum RingName {
+    Code,
+    Payload,
+}
+
+impl RingName {
+    pub fn setting(self) -> &'static str {
+        match self {
+            Self::Code => "keys.code",
+            Self::Payload => "keys.payload",
+        }
+    }
+
+    pub fn load(self, keys: &KeySettings) -> anyhow::Result<Ring> {
+        Ok(match self {
+            Self::Code => keys.code_ring()?.0,
+            Self::Payload => keys.payload_ring()?.0,
+        })
+    }
+
+    pub fn uses(self, conn: &mut Connection) -> onceword_store::Result<Vec<KeyUse>> {
+        match self {
+            Self::Code => key_uses::of_code_ring(conn),
+            Self::Payload => key_uses::of_payload_ring(conn),
+        }
+    }
+}
+
+pub fn describe_use(used: &KeyUse) -> String {
+    let rows = if used.rows == 1 { "row" } else { "rows" };
+    format!("needed by {} live {rows} until {}", used.rows, show_time(used.until))
+}
+
+impl Command {
+    pub fn run(self, operator: impl FnOnce() -> anyhow::Result<Operator>) -> anyhow::Result<()> {
+        match self {
+            Self::Generate => print!("{}", Ring::new(vec![Key::generate()])?.to_text().expose()),
+            Self::List => list(&operator()?.settings.keys)?,
+            Self::Add(target) => add(&operator()?, &target)?,
+            Self::Activate { target, id } => activate(&operator()?, &target, &id)?,
+            Self::Retire { target, id } => retire(&operator()?, &target, &id)?,
+        }
+        Ok(())
+    }
+}
+
+fn list(keys: &KeySettings) -> anyhow::Result<()> {
+    for (name, ring) in [("code", keys.code_ring()?.0), ("payload", keys.payload_ring()?.0)] {
+        for key in ring.keys() {
+            let role = if key.id() == ring.active().id() { "active" } else { "standby" };
+            println!("{name:8} {} {role}", key.id());
+        }
+    }
+    println!("{:8} {} active", "index", keys.index_key()?.0.id());
+    Ok(())
+}
+
+fn add(operator: &Operator, target: &Target) -> anyhow::Result<()> {
+    let key = Key::generate();
+    let id = key.id();
+    target.edit(operator, |keys| {
+        keys.push(key);
+        Ok(format!("Added key {id}, on standby."))
+    })?;
+    eprintln!(
+        "Only when all have restarted, activate {id}: a replica without it could not read what the others write."
+    );
+    if !target.print {
+        println!("{id}");
+    }
+    Ok(())
+}
+
+fn activate(operator: &Operator, target: &Target, typed: &str) -> anyhow::Result<()> {
+    target.edit(operator, |keys| {
+        let id = find(keys, typed)?;
+        keys.sort_by_key(|key| key.id() != id);
+        Ok(format!("Key {id} is active. The others stay in the ring until you retire them."))
+    })
+}
+
+fn retire(operator: &Operator, target: &Target, typed: &str) -> anyhow::Result<()> {
+    target.edit(operator, |keys| {
+        let id = find(keys, typed)?;
+        ensure!(keys[0].id() != id, "key {id} is the active one; activate another first");
+        let uses = target.ring.uses(&mut operator.connect()?)?;
+        if let Some(used) = uses.iter().find(|used| used.key_id == id.0) {
+            bail!(
+                "key {id} is {}; nothing was changed. If that time moves on, an api has not been restarted; \
+                 if it has passed, mail is waiting for a sender",
+                describe_use(used)
+            );
+        }
+        keys.retain(|key| key.id() != id);
+        Ok(format!("Retired key {id}."))
+    })
+}
+
+/// The error does not quote `typed`, which may be the key itself.
+fn find(keys: &[Key], typed: &str) -> anyhow::Result<KeyId> {
+    let ids = || keys.iter().map(Key::id);
+    ids().find(|id| id.to_string().eq_ignore_ascii_case(typed.trim())).with_context(|| {
+        format!(
+            "that is not the id of a key in this ring, which has {}",
+            Vec::from_iter(ids().map(|id| id.to_string())).join(", ")
+        )
+    })
+}
+
+impl Target {
+    /// `change` returns what it did.
+    fn edit(
+        &self,
+        operator: &Operator,
+        change: impl FnOnce(&mut Vec<Key>) -> anyhow::Result<String>,
+    ) -> anyhow::Result<()> {
+        let (settings, name) = (&operator.settings.keys, self.ring.setting());
+        let (setting, holders) = match self.ring {
+            RingName::Code => (&settings.code, "every api"),
+            RingName::Payload => (&settings.payload, "every sender and every api"),
+        };
+        let file = match setting {
+            _ if self.print => None,
+            Some(SecretSetting::File { file }) => Some(RingFile::lock(file)?),
+            _ => bail!(
+                "the setting {name} names no file; use --print, and store the new ring where this one came from"
+            ),
+        };
+        let mut keys = self.ring.load(settings)?.keys().to_vec();
+        let done = change(&mut keys)?;
+        let text = Ring::new(keys)?.to_text();
+        match file {
+            Some(file) => file.replace(&text)?,
+            None => print!("{}", text.expose()),
+        }
+        eprintln!("{done}");
+        eprintln!(
+            "Services read {name} only at start: give the new ring to {holders}, and restart them one at a time."
+        );
+        Ok(())
+    }
+}

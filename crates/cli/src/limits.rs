@@ -1,0 +1,74 @@
+//! `onceword limits`. Subjects are stored as hashes, so they can be looked up but not listed.
+
+use std::net::IpAddr;
+
+use anyhow::ensure;
+use onceword_contracts::lookup::QuotaReport;
+use onceword_service::reports::running_quotas;
+use onceword_store::quotas::{self, WHOLE_DEPLOYMENT};
+
+use crate::operator::{Operator, parse_address, show_time};
+
+const DEPLOYMENT: &str = "deployment";
+
+#[derive(clap::Args)]
+pub struct Command {
+    #[command(subcommand)]
+    action: Option<Action>,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// Show how much of each quota is used (the default)
+    Show {
+        /// An e-mail address, an IP address, or "deployment"
+        #[arg(default_value = DEPLOYMENT)]
+        subject: String,
+    },
+    /// Set the quotas back to zero
+    Clear {
+        /// An e-mail address, an IP address, or "deployment"
+        subject: String,
+    },
+}
+
+impl Command {
+    pub fn run(self, operator: &Operator) -> anyhow::Result<()> {
+        let action = self.action.unwrap_or(Action::Show { subject: DEPLOYMENT.into() });
+        let (Action::Show { subject } | Action::Clear { subject }) = &action;
+        let (ip, conn) =
+            (subject.trim().parse().ok().map(|ip: IpAddr| ip.to_canonical()), &mut operator.connect()?);
+        let hash = match ip {
+            Some(ip) => operator.index_key(conn)?.network(ip),
+            None if subject.trim().eq_ignore_ascii_case(DEPLOYMENT) => WHOLE_DEPLOYMENT.to_vec(),
+            None => {
+                ensure!(
+                    subject.contains('@'),
+                    "expected an e-mail address, one IP address, or {DEPLOYMENT:?}"
+                );
+                operator.index_key(conn)?.mailbox(&parse_address(subject)?)
+            }
+        };
+        let running = running_quotas(conn, &operator.settings, &hash, ip)?;
+        if running.is_empty() {
+            println!("No quota is in use.");
+            return Ok(());
+        }
+        running.iter().for_each(|quota| println!("{}", describe(quota)));
+        if let Action::Clear { .. } = action {
+            quotas::clear(conn, &hash)?;
+            println!("Cleared.");
+        }
+        Ok(())
+    }
+}
+
+pub fn is_reached(quota: &QuotaReport) -> bool {
+    quota.used >= quota.allowed
+}
+
+pub fn describe(quota: &QuotaReport) -> String {
+    let QuotaReport { counter, limit, used, allowed, resets_at } = quota;
+    let reached = if is_reached(quota) { ", reached" } else { "" };
+    format!("{limit} ({counter}): {used} of {allowed} until {}{reached}", show_time(*resets_at))
+}

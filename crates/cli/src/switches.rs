@@ -1,0 +1,69 @@
+//! `onceword switches`. Codes that were issued verify whatever the switches say.
+
+use onceword_store::switches::{self, Change};
+
+use crate::operator::{Operator, wait_for_replicas};
+
+#[derive(clap::Args)]
+pub struct Command {
+    #[command(subcommand)]
+    action: Option<Action>,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// Show the switches (the default)
+    Show,
+    /// Refuse new signups, or resends, with a 503
+    Pause { traffic: Traffic },
+    /// End a pause
+    Resume { traffic: Traffic },
+    /// Take this share of new signups, and tell the backend to use its old path for the rest
+    Admit {
+        #[arg(value_parser = parse_percent)]
+        percent: i32,
+    },
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Traffic {
+    Signups,
+    Resends,
+}
+
+impl Traffic {
+    fn paused(self, is_paused: bool) -> Change {
+        match self {
+            Self::Signups => Change { signups_paused: Some(is_paused), ..Change::default() },
+            Self::Resends => Change { resends_paused: Some(is_paused), ..Change::default() },
+        }
+    }
+}
+
+fn parse_percent(typed: &str) -> Result<i32, &'static str> {
+    let percent = typed.trim().trim_end_matches('%').trim().parse().ok();
+    percent.filter(|percent| (0..=100).contains(percent)).ok_or("expected a whole number from 0 to 100")
+}
+
+impl Command {
+    pub fn run(self, operator: &Operator) -> anyhow::Result<()> {
+        let conn = &mut operator.connect()?;
+        let change = match self.action {
+            None | Some(Action::Show) => None,
+            Some(Action::Pause { traffic }) => Some(traffic.paused(true)),
+            Some(Action::Resume { traffic }) => Some(traffic.paused(false)),
+            Some(Action::Admit { percent }) => {
+                Some(Change { admitted_percent: Some(percent), ..Change::default() })
+            }
+        };
+        let switches = match change {
+            Some(change) => switches::change(conn, change).inspect(|_| wait_for_replicas())?,
+            None => switches::read(conn)?,
+        };
+        let state = |is_paused| if is_paused { "paused" } else { "running" };
+        println!("signups   {}", state(switches.signups_paused));
+        println!("resends   {}", state(switches.resends_paused));
+        println!("admitted  {}%", switches.admitted_percent);
+        Ok(())
+    }
+}
