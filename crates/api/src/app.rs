@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
-use onceword_contracts::Mailbox;
+use onceword_contracts::{Mailbox, MessageState, Reason};
 use onceword_keys::{CodeRing, IndexKey, PayloadRing};
 use onceword_service::settings::Settings;
-use onceword_service::{Service, TemplateCache};
-use onceword_store::{Connection, Database};
+use onceword_service::{Ending, Service, TemplateCache};
+use onceword_store::{Connection, Database, messages};
+use uuid::Uuid;
 
 use crate::controls::ControlsCache;
 use crate::failure::{Failure, Result};
@@ -37,10 +38,26 @@ impl App {
             policy_version: settings.identity.policy_version(),
             templates: TemplateCache::default(),
             controls: ControlsCache::new(database),
-            metrics: Metrics::new(),
+            metrics: Metrics::new(settings),
             settings: settings.clone(),
             database: database.clone(),
         })
+    }
+
+    /// Takes back the mail of a code or link that has died. It is counted before the commit, so only a
+    /// fault may roll the transaction back after this.
+    pub fn withdraw(&self, conn: &mut Connection, message_id: Uuid, reason: Reason) -> Result<()> {
+        if let Some(message) = messages::withdraw(conn, message_id, reason)? {
+            self.metrics.endings.count(&Ending {
+                kind: message.kind,
+                is_resend: message.is_resend,
+                template_version: &message.template_version,
+                state: MessageState::Superseded,
+                reason: Some(reason),
+                age_seconds: message.age_seconds,
+            });
+        }
+        Ok(())
     }
 
     /// Runs `work` on a pooled connection, outside any transaction.

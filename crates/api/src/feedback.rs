@@ -7,6 +7,7 @@ use actix_web::web::Data;
 use onceword_contracts::lookup::SuppressionReport;
 use onceword_contracts::{Disposition, ErrorCode, Feedback, MailKind, MessageState, Problem, Reason, Secret};
 use onceword_providers::{ProviderEvent, WebhookError, WebhookReceiver};
+use onceword_service::Ending;
 use onceword_service::settings::Settings;
 use onceword_store::deliveries::{self, AttemptResult, Change, Event, Loaded, Progress};
 use onceword_store::{Connection, reports, suppressions};
@@ -61,9 +62,21 @@ pub async fn receive(call: Call, receivers: Data<Receivers>) -> Result<HttpRespo
                 _ => record_all(app, conn, &name, events),
             }
         });
-        news.await?.into_iter().for_each(|feedback| call.app.metrics.feedback(provider, feedback));
+        news.await?.iter().for_each(|(feedback, message)| report(&call.app, provider, *feedback, message));
     }
     Ok(HttpResponse::Ok().finish())
+}
+
+/// `message` is as it was before the feedback.
+fn report(app: &App, provider: &str, feedback: Feedback, message: &Loaded) {
+    app.metrics.feedback(provider, feedback);
+    // Any report proves that the provider took the mail, and no sender will count that now.
+    if message.delivery.progress.state.is_open() {
+        app.metrics.endings.count(&Ending::of(message, MessageState::Accepted, Some(Reason::Reconciled)));
+    }
+    let (state, reason) = feedback.state();
+    let (state, reason) = (state.as_str(), reason.map(Reason::as_str));
+    tracing::info!(message_id = %message.delivery.id, state, reason, provider, "provider reported");
 }
 
 fn refusal(error: WebhookError) -> Box<Problem> {
@@ -81,18 +94,18 @@ fn record_all(
     conn: &mut Connection,
     provider: &str,
     events: Vec<ProviderEvent>,
-) -> Result<Vec<Feedback>> {
+) -> Result<Vec<(Feedback, Loaded)>> {
     let (mut news, mut suppressed) = (Vec::new(), BTreeMap::new());
     for event in events {
         let feedback = event.feedback;
         let Some(message) = record(conn, provider, event)? else { continue };
-        news.push(feedback);
         if let Some(suppression) = suppression(&app.settings, &message, feedback) {
             suppressed.insert(
-                (message.recipient_hash, suppression.blocks_recovery, suppression.expires_at),
+                (message.recipient_hash.clone(), suppression.blocks_recovery, suppression.expires_at),
                 suppression,
             );
         }
+        news.push((feedback, message));
     }
     // In key order and after all messages, so that two posts cannot deadlock.
     for ((recipient_hash, ..), suppression) in &suppressed {

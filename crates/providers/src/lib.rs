@@ -4,6 +4,7 @@
 //! text, URL or address leaves this crate, and nothing in it retries.
 
 mod answer;
+mod client_span;
 mod header_text;
 mod kinds;
 mod provider;

@@ -5,11 +5,12 @@ use std::time::Duration;
 use http::header::ACCEPT;
 use http::{HeaderMap, HeaderName, HeaderValue};
 use onceword_contracts::Reason;
-use reqwest::{Certificate, Client, RequestBuilder};
+use reqwest::{Certificate, Client, Request, RequestBuilder};
 use url::{Host, Url};
 
 use crate::ProviderKind;
 use crate::answer::Answer;
+use crate::client_span::ClientSpan;
 use crate::setup::{Setup, SetupError};
 
 /// Far above any answer that we ask for.
@@ -113,7 +114,17 @@ fn check_base(base: &str, kind: ProviderKind) -> Result<Url, &'static str> {
 
 /// Only `Reason::ConnectionFailed` proves that the provider did not see the request.
 pub(crate) async fn exchange(request: RequestBuilder) -> Result<Answer, Reason> {
-    let mut response = request.send().await.map_err(|error| {
+    let (client, request) = request.build_split();
+    let request = request.map_err(|_| Reason::ConnectionFailed)?;
+    let mut span = ClientSpan::new(&request);
+    let answer = read_answer(&client, request).await;
+    span.status = answer.as_ref().ok().map(|answer| answer.status);
+    span.failure = answer.as_ref().err().map(|reason| reason.as_str());
+    answer
+}
+
+async fn read_answer(client: &Client, request: Request) -> Result<Answer, Reason> {
+    let mut response = client.execute(request).await.map_err(|error| {
         if error.is_connect() { Reason::ConnectionFailed } else { Reason::ConnectionLost }
     })?;
     let mut body = Vec::new();

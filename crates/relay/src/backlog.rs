@@ -1,30 +1,46 @@
 //! Measures the backlog in the database, where it shows even while the broker is down.
 
-use std::time::Duration;
+use std::collections::HashSet;
+use std::time::{Duration, Instant};
 
-use onceword_contracts::Queue;
+use onceword_contracts::{MessageState, Queue};
 use onceword_service::Service;
-use onceword_service::metrics::{self, label};
+use onceword_service::metrics::{self, label, reason_label};
 use onceword_store::outbox;
 
 const INTERVAL: Duration = Duration::from_secs(2);
+/// A long backlog is slow to count, and is counted less often.
+const PAUSE_PER_WORK: u32 = 10;
 
 pub async fn watch(service: &Service) {
     let waiting = metrics::gauge("messages_waiting", "Messages that are not in a final state");
     let due = metrics::gauge("messages_due", "Waiting messages that are not put off until later");
+    let held = metrics::gauge("messages_held", "Waiting messages that a sender has put off");
     let oldest = metrics::gauge("oldest_waiting_age_seconds", "Age of the oldest waiting message");
+    let overdue = metrics::gauge("longest_due_seconds", "The longest that a waiting message has been due");
+    // A gauge keeps its last value, so a cause that has passed must be set to zero.
+    let mut causes = HashSet::from([(MessageState::Queued, None)]);
     loop {
+        let began = Instant::now();
         for &queue in Queue::ALL {
+            let measure = move |conn: &mut _| Ok((outbox::backlog(conn, queue)?, outbox::held(conn, queue)?));
             // The publishing loop reports an outage.
-            if let Ok(backlog) =
-                service.database.run("measure backlog", move |conn| outbox::backlog(conn, queue)).await
-            {
-                let labels = [label("queue", queue.as_str())];
-                waiting.record(backlog.waiting as f64, &labels);
-                due.record(backlog.due as f64, &labels);
-                oldest.record(backlog.oldest_age_seconds, &labels);
+            let Ok((backlog, groups)) = service.database.run("measure backlog", measure).await else {
+                continue;
+            };
+            let queue = label("queue", queue.as_str());
+            let labels = std::slice::from_ref(&queue);
+            waiting.record(backlog.waiting as f64, labels);
+            due.record(backlog.due as f64, labels);
+            oldest.record(backlog.oldest_age_seconds, labels);
+            overdue.record(backlog.longest_due_seconds, labels);
+            causes.extend(groups.iter().map(|group| (group.state, group.reason)));
+            for &(state, reason) in &causes {
+                let same = groups.iter().filter(|group| (group.state, group.reason) == (state, reason));
+                let labels = [queue.clone(), label("state", state.as_str()), reason_label(reason)];
+                held.record(same.map(|group| group.messages).sum::<i64>() as f64, &labels);
             }
         }
-        tokio::time::sleep(INTERVAL).await;
+        tokio::time::sleep((began.elapsed() * PAUSE_PER_WORK).clamp(INTERVAL, INTERVAL * 5)).await;
     }
 }

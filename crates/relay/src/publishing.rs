@@ -109,7 +109,7 @@ impl Lane {
             })
             .unzip();
         if let Err(error) = publisher.publish(&envelopes).await {
-            spans.iter().for_each(|span| _ = span.record("otel.status_code", "error"));
+            spans.iter().for_each(|span| trace::fail(span, "not_confirmed"));
             let ids = due.iter().map(|row| row.message_id).collect();
             // If this fails too, the sweep finds them.
             _ = database.run("unclaim outbox", move |conn| outbox::unclaim(conn, ids)).await;

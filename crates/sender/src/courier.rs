@@ -2,9 +2,9 @@
 
 use std::time::{Duration, Instant};
 
-use onceword_contracts::{AttemptId, Reason, RenderedMail, SubmitOutcome};
+use onceword_contracts::{AttemptId, LookupOutcome, Reason, RenderedMail, SubmitOutcome};
 use onceword_providers::Lookup;
-use onceword_service::Outage;
+use onceword_service::{Outage, trace};
 use onceword_store::StoreError;
 use onceword_store::deliveries::Change;
 use tokio_util::sync::CancellationToken;
@@ -141,7 +141,7 @@ impl Courier {
         let outcome = route.provider.submit(mail, attempt).instrument(span.clone()).await;
         span.record("onceword.outcome", outcome.disposition().as_str());
         if let Some(reason) = outcome.reason() {
-            span.record("error.type", reason.as_str()).record("otel.status_code", "error");
+            trace::fail(&span, reason.as_str());
         }
         self.metrics.submitted(&route.terms.name, &outcome, began.elapsed());
         outcome
@@ -166,6 +166,9 @@ impl Courier {
         let span = provider_span("look up", route, lookup.attempt);
         let outcome = route.provider.look_up(&lookup).instrument(span.clone()).await;
         span.record("onceword.outcome", self.metrics.looked_up(&route.terms.name, &outcome));
+        if let LookupOutcome::Failed { reason, .. } = outcome {
+            trace::fail(&span, reason.as_str());
+        }
         drop((turn, span));
         self.record(message, |message| {
             self.rules.record_lookup(&message.row.delivery, (&searched, began_at), &outcome, message.moment())
@@ -205,9 +208,9 @@ impl Courier {
 
 fn provider_span(operation: &'static str, route: &Route, attempt: AttemptId) -> tracing::Span {
     tracing::info_span!(
+        target: "exported",
         "provider",
         otel.name = format!("{operation} {}", route.terms.name),
-        otel.kind = "client",
         otel.status_code = Empty,
         onceword.provider = route.terms.name,
         onceword.attempt.id = %attempt,

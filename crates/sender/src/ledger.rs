@@ -61,8 +61,8 @@ impl Ledger {
         let Some(now) = self.saves.run(change).await? else { return Ok(false) };
         (message.asked_at, message.row.now) = (asked_at, now);
         message.row.delivery.revision += 1;
-        message.row.delivery.progress = progress;
-        self.metrics.written(&message.row);
+        let before = std::mem::replace(&mut message.row.delivery.progress, progress);
+        self.metrics.written(before.state, &message.row);
         if is_news {
             let (delivery, progress) = (&message.row.delivery, &message.row.delivery.progress);
             tracing::info!(

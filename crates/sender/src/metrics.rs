@@ -1,79 +1,89 @@
 use std::time::Duration;
 
-use onceword_contracts::{LookupOutcome, MessageState, Reason, SubmitOutcome};
-use onceword_service::metrics::{counter, gauge, label, seconds};
+use onceword_contracts::{Disposition, LookupOutcome, MessageState, Reason, SubmitOutcome};
+use onceword_service::metrics::{counter, counter_from_zero, gauge, label, reason_label, seconds};
+use onceword_service::{Ending, Endings};
 use onceword_store::deliveries::Loaded;
 use opentelemetry::KeyValue;
 use opentelemetry::metrics::{Counter, Gauge, Histogram};
 
+/// The failures of a submit, whose series begin at zero.
+const FAILURES: [(Disposition, &[Reason]); 4] = {
+    use Reason::*;
+    [
+        (Disposition::Rejected, &[InvalidRecipient, RecipientSuppressed, InvalidMessage, MessageTooLarge]),
+        (Disposition::NotTaken, &[ConnectionFailed, RateLimited, ProviderUnavailable]),
+        (
+            Disposition::AccountRefused,
+            &[CredentialsRefused, SenderNotVerified, AccountBlocked, QuotaExhausted, ProviderMisconfigured],
+        ),
+        (Disposition::Unknown, &[Timeout, ConnectionLost, ServerError, UnreadableAnswer, StillProcessing]),
+    ]
+};
+
 #[derive(Clone)]
 pub struct Metrics {
-    finished: Counter<u64>,
-    held: Counter<u64>,
-    resend_sent: Counter<u64>,
-    resend_failed: Counter<u64>,
+    endings: Endings,
+    holds: Counter<u64>,
     submits: Counter<u64>,
     lookups: Counter<u64>,
     dead_letters: Counter<u64>,
     circuit_open: Gauge<f64>,
     queue_wait: Histogram<f64>,
-    request_to_send: Histogram<f64>,
     submit_duration: Histogram<f64>,
 }
 
 impl Metrics {
     pub fn new() -> Self {
+        let own_faults = [Reason::KeyMissing, Reason::PayloadUnreadable, Reason::RenderFailed];
         Self {
-            finished: counter("messages_finished", "Messages that a sender brought to a final state"),
-            held: counter("messages_held", "Times that a message was put off without a call to a provider"),
-            resend_sent: counter("resend_sent", "Resent codes that a provider accepted"),
-            resend_failed: counter(
-                "resend_failed",
-                "Resent codes that ended without being accepted or replaced",
+            endings: Endings::default(),
+            holds: counter_from_zero(
+                "holds",
+                "Times that a message was put off without a call to a provider",
+                own_faults.map(|reason| [reason_label(Some(reason))]),
             ),
             submits: counter("provider_submits", "Submits by outcome"),
             lookups: counter("provider_lookups", "Searches for an attempt whose outcome is unknown"),
-            dead_letters: counter("dead_letters", "Deliveries that could not be read"),
+            dead_letters: counter_from_zero("dead_letters", "Deliveries that could not be read", [[]]),
             circuit_open: gauge("circuit_open", "1 while this sender does not call the provider"),
-            queue_wait: seconds("queue_wait", "From the request to the first claim"),
-            request_to_send: seconds("request_to_send", "From the request to the provider's acceptance"),
+            queue_wait: seconds("queue_wait", "From the request to the first attempt"),
             submit_duration: seconds("provider_submit_duration", "Time that a provider took to answer"),
         }
     }
 
-    /// Counts the state that a message has just been given.
-    pub fn written(&self, message: &Loaded) {
-        let (progress, kind) = (&message.delivery.progress, label("kind", message.kind.as_str()));
-        let age = (message.now - message.created_at).as_seconds_f64().max(0.0);
-        if progress.state == MessageState::Submitting && progress.setbacks == 0 {
-            self.queue_wait.record(age, std::slice::from_ref(&kind));
-        }
-        if progress.state.is_open() {
-            return;
-        }
-        let (state, reason) = (label("state", progress.state.as_str()), reason_label(progress.reason));
-        match progress.state {
-            MessageState::Accepted => {
-                self.request_to_send.record(age, std::slice::from_ref(&kind));
-                self.resend_sent.add(message.is_resend.into(), &[]);
+    pub fn add_provider(&self, provider: &str) {
+        self.circuit(provider, None);
+        self.submits.add(0, &submit_series(provider, Disposition::Accepted, None));
+        for (disposition, reasons) in FAILURES {
+            for &reason in reasons {
+                self.submits.add(0, &submit_series(provider, disposition, Some(reason)));
             }
-            MessageState::Superseded => {}
-            _ if message.is_resend => self.resend_failed.add(1, &[state.clone(), reason.clone()]),
-            _ => {}
         }
-        self.finished
-            .add(1, &[kind, state, reason, label("template_version", message.template_version.clone())]);
+    }
+
+    /// Counts the state that a message has just been given.
+    pub fn written(&self, before: MessageState, message: &Loaded) {
+        let progress = &message.delivery.progress;
+        if (before, progress.state, progress.attempt_number)
+            == (MessageState::Queued, MessageState::Submitting, 1)
+        {
+            self.queue_wait.record(message.age_seconds(), &[label("kind", message.kind.as_str())]);
+        }
+        // Late proof can move a message that has ended, and was counted then.
+        if before.is_open() && !progress.state.is_open() {
+            self.endings.count(&Ending::of(message, progress.state, progress.reason));
+        }
     }
 
     pub fn held(&self, reason: Reason) {
-        self.held.add(1, &[reason_label(Some(reason))]);
+        self.holds.add(1, &[reason_label(Some(reason))]);
     }
 
     pub fn submitted(&self, provider: &str, outcome: &SubmitOutcome, took: Duration) {
-        let provider = label("provider", provider.to_owned());
-        self.submit_duration.record(took.as_secs_f64(), std::slice::from_ref(&provider));
-        let disposition = label("outcome", outcome.disposition().as_str());
-        self.submits.add(1, &[provider, disposition, reason_label(outcome.reason())]);
+        let series = submit_series(provider, outcome.disposition(), outcome.reason());
+        self.submit_duration.record(took.as_secs_f64(), &series[..1]);
+        self.submits.add(1, &series);
     }
 
     /// Returns the outcome's name.
@@ -97,6 +107,6 @@ impl Metrics {
     }
 }
 
-fn reason_label(reason: Option<Reason>) -> KeyValue {
-    label("reason", reason.map_or("none", Reason::as_str))
+fn submit_series(provider: &str, disposition: Disposition, reason: Option<Reason>) -> [KeyValue; 3] {
+    [label("provider", provider.to_owned()), label("outcome", disposition.as_str()), reason_label(reason)]
 }

@@ -59,7 +59,7 @@ impl Routes {
                 settings.max_per_second.map_or(f64::MAX, |rate| rate * settings.timeout.as_secs_f64());
             let concurrency = served.ceil().min(sender.concurrency.into()) as usize;
             let circuit = Circuit::new(sender.circuit_threshold, sender.circuit_cooldown, concurrency);
-            metrics.circuit(name, None);
+            metrics.add_provider(name);
             routes.push(Route {
                 terms: ProviderTerms {
                     name: name.clone(),

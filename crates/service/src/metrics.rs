@@ -1,6 +1,7 @@
 //! Instruments, all named `onceword_…`. A label's values come from a closed set: never an address,
 //! a code, an id, or anything that a caller can make up.
 
+use onceword_contracts::Reason;
 use opentelemetry::KeyValue;
 use opentelemetry::metrics::{Counter, Gauge, Histogram, Meter};
 
@@ -16,6 +17,17 @@ pub fn counter(name: &str, description: &'static str) -> Counter<u64> {
     meter().u64_counter(format!("onceword_{name}")).with_description(description).build()
 }
 
+/// Prometheus sees no increase in a series' first sample, so what an alert reads must begin at zero.
+pub fn counter_from_zero(
+    name: &str,
+    description: &'static str,
+    series: impl IntoIterator<Item = impl AsRef<[KeyValue]>>,
+) -> Counter<u64> {
+    let counter = counter(name, description);
+    series.into_iter().for_each(|labels| counter.add(0, labels.as_ref()));
+    counter
+}
+
 pub fn gauge(name: &str, description: &'static str) -> Gauge<f64> {
     meter().f64_gauge(format!("onceword_{name}")).with_description(description).build()
 }
@@ -29,4 +41,8 @@ pub fn seconds(name: &str, description: &'static str) -> Histogram<f64> {
 
 pub fn label(name: &'static str, value: impl Into<opentelemetry::StringValue>) -> KeyValue {
     KeyValue::new(name, value.into())
+}
+
+pub fn reason_label(reason: Option<Reason>) -> KeyValue {
+    label("reason", reason.map_or("none", Reason::as_str))
 }

@@ -1,22 +1,22 @@
 //! Sets up logs, spans and metrics. The standard `OTEL_*` variables choose where they go.
 
 use std::collections::HashMap;
-use std::time::Duration;
+use std::sync::mpsc;
+use std::time::{Duration, Instant};
 
-use anyhow::Context;
 use opentelemetry::KeyValue;
 use opentelemetry::trace::TracerProvider;
-use opentelemetry_otlp::{MetricExporter, SpanExporter};
 use opentelemetry_sdk::Resource;
 use opentelemetry_sdk::metrics::SdkMeterProvider;
 use opentelemetry_sdk::resource::{EnvResourceDetector, TelemetryResourceDetector};
 use opentelemetry_sdk::trace::{Sampler, SdkTracerProvider};
 use prometheus::Registry;
 use tracing::Level;
-use tracing_subscriber::filter::Targets;
+use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::layer::SubscriberExt;
 
 use crate::logs::JsonLogs;
+use crate::otlp;
 use crate::settings::{LogLevel, TelemetrySettings};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
@@ -33,14 +33,14 @@ pub struct Telemetry {
 impl Telemetry {
     pub fn start(service: &'static str, settings: &TelemetrySettings) -> anyhow::Result<Self> {
         let resource = resource(service, settings);
-        let invalid = "the OTEL_EXPORTER_OTLP_* variables are invalid; OTLP is sent over HTTP, not gRPC";
+        let span_exporter = otlp::span_exporter()?;
+        let exported = if span_exporter.is_some() { LevelFilter::INFO } else { LevelFilter::OFF };
 
         let tracer = SdkTracerProvider::builder().with_resource(resource.clone());
-        let tracer = if exports("TRACES") {
-            tracer.with_batch_exporter(SpanExporter::builder().with_http().build().context(invalid)?).build()
-        } else {
+        let tracer = match span_exporter {
+            Some(exporter) => tracer.with_batch_exporter(exporter).build(),
             // Trace ids are still made, for logs and problem documents.
-            tracer.with_sampler(Sampler::AlwaysOff).build()
+            None => tracer.with_sampler(Sampler::AlwaysOff).build(),
         };
 
         let labels = [("version", VERSION), ("environment", &settings.environment)];
@@ -49,9 +49,8 @@ impl Telemetry {
         let scrape = opentelemetry_prometheus::exporter().with_registry(registry.clone());
         let scrape = scrape.without_target_info().scope_info_enabled(false).build()?;
         let mut meter = SdkMeterProvider::builder().with_resource(resource).with_reader(scrape);
-        if exports("METRICS") {
-            meter =
-                meter.with_periodic_exporter(MetricExporter::builder().with_http().build().context(invalid)?);
+        if let Some(exporter) = otlp::metric_exporter()? {
+            meter = meter.with_periodic_exporter(exporter);
         }
         let meter = meter.build();
         opentelemetry::global::set_meter_provider(meter.clone());
@@ -68,8 +67,12 @@ impl Telemetry {
             .with_threads(false)
             .with_target(false)
             .with_tracked_inactivity(false);
-        // Only our own crates are heard: libraries log URLs, headers and frames.
-        let ours = Targets::new().with_target("onceword", level.max(Level::INFO));
+        // Other libraries are not heard: they log URLs, headers and frames.
+        let ours = Targets::new()
+            .with_target("onceword", level.max(Level::INFO))
+            .with_target("opentelemetry", Level::WARN)
+            // Spans that only a collector has a use for cost nothing without one.
+            .with_target("exported", exported);
         let subscriber =
             tracing_subscriber::registry().with(ours).with(spans).with(JsonLogs { service, level });
         tracing::subscriber::set_global_default(subscriber)?;
@@ -81,8 +84,11 @@ impl Telemetry {
     }
 
     pub fn shut_down(self) {
+        // The meter provider ignores a timeout, so it is left behind on a thread.
+        let (began, (done, is_done)) = (Instant::now(), mpsc::channel());
+        std::thread::spawn(move || done.send(self.meter.shutdown()));
         _ = self.tracer.shutdown_with_timeout(FLUSH_DEADLINE);
-        _ = self.meter.shutdown_with_timeout(FLUSH_DEADLINE);
+        _ = is_done.recv_timeout(FLUSH_DEADLINE.saturating_sub(began.elapsed()));
     }
 }
 
@@ -96,21 +102,6 @@ fn resource(service: &'static str, settings: &TelemetrySettings) -> Resource {
         ])
         .with_detector(Box::new(TelemetryResourceDetector))
         .with_detector(Box::new(EnvResourceDetector::new()))
-        .with_attributes(variable("OTEL_SERVICE_NAME").map(|name| KeyValue::new("service.name", name)))
+        .with_attributes(otlp::variable("OTEL_SERVICE_NAME").map(|name| KeyValue::new("service.name", name)))
         .build()
-}
-
-/// A signal is exported once it has an endpoint, unless it is turned off.
-fn exports(signal: &str) -> bool {
-    let is = |name: &str, value| variable(name).is_some_and(|set| set.eq_ignore_ascii_case(value));
-    let exporter = format!("OTEL_{signal}_EXPORTER");
-    let endpoint = variable("OTEL_EXPORTER_OTLP_ENDPOINT")
-        .or(variable(&format!("OTEL_EXPORTER_OTLP_{signal}_ENDPOINT")));
-    (endpoint.is_some() || is(&exporter, "otlp"))
-        && !is(&exporter, "none")
-        && !is("OTEL_SDK_DISABLED", "true")
-}
-
-fn variable(name: &str) -> Option<String> {
-    std::env::var(name).ok().filter(|value| !value.is_empty())
 }

@@ -30,6 +30,11 @@ pub fn current_trace_id() -> String {
     Span::current().context().span().span_context().trace_id().to_string()
 }
 
+/// The span must have declared both fields.
+pub fn fail(span: &Span, error_type: &str) {
+    span.record("otel.status_code", "error").record("error.type", error_type);
+}
+
 /// The span of one message's publish.
 pub fn send_span(queue: Queue, message_id: Uuid, traceparent: Option<&str>) -> Span {
     messaging_span("send", "producer", queue, message_id, traceparent)
@@ -52,7 +57,9 @@ fn messaging_span(operation: &str, kind: &str, queue: Queue, message_id: Uuid, p
         messaging.operation.name = operation,
         "messaging.operation.type" = operation,
         messaging.destination.name = queue.broker_name(),
+        messaging.rabbitmq.destination.routing_key = queue.broker_name(),
         messaging.message.id = %message_id,
+        "error.type" = tracing::field::Empty,
     );
     continue_trace(&span, parent);
     span

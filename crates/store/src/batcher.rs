@@ -4,9 +4,8 @@
 use std::sync::Arc;
 
 use tokio::sync::{Semaphore, mpsc, oneshot};
-use tracing::Instrument;
 
-use crate::database::operation_span;
+use crate::database::traced;
 use crate::{Connection, Database, Result, StoreError};
 
 const MAX_BATCH: usize = 128;
@@ -54,7 +53,7 @@ impl<In: Send + 'static, Out: Send + 'static> Batcher<In, Out> {
     pub async fn run(&self, input: In) -> Result<Out> {
         let (caller, output) = oneshot::channel();
         _ = self.waiting.send((input, caller));
-        let output = output.instrument(operation_span(self.operation)).await;
-        output.map_err(|_| StoreError::Unreachable("the service is stopping".into()))?
+        let stopping = |_| StoreError::Unreachable("the service is stopping".into());
+        traced(self.operation, async { output.await.map_err(stopping)? }).await
     }
 }

@@ -9,6 +9,7 @@ use diesel::connection::{CacheSize, SimpleConnection};
 use diesel::r2d2::{self, R2D2Connection};
 use onceword_contracts::Secret;
 use tokio::sync::Semaphore;
+use tracing::field::Empty;
 use tracing::{Instrument, Span};
 
 use crate::{Result, StoreError};
@@ -108,7 +109,7 @@ impl Database {
             let finished = tokio::time::timeout(self.timeout * 3, thread).await.map_err(busy)?;
             finished.map_err(|_| StoreError::Failed("the operation panicked".into()))?
         };
-        running.instrument(operation_span(operation)).await
+        traced(operation, running).await
     }
 
     fn run_blocking<T>(&self, work: impl FnOnce(&mut Connection) -> Result<T>) -> Result<T> {
@@ -124,16 +125,28 @@ impl Database {
 }
 
 /// Only within a trace: polling and housekeeping would each start a trace of their own.
-pub(crate) fn operation_span(operation: &'static str) -> Span {
-    if Span::current().is_none() {
-        return Span::none();
-    }
+pub(crate) async fn traced<T>(operation: &'static str, work: impl Future<Output = Result<T>>) -> Result<T> {
+    let span = if Span::current().is_none() { Span::none() } else { operation_span(operation) };
+    work.instrument(span.clone()).await.inspect_err(|error| {
+        let error_type = match error {
+            StoreError::Unreachable(_) => "unreachable",
+            StoreError::Duplicate(_) => "duplicate",
+            StoreError::Failed(_) => "failed",
+        };
+        span.record("otel.status_code", "error").record("error.type", error_type);
+    })
+}
+
+fn operation_span(operation: &'static str) -> Span {
     tracing::info_span!(
+        target: "exported",
         "db",
         otel.name = operation,
         otel.kind = "client",
         db.system.name = "postgresql",
         db.operation.name = operation,
+        otel.status_code = Empty,
+        "error.type" = Empty,
     )
 }
 

@@ -58,6 +58,12 @@ row! {
     }
 }
 
+impl Loaded {
+    pub fn age_seconds(&self) -> f64 {
+        (self.now - self.created_at).as_seconds_f64().max(0.0)
+    }
+}
+
 /// A line for the audit trail.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Event {

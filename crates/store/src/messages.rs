@@ -3,6 +3,7 @@
 use onceword_contracts::{MailKind, Reason, Timestamp};
 use uuid::Uuid;
 
+use crate::row::row;
 use crate::statement::sql;
 use crate::{Connection, Result};
 
@@ -64,9 +65,19 @@ pub fn command_exists(conn: &mut Connection, command_id: &str) -> Result<bool> {
     sql("SELECT EXISTS (SELECT FROM messages WHERE command_id = $1) AS value").bind(command_id).one(conn)
 }
 
+row! {
+    /// A queued message that [`withdraw`] has ended.
+    pub struct Superseded {
+        pub kind: MailKind,
+        pub is_resend: bool,
+        pub template_version: String,
+        pub age_seconds: f64,
+    }
+}
+
 /// Flags a message whose code or link has died. A queued one ends here; one that a provider may have
 /// is left for the sender to settle. The new revision defeats any claim that was planned before.
-pub fn withdraw(conn: &mut Connection, id: Uuid, reason: Reason) -> Result<()> {
+pub fn withdraw(conn: &mut Connection, id: Uuid, reason: Reason) -> Result<Option<Superseded>> {
     sql("
         WITH flagged AS (
             UPDATE messages SET
@@ -77,15 +88,20 @@ pub fn withdraw(conn: &mut Connection, id: Uuid, reason: Reason) -> Result<()> {
                 due_at = CASE WHEN state <> 'queued' THEN due_at END,
                 payload = CASE WHEN state <> 'queued' THEN payload END
             WHERE id = $1 AND withdrawn IS NULL AND state IN ('queued', 'submitting', 'unknown')
-            RETURNING revision, state
+            RETURNING revision, state, kind, is_resend, template_version, created_at
         ),
         logged AS (
             INSERT INTO message_events (message_id, revision, at, state, reason)
             SELECT $1, revision, onceword_now(), state, $2 FROM flagged
+        ),
+        ended AS (
+            DELETE FROM outbox
+            WHERE message_id = $1 AND EXISTS (SELECT FROM flagged WHERE state = 'superseded')
         )
-        DELETE FROM outbox WHERE message_id = $1 AND EXISTS (SELECT FROM flagged WHERE state = 'superseded')")
+        SELECT kind, is_resend, template_version,
+            extract(epoch FROM onceword_now() - created_at)::float8 AS age_seconds
+        FROM flagged WHERE state = 'superseded'")
     .bind(id)
     .bind(reason.as_str())
-    .run(conn)
-    .map(drop)
+    .optional(conn)
 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use onceword_contracts::{Queue, Timestamp};
+use onceword_contracts::{MessageState, Queue, Reason, Timestamp};
 use uuid::Uuid;
 
 use crate::row::row;
@@ -77,13 +77,15 @@ row! {
         /// Those of them that are not put off until later: the ones that more senders would help.
         pub due: i64,
         pub oldest_age_seconds: f64,
+        pub longest_due_seconds: f64,
     }
 }
 
 pub fn backlog(conn: &mut Connection, queue: Queue) -> Result<Backlog> {
     sql("
         SELECT count(*) AS waiting, count(*) FILTER (WHERE due_at <= (SELECT onceword_now())) AS due,
-            coalesce(extract(epoch FROM onceword_now() - min(created_at)), 0)::float8 AS oldest_age_seconds
+            coalesce(extract(epoch FROM onceword_now() - min(created_at)), 0)::float8 AS oldest_age_seconds,
+            greatest(extract(epoch FROM onceword_now() - min(due_at)), 0)::float8 AS longest_due_seconds
         FROM outbox WHERE queue = $1")
     .bind(queue.as_str())
     .one(conn)
@@ -119,4 +121,23 @@ pub fn count_unpublished(conn: &mut Connection, due_for: Duration) -> Result<i64
         WHERE published_at IS NULL AND due_at <= (SELECT onceword_now() - make_interval(secs => $1))")
     .bind(due_for.as_secs_f64())
     .one(conn)
+}
+
+row! {
+    pub struct Held {
+        pub state: MessageState,
+        pub reason: Option<Reason>,
+        pub messages: i64,
+    }
+}
+
+/// The messages that were put off, by cause. It reads no message that is still on its first way.
+pub fn held(conn: &mut Connection, queue: Queue) -> Result<Vec<Held>> {
+    sql("
+        SELECT state, reason, count(*) AS messages FROM messages
+        WHERE id = ANY(ARRAY(SELECT message_id FROM outbox WHERE queue = $1 AND due_at <> created_at))
+          AND state IN ('queued', 'unknown')
+        GROUP BY state, reason")
+    .bind(queue.as_str())
+    .all(conn)
 }

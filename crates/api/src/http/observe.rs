@@ -17,6 +17,8 @@ use tracing::field::Empty;
 use crate::app::App;
 use crate::failure::Failure;
 
+const OTHER: &str = "_OTHER";
+
 pub async fn observe(
     app: Data<App>,
     request: ServiceRequest,
@@ -24,15 +26,17 @@ pub async fn observe(
 ) -> actix_web::Result<ServiceResponse<impl MessageBody>> {
     let (began, method) = (Instant::now(), method_name(request.method()));
     let route = request.match_pattern().unwrap_or_default();
+    let known_route = Some(route.as_str()).filter(|route| !route.is_empty());
     let span = tracing::info_span!(
         parent: None,
         "request",
-        otel.name = format!("{method} {route}").trim_end(),
+        otel.name = format!("{} {route}", if method == OTHER { "HTTP" } else { method }).trim_end(),
         otel.kind = "server",
         otel.status_code = Empty,
         http.request.method = method,
-        http.route = route,
+        http.route = known_route,
         http.response.status_code = Empty,
+        url.path = known_route.unwrap_or("REDACTED"),
         url.scheme = if request.app_config().secure() { "https" } else { "http" },
         "error.type" = Empty,
     );
@@ -51,9 +55,10 @@ pub async fn observe(
     let code = problem.as_ref().map(|problem| problem.code.as_str());
     span.record("http.response.status_code", i64::from(status));
     if response.status().is_server_error() {
-        span.record("otel.status_code", "error").record("error.type", code);
+        trace::fail(&span, code.unwrap_or(response.status().as_str()));
     }
     app.metrics.answered(method, &route, status, took);
+    app.metrics.request(&route, failure.zip(problem.as_deref()));
     if let Some(problem) = &problem {
         let versions = response.request().extensions_mut().remove().unwrap_or_default();
         app.metrics.rejected(problem, &app.policy_version, versions);
@@ -69,5 +74,5 @@ pub async fn observe(
 /// A caller can make a method up.
 fn method_name(method: &Method) -> &'static str {
     let known = ["GET", "POST", "DELETE", "OPTIONS", "HEAD", "PUT", "PATCH"];
-    known.into_iter().find(|name| *name == method.as_str()).unwrap_or("_OTHER")
+    known.into_iter().find(|name| *name == method.as_str()).unwrap_or(OTHER)
 }

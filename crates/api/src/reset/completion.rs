@@ -116,7 +116,7 @@ impl Completion {
             },
         };
         if let Some(id) = revoked {
-            messages::withdraw(conn, id, Reason::Revoked)?;
+            app.withdraw(conn, id, Reason::Revoked)?;
         }
         Ok(mailed.map(accepted).map(Answer::new))
     }

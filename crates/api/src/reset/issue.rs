@@ -114,7 +114,7 @@ impl Issue {
         // A refusal rolls back, which restores the live link.
         policy::take_quota(app, conn, Counter::Reset, &self.to.address, now)??;
         if let Some(id) = replaced {
-            messages::withdraw(conn, id, Reason::Replaced)?;
+            app.withdraw(conn, id, Reason::Replaced)?;
         }
         let link = ResetLink {
             token_digest: app.code_ring.reset_token_digests(&token).swap_remove(0),

@@ -5,8 +5,8 @@ use actix_web::http::StatusCode;
 use onceword_contracts::reset::{LinkInspected, LinkRedeemed, RevokeRequest, TokenRequest};
 use onceword_contracts::{ErrorCode, Problem, Reason, Scope, Secret, Timestamp};
 use onceword_keys::SealedIn;
+use onceword_store::Connection;
 use onceword_store::reset_links::{self, ResetLink, Seen};
-use onceword_store::{Connection, messages};
 
 use crate::app::App;
 use crate::failure::Result;
@@ -39,7 +39,7 @@ pub async fn redeem(call: Call) -> Result<HttpResponse> {
             Some(earlier) if earlier.is_recent_redeem(now) => {}
             None if is_live(&link, now) => {
                 reset_links::mark_redeemed(conn, &link.user_hash)?;
-                messages::withdraw(conn, link.message_id, Reason::Used)?;
+                app.withdraw(conn, link.message_id, Reason::Used)?;
             }
             _ => return Err(token_invalid().into()),
         }
@@ -54,7 +54,7 @@ pub async fn revoke(call: Call) -> Result<HttpResponse> {
     fields::user_id(&user_id)?;
     let revoked = call.app.transaction("revoke reset link", move |app, conn| {
         if let Some(id) = reset_links::remove(conn, &app.index.user(&user_id))? {
-            messages::withdraw(conn, id, Reason::Revoked)?;
+            app.withdraw(conn, id, Reason::Revoked)?;
         }
         Ok(())
     });

@@ -5,8 +5,8 @@ use actix_web::HttpResponse;
 use onceword_contracts::signup::{ConfirmRequest, Confirmed, SignupState};
 use onceword_contracts::{Code, ErrorCode, NextAction, Problem, Reason, Timestamp};
 use onceword_keys::TokenKind;
+use onceword_store::Connection;
 use onceword_store::signups::{self, Seen, Signup};
-use onceword_store::{Connection, messages};
 use uuid::Uuid;
 
 use super::details::Details;
@@ -59,7 +59,7 @@ fn verify(app: &App, conn: &mut Connection, mut signup: Signup, now: Timestamp) 
     signup.history.proof_expires_at = Some(proof_expires_at);
     signups::save(conn, &signup)?;
     if let Some(id) = signup.code.message_id {
-        messages::withdraw(conn, id, Reason::Used)?;
+        app.withdraw(conn, id, Reason::Used)?;
     }
     let proof = app.token(TokenKind::Proof, &signup)?;
     let confirmed = Confirmed { status: SignupState::Verified, proof, proof_expires_at };

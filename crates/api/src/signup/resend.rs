@@ -150,7 +150,7 @@ impl Resend {
         let message = details.message(app, signup, code, &template, self.traceparent.clone())?;
         signups::save(conn, signup)?;
         if let Some(id) = replaced.message_id {
-            messages::withdraw(conn, id, Reason::Replaced)?;
+            app.withdraw(conn, id, Reason::Replaced)?;
         }
         Ok(messages::enqueue(conn, &[&message])?)
     }

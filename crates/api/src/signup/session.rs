@@ -4,8 +4,8 @@ use actix_web::HttpResponse;
 use onceword_contracts::Reason;
 use onceword_contracts::signup::{Delivery, SignupStatus};
 use onceword_keys::TokenKind;
+use onceword_store::reports;
 use onceword_store::signups::{self, Seen};
-use onceword_store::{messages, reports};
 
 use super::details::Details;
 use crate::failure::Result;
@@ -47,7 +47,7 @@ pub async fn cancel(call: Call) -> Result<HttpResponse> {
         signup.history.cancelled = true;
         signups::save(conn, &signup)?;
         if let Some(id) = signup.code.message_id {
-            messages::withdraw(conn, id, Reason::Cancelled)?;
+            app.withdraw(conn, id, Reason::Cancelled)?;
         }
         Ok(())
     });
