@@ -3,6 +3,7 @@
 mod bench;
 mod demo;
 mod dev;
+mod drill;
 mod local;
 
 use std::process::ExitCode;
@@ -19,6 +20,8 @@ enum Command {
     Demo,
     /// Run a whole stack and the example application until Ctrl-C
     Dev,
+    /// Run two of each service through every fault, then audit what the providers received
+    Drill(drill::Options),
 }
 
 #[tokio::main]
@@ -38,6 +41,7 @@ async fn run(command: Command) -> Result<()> {
             Command::Bench(options) => bench::run(options).await,
             Command::Demo => demo::run().await,
             Command::Dev => dev::run().await,
+            Command::Drill(options) => drill::run(options).await,
         }
     };
     tokio::select! {

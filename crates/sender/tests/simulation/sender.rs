@@ -1,0 +1,169 @@
+//! The steps of the production courier, cut at each point where it waits and may be overtaken or killed.
+
+use onceword_contracts::{LookupOutcome, Reason, SubmitOutcome};
+use onceword_sender::circuit::{Admission, Circuit, Ticket};
+use onceword_sender::rules::{Claim, Moment, Step};
+use onceword_store::deliveries::{Change, Delivery, Progress};
+use rand::RngExt;
+
+use crate::world::{Event, Millis, World, timestamp};
+
+pub struct Sender {
+    /// Counts crashes. A task ends with the life that it began in.
+    pub life: u32,
+    pub circuits: Vec<Circuit>,
+}
+
+/// The work on one delivery.
+#[derive(Debug)]
+pub struct Task {
+    mail: usize,
+    sender: usize,
+    life: u32,
+    next: Next,
+    /// The row as last read or written, and by how much the database's clock was then ahead.
+    seen: Delivery,
+    skew: Millis,
+}
+
+#[derive(Debug)]
+enum Next {
+    Plan,
+    /// With the news that it records, if any, to be written again after a lost race.
+    Save(Change, Option<News>),
+    SaveClaim(Change, Claim, Ticket),
+    Begin {
+        claim: Claim,
+        ticket: Ticket,
+        claimed_at: Millis,
+        was_withdrawn: bool,
+    },
+    Hear(Claim, Ticket, SubmitOutcome),
+    Search {
+        provider: usize,
+        began_at: Millis,
+    },
+    Record(News),
+}
+
+#[derive(Debug)]
+enum News {
+    Submit(Claim, SubmitOutcome),
+    Lookup(Progress, Millis, LookupOutcome),
+}
+
+impl World<'_> {
+    pub fn take_delivery(&mut self, mail: usize) {
+        let sender = self.rng.random_range(0..self.senders.len());
+        let (life, seen, skew) =
+            (self.senders[sender].life, self.mails[mail].row.clone(), self.clock() - self.now);
+        self.soon(Event::Resume(Box::new(Task { mail, sender, life, next: Next::Plan, seen, skew })));
+    }
+
+    pub fn resume(&mut self, mut task: Box<Task>) {
+        if task.life != self.senders[task.sender].life {
+            // The broker delivers again what was never acknowledged.
+            return self.enqueue(task.mail);
+        }
+        let next = match std::mem::replace(&mut task.next, Next::Plan) {
+            Next::Plan => self.plan(&task),
+            Next::Save(change, news) => (!self.save(task.mail, change)).then(|| {
+                self.load(&mut task);
+                news.map_or(Next::Plan, Next::Record)
+            }),
+            Next::SaveClaim(change, claim, ticket) => Some(self.save_claim(&mut task, change, claim, ticket)),
+            Next::Begin { claim, ticket, .. } if !claim.may_begin(self.moment(&task).now) => {
+                self.report(&task, &claim, ticket, None);
+                let outcome = SubmitOutcome::NotTaken { reason: Reason::NotStarted, retry_after: None };
+                Some(Next::Record(News::Submit(claim, outcome)))
+            }
+            Next::Begin { claim, ticket, claimed_at, was_withdrawn } => {
+                self.require(
+                    !was_withdrawn,
+                    "a submit began for a secret that was replaced before the claim",
+                );
+                // No sender can know of a jump since the claim was written.
+                let clock = self.now + task.skew;
+                self.require(clock < self.mails[task.mail].expires_at, "a submit began at or after expiry");
+                let (outcome, takes) =
+                    self.submit(task.mail, claim.provider, claim.attempt.number, claimed_at);
+                task.next = Next::Hear(claim, ticket, outcome);
+                return self.after(takes, Event::Resume(task));
+            }
+            Next::Hear(claim, ticket, outcome) => {
+                self.report(&task, &claim, ticket, Some(&outcome));
+                self.record(&task, News::Submit(claim, outcome))
+            }
+            Next::Search { provider, began_at } => {
+                let outcome = self.search(task.mail, provider, task.seen.progress.attempt_number);
+                Some(Next::Record(News::Lookup(task.seen.progress.clone(), began_at, outcome)))
+            }
+            Next::Record(news) => self.record(&task, news),
+        };
+        if let Some(next) = next {
+            task.next = next;
+            self.soon(Event::Resume(task));
+        }
+    }
+
+    fn plan(&mut self, task: &Task) -> Option<Next> {
+        let at = self.moment(task);
+        match self.rules.plan(&task.seen, at) {
+            Step::Nothing => None,
+            Step::Write(change) => Some(Next::Save(change, None)),
+            Step::LookUp { provider } => Some(Next::Search { provider, began_at: self.now + task.skew }),
+            Step::Submit { providers } => Some(self.choose_provider(task, &providers, at)),
+        }
+    }
+
+    fn choose_provider(&mut self, task: &Task, providers: &[usize], at: Moment) -> Next {
+        let (instant, mut closed) = (self.instant(), Vec::new());
+        for &provider in providers {
+            match self.senders[task.sender].circuits[provider].admit(0, instant) {
+                Admission::Go(ticket) => {
+                    let (change, claim) = self.rules.claim(&task.seen, provider, self.rng.random(), at.now);
+                    return Next::SaveClaim(change, claim, ticket);
+                }
+                Admission::Open { cause, wait } => closed.push((cause, wait)),
+                Admission::Busy => panic!("a circuit with no call in flight is busy"),
+            }
+        }
+        self.count("circuit open");
+        let (cause, wait) = closed.into_iter().min_by_key(|(_, wait)| *wait).expect("there is a provider");
+        Next::Save(self.rules.hold(&task.seen, cause, wait, at), None)
+    }
+
+    fn save_claim(&mut self, task: &mut Task, change: Change, claim: Claim, ticket: Ticket) -> Next {
+        let is_ours = self.save(task.mail, change);
+        self.load(task);
+        if !is_ours {
+            self.report(task, &claim, ticket, None);
+            return Next::Plan;
+        }
+        Next::Begin { claim, ticket, claimed_at: self.now, was_withdrawn: task.seen.withdrawn.is_some() }
+    }
+
+    fn record(&mut self, task: &Task, news: News) -> Option<Next> {
+        let at = self.moment(task);
+        let change = match &news {
+            News::Submit(claim, outcome) => self.rules.record_submit(&task.seen, claim, outcome, at),
+            News::Lookup(searched, began_at, outcome) => {
+                self.rules.record_lookup(&task.seen, (searched, timestamp(*began_at)), outcome, at)
+            }
+        };
+        Some(Next::Save(change?, Some(news)))
+    }
+
+    fn report(&mut self, task: &Task, claim: &Claim, ticket: Ticket, outcome: Option<&SubmitOutcome>) {
+        let instant = self.instant();
+        self.senders[task.sender].circuits[claim.provider].report(ticket, outcome, instant);
+    }
+
+    fn load(&self, task: &mut Task) {
+        (task.seen, task.skew) = (self.mails[task.mail].row.clone(), self.clock() - self.now);
+    }
+
+    fn moment(&mut self, task: &Task) -> Moment {
+        Moment { now: timestamp(self.now + task.skew), jitter: self.rng.random() }
+    }
+}

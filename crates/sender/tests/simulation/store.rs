@@ -1,0 +1,107 @@
+//! The database: a message's row, its outbox row, and the writes that the store's SQL makes.
+
+use onceword_contracts::{Feedback, MessageState, Reason};
+use onceword_store::deliveries::{Change, Delivery, Progress};
+use rand::RngExt;
+use rand::rngs::SmallRng;
+use uuid::Uuid;
+
+use crate::provider::Call;
+use crate::world::{LONG_LIFE, Millis, World, timestamp};
+
+#[derive(Debug)]
+pub struct Mail {
+    pub row: Delivery,
+    pub outbox: Option<Outbox>,
+    /// Deliveries that wait in the broker.
+    pub in_queue: u32,
+    pub expires_at: Millis,
+    /// Every provider refuses its address.
+    pub is_refused: bool,
+    /// The calls that put it in its reader's inbox.
+    pub received: Vec<Call>,
+}
+
+#[derive(Debug)]
+pub struct Outbox {
+    pub due_at: Millis,
+    pub published_at: Option<Millis>,
+}
+
+impl Mail {
+    pub fn new(number: u128, rng: &mut SmallRng) -> Self {
+        let expires_at = if rng.random_bool(0.3) { rng.random_range(1..30_000) } else { LONG_LIFE };
+        let progress = Progress {
+            state: MessageState::Queued,
+            reason: None,
+            due_at: None,
+            setbacks: 0,
+            attempt_number: 0,
+            provider: None,
+            attempt_started_at: None,
+            lease_id: None,
+            unknown_since: None,
+        };
+        Self {
+            row: Delivery {
+                id: Uuid::from_u128(number),
+                revision: 0,
+                expires_at: timestamp(expires_at),
+                withdrawn: None,
+                suppression: None,
+                progress,
+            },
+            outbox: Some(Outbox { due_at: 0, published_at: None }),
+            in_queue: 0,
+            expires_at,
+            is_refused: rng.random_bool(0.05),
+            received: Vec::new(),
+        }
+    }
+
+    pub fn withdraw(&mut self) {
+        let Delivery { withdrawn, revision, progress, .. } = &mut self.row;
+        if withdrawn.is_some() || !progress.state.is_open() {
+            return;
+        }
+        (*withdrawn, *revision) = (Some(Reason::Replaced), *revision + 1);
+        if progress.state == MessageState::Queued {
+            (progress.state, progress.due_at, self.outbox) = (MessageState::Superseded, None, None);
+        }
+    }
+}
+
+impl World<'_> {
+    /// `false` when another write came first.
+    pub fn save(&mut self, mail: usize, change: Change) -> bool {
+        let Mail { row, outbox, .. } = &mut self.mails[mail];
+        if row.revision != change.revision {
+            self.count("lost race");
+            return false;
+        }
+        let (before, after) = (row.progress.state, change.progress.state);
+        (row.revision, row.progress) = (row.revision + 1, change.progress);
+        match after {
+            MessageState::Submitting => {}
+            MessageState::Queued | MessageState::Unknown => {
+                let due_at = row.progress.due_at.expect("a message that waits has a time to go on");
+                *outbox = Some(Outbox { due_at: due_at.timestamp_millis() + 1, published_at: None });
+            }
+            _ => *outbox = None,
+        }
+        self.require(before.is_open() || before.yields_to(after), "a message moved back");
+        if let Some(reason) = change.event.and_then(|event| event.reason) {
+            self.count(reason.as_str());
+        }
+        true
+    }
+
+    /// What the api does with a webhook.
+    pub fn record_feedback(&mut self, mail: usize, feedback: Feedback) {
+        let (row, (state, reason)) = (&self.mails[mail].row, feedback.state());
+        if row.progress.state.yields_to(state) {
+            let progress = Progress { state, reason, due_at: None, lease_id: None, ..row.progress.clone() };
+            self.save(mail, Change { id: row.id, revision: row.revision, progress, event: None });
+        }
+    }
+}

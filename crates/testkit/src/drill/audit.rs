@@ -1,0 +1,215 @@
+//! Holds what the clients were promised against what the providers saw. Onceword's tables only say which
+//! message a signup's code is, what state it ended in, and whether it was claimed when it was replaced.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use anyhow::Result;
+use onceword_contracts::MessageState;
+use onceword_testkit::fake_provider::{Answered, Fault, SeenSubmit};
+use serde::Deserialize;
+use uuid::Uuid;
+
+use super::clients::{Promise, Subject};
+use super::failover::LONGEST_FAILOVER;
+use super::{Drill, SETTLE_TIME};
+
+const MESSAGES: &str = "
+    SELECT id, signup_id, state, rank() OVER (PARTITION BY signup_id ORDER BY created_at, id) AS generation,
+        EXISTS (
+            SELECT FROM message_events e
+            WHERE message_id = m.id AND e.reason = 'replaced' AND e.state = 'submitting'
+        ) AS was_claimed_when_replaced
+    FROM messages m";
+
+/// Messages that a search missed, and that a later one found.
+pub const FOUND_LATE: &str = "
+    SELECT count(*) FROM messages m WHERE reason = 'reconciled'
+        AND EXISTS (SELECT FROM message_events e WHERE message_id = m.id AND e.reason = 'not_found')";
+
+#[derive(Deserialize)]
+struct Message {
+    id: Uuid,
+    signup_id: Option<Uuid>,
+    generation: u64,
+    state: MessageState,
+    was_claimed_when_replaced: bool,
+}
+
+/// One accepted request, and all that came of it.
+struct Case {
+    promise: Promise,
+    message: Option<Message>,
+    /// Copies at the promised address.
+    received: usize,
+    /// At the provider that deduplicates, and at the other.
+    submits: [Vec<SeenSubmit>; 2],
+}
+
+impl Case {
+    fn state(&self) -> Option<MessageState> {
+        self.message.as_ref().map(|message| message.state)
+    }
+
+    fn is_lost(&self) -> bool {
+        let refusal = Answered::Fault(Fault::RecipientRefused);
+        let was_refused = self.submits.iter().flatten().any(|submit| submit.answered == refusal);
+        let Promise { expires_at, replaced_at, .. } = &self.promise;
+        self.received == 0 && replaced_at.is_none() && expires_at.is_none() && !was_refused
+    }
+
+    fn is_misreported(&self) -> bool {
+        match self.state() {
+            Some(MessageState::Accepted) => self.received == 0,
+            Some(MessageState::Expired | MessageState::Rejected) => self.received > 0,
+            _ => false,
+        }
+    }
+
+    fn was_submitted_expired(&self) -> bool {
+        self.promise
+            .expires_at
+            .is_some_and(|end| self.submits.iter().flatten().any(|submit| submit.at >= end))
+    }
+
+    /// A claim that was written before the replacement still has its one call.
+    fn was_submitted_replaced(&self) -> bool {
+        let allowed = self.message.as_ref().is_some_and(|message| message.was_claimed_when_replaced);
+        self.promise.replaced_at.is_some_and(|end| {
+            self.submits.iter().flatten().filter(|submit| submit.at > end).count() > usize::from(allowed)
+        })
+    }
+
+    /// The provider that deduplicates never says that it lacks a mail, so a doubt there is never let go.
+    /// The other's word counts only after its settle time.
+    fn moved_while_unknown(&self) -> bool {
+        let [deduplicating, searchable] = &self.submits;
+        let left_first = doubts(deduplicating).any(|doubt| searchable.iter().any(|next| next.at > doubt.at));
+        let left_second = doubts(searchable).any(|doubt| {
+            deduplicating.iter().any(|next| next.at > doubt.at && next.at < doubt.at + SETTLE_TIME)
+        });
+        left_first || left_second
+    }
+}
+
+/// The submits whose sender cannot have known whether they were taken.
+fn doubts(submits: &[SeenSubmit]) -> impl Iterator<Item = &SeenSubmit> {
+    use Fault::{AcceptThenDrop, Hang, ServerError};
+    submits.iter().filter(|submit| {
+        matches!(submit.answered, Answered::Fault(Hang { .. } | ServerError { .. } | AcceptThenDrop))
+    })
+}
+
+/// Prints the counts, and gives the number of breaches.
+pub async fn run(drill: &Drill, failovers: &[Duration]) -> Result<usize> {
+    let (cases, unasked) = gather(drill).await?;
+    let received: usize = drill.providers().iter().map(|provider| provider.received_count()).sum();
+    describe(drill, &cases);
+    let untried = count_recoveries(drill).await?;
+
+    println!("\nBreaches");
+    let mut total = 0;
+    let mut report = |name: &str, count: usize, example: Option<&Case>| {
+        let example = example.map(|case| format!("  (such as {:?})", case.promise.subject));
+        println!("{count:7}  {name}{}", example.unwrap_or_default());
+        total += count;
+    };
+    let mut check = |name, is_breach: fn(&Case) -> bool| {
+        let breaches = Vec::from_iter(cases.iter().filter(|case| is_breach(case)));
+        report(name, breaches.len(), breaches.first().copied());
+    };
+    check("accepted requests without a final state", |case| case.state().is_none_or(MessageState::is_open));
+    check("unresolved", |case| case.state() == Some(MessageState::Unresolved));
+    check("mails lost", Case::is_lost);
+    check("submitted after expiry", Case::was_submitted_expired);
+    check("submitted though replaced before the claim", Case::was_submitted_replaced);
+    check("moved to another provider while unknown", Case::moved_while_unknown);
+    check("final states that the providers contradict", Case::is_misreported);
+    // Whatever is not the first copy of a promised mail, so a retry that made a second message counts too.
+    let duplicates = received - cases.iter().filter(|case| case.received > 0).count();
+    report("duplicates", duplicates, cases.iter().find(|case| case.received > 1));
+    report("messages beyond the accepted requests", unasked, None);
+    let slow = failovers.iter().filter(|took| **took > LONGEST_FAILOVER).count();
+    report(&format!("failovers slower than {LONGEST_FAILOVER:?}"), slow, None);
+    report("kinds of recovery that never happened", untried, None);
+    Ok(total)
+}
+
+/// Also gives the number of messages that belong to no promise.
+async fn gather(drill: &Drill) -> Result<(Vec<Case>, usize)> {
+    let mut messages = HashMap::new();
+    for row in drill.stack.database().rows(MESSAGES).await? {
+        let message: Message = serde_json::from_value(row)?;
+        let subject = match message.signup_id {
+            Some(signup_id) => Subject::Code { signup_id, generation: message.generation },
+            None => Subject::Reset { message_id: message.id },
+        };
+        messages.insert(subject, message);
+    }
+    let mut submits: HashMap<Uuid, [Vec<SeenSubmit>; 2]> = HashMap::new();
+    for (index, provider) in drill.providers().into_iter().enumerate() {
+        for submit in provider.submits() {
+            submits.entry(submit.attempt.message_id).or_default()[index].push(submit);
+        }
+    }
+    let cases = Vec::from_iter(drill.clients.promises().into_iter().map(|promise| {
+        let message = messages.remove(&promise.subject);
+        let id = message.as_ref().map(|message| message.id);
+        let inbox = drill.providers().into_iter().flat_map(|provider| provider.received_by(&promise.address));
+        let received = inbox.filter(|mail| Some(mail.attempt.message_id) == id).count();
+        let submits = id.and_then(|id| submits.remove(&id)).unwrap_or_default();
+        Case { promise, message, received, submits }
+    }));
+    Ok((cases, messages.len()))
+}
+
+fn line(count: usize, name: &str) {
+    println!("{count:7}  {name}");
+}
+
+fn describe(drill: &Drill, cases: &[Case]) {
+    println!("\nClients");
+    line(cases.len(), "requests accepted");
+    line(drill.clients.retries.load(Relaxed), "retries after no answer or a 503");
+    line(drill.clients.replays.load(Relaxed), "answers that were replays");
+
+    println!("\nProviders");
+    for (provider, name) in drill.providers().into_iter().zip(["deduplicates", "has a lagging search"]) {
+        let submits = provider.submits();
+        let repeats =
+            submits.len() - HashSet::<_>::from_iter(submits.iter().map(|submit| submit.attempt)).len();
+        let text = format!("received by the one that {name} ({} submits, {repeats} repeats)", submits.len());
+        line(provider.received_count(), &text);
+    }
+
+    println!("\nMessages");
+    let mut states = BTreeMap::new();
+    for state in cases.iter().filter_map(Case::state) {
+        *states.entry(state.as_str()).or_default() += 1;
+    }
+    states.into_iter().for_each(|(state, count)| line(count, state));
+}
+
+/// Prints how many messages took each way back from a fault, and gives the number of ways that none took.
+async fn count_recoveries(drill: &Drill) -> Result<usize> {
+    println!("\nRecoveries");
+    let events =
+        |condition| format!("SELECT count(DISTINCT message_id) FROM message_events WHERE {condition}");
+    let mut untried = 0;
+    for (query, name) in [
+        (events("state = 'unknown'"), "were unknown for a time"),
+        (events("reason = 'lease_expired'"), "outlived a lease"),
+        (events("reason = 'reconciled'"), "were found by a search"),
+        (FOUND_LATE.to_owned(), "of those only after a search had lagged"),
+        (events("reason = 'not_found' AND state = 'queued'"), "were not found, and queued again"),
+    ] {
+        let count = drill.stack.database().value(&query).await?;
+        line(count, name);
+        untried += usize::from(count == 0);
+    }
+    let repeats = drill.deduplicating.submits().into_iter().filter(|s| s.answered == Answered::Deduplicated);
+    let count = HashSet::<_>::from_iter(repeats.map(|submit| submit.attempt)).len();
+    line(count, "were repeated, and deduplicated");
+    Ok(untried + usize::from(count == 0))
+}

@@ -1,0 +1,131 @@
+//! Real processes under a seeded schedule of faults, judged by what the providers received.
+
+mod audit;
+mod clients;
+mod failover;
+mod schedule;
+
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, ensure};
+use onceword_providers::ProviderKind;
+use onceword_testkit::{Durability, FakeProvider, Profile, Servers, Service, Stack};
+use rand::rngs::StdRng;
+use rand::{RngExt, SeedableRng};
+
+use crate::local::Local;
+use clients::Clients;
+
+const SEARCH_LAG: Duration = Duration::from_secs(2);
+/// Well above the lag, so that the search catches up in time even when the machine stalls.
+const SETTLE_TIME: Duration = Duration::from_secs(8);
+/// Several times the longest wait that the settings below allow.
+const STALLED_AFTER: Duration = Duration::from_secs(60);
+
+/// Short waits, so that every kind of recovery happens many times in a few minutes.
+const SETTINGS: [(&str, &str); 9] = [
+    ("providers.deduplicating.timeout", "3s"),
+    ("providers.searchable.timeout", "3s"),
+    ("relay.rescue_after", "5s"),
+    ("sender.retry_base", "500ms"),
+    ("sender.retry_cap", "4s"),
+    ("sender.circuit_cooldown", "2s"),
+    ("signup.resend_cooldown", "0s"),
+    ("signup.code_ttl", "30m"),
+    ("reset.link_url", clients::RESET_PAGE),
+];
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// Signup, resend and reset requests. Some faults add a few, to be sure that they fire
+    #[arg(long, default_value_t = 2000, value_parser = clap::value_parser!(u32).range(1..=200_000))]
+    requests: u32,
+    /// Decides the requests, the order of the faults and their timing [default: random]
+    #[arg(long)]
+    seed: Option<u64>,
+}
+
+struct Drill {
+    clients: Clients,
+    stack: Stack,
+    /// Speaks as Resend.
+    deduplicating: FakeProvider,
+    /// Speaks as Postmark, with a search that lags.
+    searchable: FakeProvider,
+}
+
+pub async fn run(options: Options) -> Result<()> {
+    let seed = options.seed.unwrap_or_else(|| rand::random::<u32>().into());
+    let mut rng = StdRng::seed_from_u64(seed);
+    let local = Local::claim(&Local::dev_folder().join("drill")).await?;
+    println!("Drill of {} requests, seed {seed}. Logs are in {}.", options.requests, local.logs().display());
+    let drill = Drill::start(&local).await?;
+    let began = Instant::now();
+
+    let mut failovers = Vec::new();
+    for outage in [failover::Outage::RefusingConnections, failover::Outage::Hanging] {
+        failovers.push(failover::run(&drill, outage).await?);
+    }
+    drill.share_traffic().await?;
+    schedule::run(&drill, options.requests, rng.random()).await?;
+
+    let healed = Instant::now();
+    drill.drain().await?;
+    println!("Waited {:.1?} for the backlog; {:.0?} in all.", healed.elapsed(), began.elapsed());
+    drill.stack.all_replicas().iter().try_for_each(|replica| replica.ensure_running())?;
+    let breaches = audit::run(&drill, &failovers).await?;
+    ensure!(breaches == 0, "the drill with seed {seed} found {breaches} breaches");
+    println!("No breach.");
+    Ok(())
+}
+
+impl Drill {
+    async fn start(local: &Local) -> Result<Self> {
+        Profile::default().binary("onceword").await?;
+        let deduplicating = FakeProvider::start(ProviderKind::Resend).await;
+        let searchable = FakeProvider::start(ProviderKind::Postmark).await;
+        let builder = Stack::builder()
+            .servers(Servers::start_logging_to(Durability::Fsync, &local.logs()).await?)
+            .logs(&local.logs())
+            .replicas(2)
+            .provider("deduplicating", &deduplicating)
+            .provider("searchable", &searchable)
+            .set("providers.searchable.settle_time", format!("{SETTLE_TIME:?}"));
+        let builder = SETTINGS.into_iter().fold(builder, |builder, (name, value)| builder.set(name, value));
+        let stack = builder.start().await?;
+        let drill = Self { clients: Clients::new(stack.api()), stack, deduplicating, searchable };
+        drill.heal_providers().await;
+        Ok(drill)
+    }
+
+    fn providers(&self) -> [&FakeProvider; 2] {
+        [&self.deduplicating, &self.searchable]
+    }
+
+    async fn heal_providers(&self) {
+        for provider in self.providers() {
+            provider.heal();
+            provider.listen().await;
+        }
+        self.searchable.set_search_lag(SEARCH_LAG);
+    }
+
+    /// Makes the second sender prefer the second provider, so that every fault meets mail at both.
+    async fn share_traffic(&self) -> Result<()> {
+        self.stack.replicas(Service::Sender)[1].set("providers.searchable.priority", 0).restart().await
+    }
+
+    /// Ends when no message is open, or when their number has stopped falling. The audit counts the rest.
+    async fn drain(&self) -> Result<()> {
+        let open = "SELECT count(*) FROM messages WHERE state IN ('queued', 'submitting', 'unknown')";
+        let (mut fewest, mut fell_at) = (u64::MAX, Instant::now());
+        while fewest > 0 && fell_at.elapsed() < STALLED_AFTER {
+            tokio::time::sleep(Duration::from_millis(500)).await;
+            let left = self.stack.database().value(open).await?;
+            if left < fewest {
+                (fewest, fell_at) = (left, Instant::now());
+            }
+        }
+        Ok(())
+    }
+}
