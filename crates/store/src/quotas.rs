@@ -79,7 +79,7 @@ pub fn add(conn: &mut Connection, sends: &Sends<'_>, now: Timestamp) -> Result<U
                                 THEN old.hour_ends_at ELSE excluded.hour_ends_at END,
             day_ends_at = CASE WHEN old.day_ends_at > $4 AND old.day_sends > 0
                                THEN old.day_ends_at ELSE excluded.day_ends_at END
-        RETURNING *")
+        RETURNING $columns")
     .column(&sends, |(id, _)| id.counter.as_str())
     .column(&sends, |(id, _)| &id.subject[..])
     .column(&sends, |(_, sends)| **sends)
@@ -110,7 +110,10 @@ pub fn refund(conn: &mut Connection, sends: &Sends<'_>) -> Result<()> {
 
 /// Every counter of these subjects, without a lock. Their windows may have ended.
 pub fn read(conn: &mut Connection, subjects: &[&[u8]]) -> Result<Usages> {
-    sql("SELECT * FROM quota_counters WHERE subject = ANY($1)").bind(subjects.to_vec()).all(conn).map(by_id)
+    sql("SELECT $columns FROM quota_counters WHERE subject = ANY($1)")
+        .bind(subjects.to_vec())
+        .all(conn)
+        .map(by_id)
 }
 
 /// Deletes a subject's counters, in the order of their locks, and returns their number.

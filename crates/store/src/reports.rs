@@ -42,22 +42,22 @@ row! {
 }
 
 pub fn progress(conn: &mut Connection, id: Uuid) -> Result<Option<Progress>> {
-    sql("SELECT * FROM messages WHERE id = $1").bind(id).optional(conn)
+    sql("SELECT $columns FROM messages WHERE id = $1").bind(id).optional(conn)
 }
 
 pub fn message(conn: &mut Connection, id: Uuid) -> Result<Option<MessageReport>> {
-    Ok(reports(conn, sql("SELECT * FROM messages WHERE id = $1").bind(id))?.pop())
+    Ok(reports(conn, sql("SELECT $columns FROM messages WHERE id = $1").bind(id))?.pop())
 }
 
 /// The newest 50.
 pub fn of_recipient(conn: &mut Connection, recipient_hash: &[u8]) -> Result<Vec<MessageReport>> {
     let newest =
-        "SELECT * FROM messages WHERE recipient_hash = $1 ORDER BY created_at DESC, id DESC LIMIT 50";
+        "SELECT $columns FROM messages WHERE recipient_hash = $1 ORDER BY created_at DESC, id DESC LIMIT 50";
     reports(conn, sql(newest).bind(recipient_hash))
 }
 
 pub fn of_command(conn: &mut Connection, command_id: &str) -> Result<Vec<MessageReport>> {
-    reports(conn, sql("SELECT * FROM messages WHERE command_id = $1").bind(command_id))
+    reports(conn, sql("SELECT $columns FROM messages WHERE command_id = $1").bind(command_id))
 }
 
 /// Newest first. Once the signup's own row is gone, this reads the whole table.
@@ -67,7 +67,7 @@ pub fn of_signup(
     recipient_hash: Option<&[u8]>,
 ) -> Result<Vec<MessageReport>> {
     let newest = "
-        SELECT * FROM messages WHERE signup_id = $1 AND ($2 IS NULL OR recipient_hash = $2)
+        SELECT $columns FROM messages WHERE signup_id = $1 AND ($2 IS NULL OR recipient_hash = $2)
         ORDER BY created_at DESC, id DESC";
     reports(conn, sql(newest).bind(id).bind(recipient_hash))
 }
@@ -75,7 +75,7 @@ pub fn of_signup(
 /// What `provider` last answered to any of the newest 1,000 messages.
 pub fn last_answer(conn: &mut Connection, provider: &str) -> Result<Option<EventReport>> {
     sql("
-        SELECT * FROM message_events
+        SELECT $columns FROM message_events
         WHERE message_id = ANY(ARRAY(SELECT id FROM messages ORDER BY created_at DESC LIMIT 1000))
           AND provider = $1 AND disposition IS NOT NULL
         ORDER BY at DESC LIMIT 1")
@@ -86,7 +86,7 @@ pub fn last_answer(conn: &mut Connection, provider: &str) -> Result<Option<Event
 fn reports(conn: &mut Connection, query: Statement<'_>) -> Result<Vec<MessageReport>> {
     let messages: Vec<Message> = query.all(conn)?;
     let events: Vec<Event> =
-        sql("SELECT * FROM message_events WHERE message_id = ANY($1) ORDER BY message_id, revision")
+        sql("SELECT $columns FROM message_events WHERE message_id = ANY($1) ORDER BY message_id, revision")
             .column(&messages, |message| message.id)
             .all(conn)?;
     let mut trails: BTreeMap<Uuid, Vec<Event>> = BTreeMap::new();

@@ -54,7 +54,7 @@ pub fn insert(conn: &mut Connection, link: &ResetLink) -> Result<()> {
 pub fn lock(conn: &mut Connection, token_digests: &[Vec<u8>]) -> Result<Option<Seen>> {
     sql("
         WITH locked AS MATERIALIZED (SELECT * FROM reset_links WHERE token_digest = ANY($1) FOR UPDATE)
-        SELECT *, onceword_now() AS now FROM locked")
+        SELECT $columns FROM (SELECT *, onceword_now() AS now FROM locked) AS seen")
     .column(token_digests, |digest| &digest[..])
     .optional(conn)
 }

@@ -11,6 +11,11 @@ use crate::statement::SqlTyped;
 pub(crate) trait FromRow: Sized + 'static {
     /// A single value reads `column`. A struct ignores it and reads a column for each field.
     fn read<'a>(row: &impl NamedRow<'a, Pg>, column: &str) -> deserialize::Result<Self>;
+
+    /// Adds the names that [`Self::read`] reads.
+    fn list(column: &'static str, names: &mut Vec<&'static str>) {
+        names.push(column);
+    }
 }
 
 /// A statement that returns single values names its column `value`.
@@ -54,6 +59,11 @@ macro_rules! names {
 
 names!(Disposition, ErrorCode, Layer, MailKind, MessageState, Queue, Reason);
 
+/// The accessor only tells the field's type.
+pub(crate) fn list_field<S, T: FromRow>(_: fn(&S) -> &T, name: &'static str, names: &mut Vec<&'static str>) {
+    T::list(name, names);
+}
+
 /// Declares a struct that is read from a row, or makes one that is declared elsewhere readable.
 macro_rules! row {
     ($(#[$meta:meta])* $vis:vis struct $name:ident { $($(#[$doc:meta])* $see:vis $field:ident: $kind:ty,)+ }) => {
@@ -68,6 +78,10 @@ macro_rules! row {
                 _: &str,
             ) -> diesel::deserialize::Result<Self> {
                 Ok(Self { $($field: $crate::row::FromRow::read(row, stringify!($field))?),+ })
+            }
+
+            fn list(_: &'static str, names: &mut Vec<&'static str>) {
+                $($crate::row::list_field(|row: &Self| &row.$field, stringify!($field), names);)+
             }
         }
     };

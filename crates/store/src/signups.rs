@@ -83,12 +83,14 @@ pub fn insert(conn: &mut Connection, signups: &[&Signup]) -> Result<()> {
 }
 
 pub fn read(conn: &mut Connection, id: Uuid) -> Result<Option<Seen>> {
-    sql("SELECT *, onceword_now() AS now FROM signups WHERE id = $1").bind(id).optional(conn)
+    sql("SELECT $columns FROM (SELECT *, onceword_now() AS now FROM signups WHERE id = $1) AS seen")
+        .bind(id)
+        .optional(conn)
 }
 
 /// The newest 50. It reads the whole table: an index would slow every start for an operator's sake.
 pub fn of_recipient(conn: &mut Connection, recipient_hash: &[u8]) -> Result<Vec<Signup>> {
-    sql("SELECT * FROM signups WHERE recipient_hash = $1 ORDER BY id DESC LIMIT 50")
+    sql("SELECT $columns FROM signups WHERE recipient_hash = $1 ORDER BY id DESC LIMIT 50")
         .bind(recipient_hash)
         .all(conn)
 }
@@ -97,7 +99,7 @@ pub fn of_recipient(conn: &mut Connection, recipient_hash: &[u8]) -> Result<Vec<
 pub fn lock(conn: &mut Connection, id: Uuid) -> Result<Option<Seen>> {
     sql("
         WITH locked AS MATERIALIZED (SELECT * FROM signups WHERE id = $1 FOR UPDATE)
-        SELECT *, onceword_now() AS now FROM locked")
+        SELECT $columns FROM (SELECT *, onceword_now() AS now FROM locked) AS seen")
     .bind(id)
     .optional(conn)
 }

@@ -55,7 +55,11 @@ pub(crate) struct Statement<'a> {
     binds: Vec<Box<dyn QueryFragment<Pg> + 'a>>,
 }
 
-/// `text` holds `$1`, `$2` and so on, and never a value.
+/// Stands for the columns of the type that is read. A prepared `SELECT *` would fail from the moment that
+/// a migration adds a column.
+const COLUMNS: &str = "$columns";
+
+/// `text` holds `$1`, `$2` and so on, perhaps [`COLUMNS`], and never a value.
 pub(crate) fn sql<'a>(text: impl Into<Cow<'static, str>>) -> Statement<'a> {
     Statement { text: text.into(), binds: Vec::new() }
 }
@@ -83,7 +87,12 @@ impl<'a> Statement<'a> {
         Ok(self.execute(conn)?)
     }
 
-    pub fn all<T: FromRow>(self, conn: &mut Connection) -> Result<Vec<T>> {
+    pub fn all<T: FromRow>(mut self, conn: &mut Connection) -> Result<Vec<T>> {
+        if self.text.contains(COLUMNS) {
+            let mut names = Vec::new();
+            T::list("value", &mut names);
+            self.text = self.text.replace(COLUMNS, &names.join(", ")).into();
+        }
         Ok(self.load::<Row<T>>(conn)?.into_iter().map(|row| row.0).collect())
     }
 

@@ -28,7 +28,7 @@ pub fn add(conn: &mut Connection, recipient_hash: &[u8], suppression: &Suppressi
 /// The widest suppression that is in force.
 pub fn of_recipient(conn: &mut Connection, recipient_hash: &[u8]) -> Result<Option<SuppressionReport>> {
     sql("
-        SELECT * FROM suppressions WHERE recipient_hash = $1 AND expires_at > onceword_now()
+        SELECT $columns FROM suppressions WHERE recipient_hash = $1 AND expires_at > onceword_now()
         ORDER BY blocks_recovery DESC LIMIT 1")
     .bind(recipient_hash)
     .optional(conn)

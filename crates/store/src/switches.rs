@@ -30,7 +30,7 @@ pub fn change(conn: &mut Connection, change: Change) -> Result<Switches> {
         UPDATE switches SET
             signups_paused = coalesce($1, signups_paused), resends_paused = coalesce($2, resends_paused),
             admitted_percent = coalesce($3, admitted_percent)
-        RETURNING *")
+        RETURNING $columns")
     .bind(change.signups_paused)
     .bind(change.resends_paused)
     .bind(change.admitted_percent)

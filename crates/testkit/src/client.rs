@@ -12,6 +12,7 @@ use reqwest::Method;
 use reqwest::header::HeaderMap;
 use serde_json::{Value, json};
 
+use crate::fake_provider::WebhookPost;
 use crate::wait::DEADLINE;
 
 /// A client for plain HTTP on loopback. Its connections belong to the runtime that first uses them.
@@ -106,6 +107,12 @@ impl Api {
 
     pub fn redeem(&self, proof: &str) -> Request {
         self.post("/v1/signup/proofs/redeem").json(json!({ "proof": proof }))
+    }
+
+    /// A report from the provider of this name.
+    pub fn webhook(&self, provider: &str, post: &WebhookPost) -> Request {
+        let request = self.post(&format!("/v1/webhooks/{provider}")).anonymous().body(post.body.clone());
+        post.headers.iter().fold(request, |request, (name, value)| request.header(name, value))
     }
 }
 
