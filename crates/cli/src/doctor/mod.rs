@@ -1,6 +1,7 @@
 //! `onceword doctor`. Each check stands alone, so that one run shows every fault.
 
 mod delivery;
+mod signing_records;
 mod storage;
 
 use anyhow::ensure;
@@ -15,6 +16,8 @@ pub struct Command {
     /// Print one JSON object
     #[arg(long)]
     json: bool,
+    #[command(flatten)]
+    dns: signing_records::Flags,
 }
 
 text_enum! {
@@ -60,6 +63,7 @@ impl Command {
                 let conn = storage::check(&operator, &mut findings);
                 delivery::check(&operator.settings, conn, &mut findings);
                 findings.add("sender authorization", sender_authorization(&operator.settings));
+                findings.add("DNS signing records", signing_records::check(&operator.settings, &self.dns));
             }
             Err(error) => findings.add("settings", Err(error)),
         }
