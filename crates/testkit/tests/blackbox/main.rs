@@ -5,6 +5,7 @@ mod provider_kinds;
 
 mod conformance;
 mod kit;
+mod operations;
 mod reset;
 mod signup;
 mod templates;
