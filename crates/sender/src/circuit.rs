@@ -70,9 +70,14 @@ impl Circuit {
         }
     }
 
+    /// `false` once the circuit has opened since it gave the ticket.
+    pub fn honours(&self, ticket: Ticket) -> bool {
+        ticket.era == self.era
+    }
+
     /// `outcome` is `None` when no call was made after all.
     pub fn report(&mut self, ticket: Ticket, outcome: Option<&SubmitOutcome>, now: Instant) {
-        if ticket.era != self.era {
+        if !self.honours(ticket) {
             return;
         }
         match outcome {

@@ -34,6 +34,13 @@ pub struct Courier {
 /// Whether a step was carried out, or lost a race and must be planned again.
 type Done = Result<bool, StoreError>;
 
+enum Turn<'a> {
+    Now(Slot<'a>),
+    Later(Closed),
+    /// The message or the circuit changed during the wait.
+    PlanAgain,
+}
+
 impl Courier {
     /// Returns `false` when the service is stopping, and the delivery is left for another sender.
     pub async fn deliver(&self, id: Uuid) -> bool {
@@ -65,8 +72,9 @@ impl Courier {
         let turn = tokio::time::timeout(LONGEST_WAIT, self.wait_for_turn(&message, providers));
         let mut slot = match self.stopping.run_until_cancelled(turn).await {
             Some(Ok(turn)) => match turn? {
-                Ok(slot) => slot,
-                Err(closed) => return self.hold(message, closed.cause, closed.wait).await,
+                Turn::Now(slot) => slot,
+                Turn::Later(closed) => return self.hold(message, closed.cause, closed.wait).await,
+                Turn::PlanAgain => return Ok(false),
             },
             Some(Err(_)) => return self.hold(message, Reason::RateLimited, Duration::ZERO).await,
             None => return Ok(false),
@@ -96,17 +104,23 @@ impl Courier {
         .await
     }
 
-    async fn wait_for_turn(
-        &self,
-        message: &Message,
-        providers: &[usize],
-    ) -> Result<Result<Slot<'_>, Closed>, StoreError> {
+    async fn wait_for_turn(&self, message: &Message, providers: &[usize]) -> Result<Turn<'_>, StoreError> {
         let queue = message.row.kind.queue();
-        let slot = self.routes.slot(queue, providers).await;
-        if let Some(pacer) = slot.as_ref().ok().and_then(|slot| slot.route().pacer.as_ref()) {
-            pacer.wait_for_turn(queue).await?;
-        }
-        Ok(slot)
+        let slot = match self.routes.slot(queue, providers).await {
+            Ok(slot) => slot,
+            Err(closed) => return Ok(Turn::Later(closed)),
+        };
+        let Some(pacer) = &slot.route().pacer else { return Ok(Turn::Now(slot)) };
+        let paced = pacer.wait_for_turn(queue, || self.is_still_to_submit(message));
+        let has_turn = slot.revoked.run_until_cancelled(paced).await.transpose()?;
+        Ok(if has_turn == Some(true) { Turn::Now(slot) } else { Turn::PlanAgain })
+    }
+
+    async fn is_still_to_submit(&self, message: &Message) -> Result<bool, StoreError> {
+        Ok(self.ledger.load(message.row.delivery.id).await?.is_some_and(|current| {
+            current.row.delivery.revision == message.row.delivery.revision
+                && matches!(self.rules.plan(&current.row.delivery, current.moment()), Step::Submit { .. })
+        }))
     }
 
     /// A claim whose commit was not heard of may still have been written. Abandoned, it would turn into an

@@ -20,22 +20,29 @@ impl Pacer {
         Self { database, provider: provider.to_owned(), spacing, lines: Default::default() }
     }
 
-    pub async fn wait_for_turn(&self, queue: Queue) -> Result<(), StoreError> {
+    /// Gives up, with `false`, unless the mail `is_wanted` still: duplicates and dead codes in a long line
+    /// must not use up the rate.
+    pub async fn wait_for_turn<Wanted: Future<Output = Result<bool, StoreError>>>(
+        &self,
+        queue: Queue,
+        is_wanted: impl Fn() -> Wanted,
+    ) -> Result<bool, StoreError> {
         let _first_in_line = self.lines[queue as usize].lock().await;
         let spacing = self.spacing;
         // Recovery mail may book further ahead, so it wins when turns are scarce.
         let horizon = Duration::from_secs(if queue == Queue::Recovery { 15 } else { 1 });
-        loop {
+        while is_wanted().await? {
             let provider = self.provider.clone();
             let reserve = move |conn: &mut _| paces::reserve(conn, &provider, spacing, horizon);
             match self.database.run("reserve send turn", reserve).await? {
-                Some(wait) if wait.is_zero() => return Ok(()),
+                Some(wait) if wait.is_zero() => return Ok(true),
                 Some(wait) => {
                     tokio::time::sleep(wait).await;
-                    return Ok(());
+                    return Ok(true);
                 }
                 None => tokio::time::sleep(horizon / 2).await,
             }
         }
+        Ok(false)
     }
 }

@@ -9,6 +9,7 @@ use onceword_contracts::{Queue, Reason, SubmitOutcome};
 use onceword_providers::Provider;
 use onceword_service::Service;
 use tokio::sync::{Notify, Semaphore};
+use tokio_util::sync::CancellationToken;
 
 use crate::circuit::{Admission, Circuit, Ticket};
 use crate::metrics::Metrics;
@@ -29,6 +30,8 @@ pub struct Route {
 struct Traffic {
     circuit: Circuit,
     in_flight: [usize; Queue::ALL.len()],
+    /// Cancelled and replaced each time the circuit opens.
+    opened: CancellationToken,
 }
 
 /// By priority.
@@ -71,7 +74,11 @@ impl Routes {
                 provider,
                 pacer: settings.max_per_second.map(|rate| Pacer::new(service.database.clone(), name, rate)),
                 lookups: Semaphore::new(LOOKUPS_AT_ONCE),
-                traffic: Mutex::new(Traffic { circuit, in_flight: Default::default() }),
+                traffic: Mutex::new(Traffic {
+                    circuit,
+                    in_flight: Default::default(),
+                    opened: Default::default(),
+                }),
             });
         }
         Ok(Self { routes, freed: Default::default(), metrics })
@@ -94,7 +101,8 @@ impl Routes {
                 match traffic.circuit.admit(in_flight, Instant::now()) {
                     Admission::Go(ticket) => {
                         traffic.in_flight[queue as usize] += 1;
-                        return Ok(Slot { routes: self, provider, queue, ticket, outcome: None });
+                        let revoked = traffic.opened.clone();
+                        return Ok(Slot { routes: self, provider, queue, ticket, revoked, outcome: None });
                     }
                     Admission::Busy => is_busy = true,
                     Admission::Open { cause, wait } => closed.push(Closed { cause, wait }),
@@ -102,6 +110,8 @@ impl Routes {
             }
             match closed.into_iter().min_by_key(|closed| closed.wait) {
                 Some(closed) if !is_busy => return Err(closed),
+                // No slot is freed when a circuit's pause ends.
+                Some(closed) if !closed.wait.is_zero() => _ = tokio::time::timeout(closed.wait, freed).await,
                 _ => freed.await,
             }
         }
@@ -114,6 +124,8 @@ pub struct Slot<'a> {
     pub provider: usize,
     queue: Queue,
     ticket: Ticket,
+    /// Cancelled when the circuit opens: a call that has not begun by then should not.
+    pub revoked: CancellationToken,
     pub outcome: Option<SubmitOutcome>,
 }
 
@@ -127,9 +139,12 @@ impl Drop for Slot<'_> {
     fn drop(&mut self) {
         let (route, freed) = (self.route(), &self.routes.freed);
         let mut traffic = route.traffic.lock().unwrap();
-        let before = traffic.circuit.cause();
+        let (before, was_honoured) = (traffic.circuit.cause(), traffic.circuit.honours(self.ticket));
         traffic.in_flight[self.queue as usize] -= 1;
         traffic.circuit.report(self.ticket, self.outcome.as_ref(), Instant::now());
+        if was_honoured && !traffic.circuit.honours(self.ticket) {
+            std::mem::take(&mut traffic.opened).cancel();
+        }
         let after = traffic.circuit.cause();
         if before == after {
             // One for this slot, and one for the slot by which the window may have grown.
