@@ -4,6 +4,9 @@
 mod provider_kinds;
 
 mod conformance;
+mod delivery;
+mod feedback;
+mod hosted;
 mod kit;
 mod operations;
 mod reset;

@@ -1,0 +1,60 @@
+//! The database is away.
+
+use onceword_testkit::Request;
+
+use super::*;
+
+/// Repeats the request with its key, as a 503 asks.
+async fn retry(request: &Request) -> Result<Answer> {
+    wait_for("an answer but 503", async || Ok(Some(request.clone().await?).filter(|it| it.status != 503)))
+        .await
+}
+
+#[tokio::test]
+async fn with_the_database_down_a_start_gets_503_and_the_same_key_works_afterwards() -> Result<()> {
+    let hosted = start(StackBuilder::with_proxies).await?;
+    let (stack, link) = (&hosted.stack, hosted.stack.database_link());
+    for (email, is_silent) in [(ANA, false), (BO, true)] {
+        let request = stack.api().start(email);
+        if is_silent {
+            link.stall()
+        } else {
+            link.cut().await
+        }
+        let refused = request.clone().await?.assert_refused(503, "UNAVAILABLE");
+        assert_eq!(refused["retryable"], true);
+        try_join_all(Service::ALL.map(|service| hosted.wait_until_unready(service))).await?;
+
+        link.restore().await?;
+        let started = retry(&request).await?.assert_status(202);
+        let repeated = retry(&request).await?.assert_status(202);
+        assert!(repeated.is_replay());
+        assert_eq!(repeated["session_token"], started["session_token"]);
+        stack.wait_until_settled().await?;
+        assert_eq!(hosted.fake.received_by(email).len(), 1);
+    }
+    try_join_all(stack.all_replicas().iter().map(|replica| replica.wait_until_ready())).await?;
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_call_that_ends_while_the_database_is_down_is_recorded_afterwards() -> Result<()> {
+    let hosted = start(StackBuilder::with_proxies).await?;
+    let (sender, link) = (hosted.stack.replica(Service::Sender), hosted.stack.database_link());
+    hosted.fake.fail_all(Fault::Hang { taken: true });
+    let id = hosted.signup(ANA).await?.message;
+    hosted.taken(&id).await?;
+
+    link.cut().await;
+    hosted.restart_provider().await;
+    wait_until("the sender to miss the database", async || {
+        Ok(sender.log()?.contains("recording an outcome failed"))
+    })
+    .await?;
+    link.restore().await?;
+    hosted.stack.wait_until_settled().await?;
+    let message = retry(&hosted.stack.api().get(&format!("/v1/messages/{id}"))).await?;
+    assert_eq!(each(&message, "events", "reason"), ["connection_lost", "reconciled"]);
+    assert_eq!(hosted.fake.submits().len(), 1);
+    Ok(())
+}

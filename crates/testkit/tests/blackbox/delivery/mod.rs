@@ -1,0 +1,90 @@
+//! Mail on its way while servers, services and providers fail.
+
+mod backlog;
+mod broker;
+mod database;
+mod lifecycle;
+mod rate;
+
+use std::time::Duration;
+
+use anyhow::Result;
+use futures_util::future::try_join_all;
+use onceword_providers::ProviderKind;
+use onceword_testkit::fake_provider::Fault;
+use onceword_testkit::{Answer, FakeProvider, SIGNUP_QUEUE, Service, StackBuilder, wait_for, wait_until};
+use serde_json::{Value, json};
+
+use crate::hosted::{Hosted, Started, state_and_reason};
+
+const ANA: &str = "ana@example.com";
+const BO: &str = "bo@example.com";
+const MINUTE: Duration = Duration::from_mins(1);
+
+/// Postmark does not deduplicate, so every second submit shows as a second mail.
+async fn start(adjust: impl FnOnce(StackBuilder) -> StackBuilder) -> Result<Hosted> {
+    Hosted::start_with(FakeProvider::start(ProviderKind::Postmark).await, adjust).await
+}
+
+fn quick_retries(builder: StackBuilder) -> StackBuilder {
+    builder
+        .set("sender.retry_base", "200ms")
+        .set("sender.retry_cap", "400ms")
+        .set("sender.circuit_cooldown", "500ms")
+}
+
+/// One field of each of the message's `attempts` or `events`.
+fn each<'a>(message: &'a Answer, list: &str, field: &str) -> Vec<&'a Value> {
+    message[list].as_array().expect("a list").iter().map(|entry| &entry[field]).collect()
+}
+
+impl Hosted {
+    /// Signups for `NAME0@example.com` and so on.
+    async fn signups(&self, name: &str, count: usize) -> Result<Vec<Started>> {
+        let emails: Vec<_> = (0..count).map(|number| format!("{name}{number}@example.com")).collect();
+        let mut started = Vec::new();
+        for some in emails.chunks(5) {
+            started.extend(try_join_all(some.iter().map(|email| self.signup(email))).await?);
+        }
+        Ok(started)
+    }
+
+    async fn message_in(&self, id: &str, state: &str) -> Result<Answer> {
+        self.message_when(id, |message| message["state"] == state).await
+    }
+
+    /// The sum over all senders.
+    async fn sender_metric(&self, name: &str) -> Result<f64> {
+        let senders = self.stack.replicas(Service::Sender);
+        Ok(try_join_all(senders.iter().map(|sender| sender.metric(name, &[]))).await?.iter().sum())
+    }
+
+    async fn wait_until_published(&self) -> Result<()> {
+        let all_marked = "SELECT count(*) = 0 FROM outbox WHERE published_at IS NULL";
+        wait_until("the outbox to be published", async || self.stack.database().value(all_marked).await).await
+    }
+
+    /// Waits until the senders hold every signup mail that is not final.
+    async fn wait_until_consumed(&self) -> Result<()> {
+        self.wait_until_published().await?;
+        self.wait_for_depth(SIGNUP_QUEUE, 0).await
+    }
+
+    async fn wait_for_depth(&self, queue: &str, depth: u32) -> Result<()> {
+        let what = format!("{depth} deliveries in {queue}");
+        wait_until(&what, async || Ok(self.stack.broker().depth(queue).await? == depth)).await
+    }
+
+    async fn wait_until_unready(&self, service: Service) -> Result<()> {
+        let replica = self.stack.replica(service);
+        wait_until("a service to notice", async || Ok(!replica.is_ready().await)).await?;
+        replica.ensure_running()
+    }
+
+    /// Ends the provider's faults, and with them the calls that hang.
+    async fn restart_provider(&self) {
+        self.fake.refuse_connections().await;
+        self.fake.heal();
+        self.fake.listen().await;
+    }
+}
