@@ -171,7 +171,7 @@ fn line(count: usize, name: &str) {
 fn describe(drill: &Drill, cases: &[Case]) {
     println!("\nClients");
     line(cases.len(), "requests accepted");
-    line(drill.clients.retries.load(Relaxed), "retries after no answer or a 503");
+    line(drill.clients.retries.load(Relaxed), "retries after no answer, a 408 or a 503");
     line(drill.clients.replays.load(Relaxed), "answers that were replays");
 
     println!("\nProviders");

@@ -189,10 +189,11 @@ impl Clients {
         Ok(())
     }
 
-    /// Repeats the request, key and all, until an api gives an answer other than 503.
+    /// Repeats the request, key and all, until an api gives an answer other than 503. On an overloaded
+    /// machine a request can also be so slow to arrive that it gets a 408.
     async fn insist(&self, request: Request) -> Result<Answer> {
         wait_for("an api to answer", async || {
-            let answer = request.clone().await.ok().filter(|answer| answer.status != 503);
+            let answer = request.clone().await.ok().filter(|answer| !matches!(answer.status, 408 | 503));
             self.retries.fetch_add(answer.is_none().into(), Relaxed);
             self.replays.fetch_add(answer.as_ref().is_some_and(Answer::is_replay).into(), Relaxed);
             Ok(answer)
@@ -219,6 +220,6 @@ impl Clients {
 }
 
 fn accepted(answer: Answer) -> Result<Answer> {
-    ensure!(answer.status == 202, "a request was refused: {}", answer.text);
+    ensure!(answer.status == 202, "a request was refused with {}: {}", answer.status, answer.text);
     Ok(answer)
 }
