@@ -18,16 +18,17 @@ pub async fn watch(service: &Service) {
     let held = metrics::gauge("messages_held", "Waiting messages that a sender has put off");
     let oldest = metrics::gauge("oldest_waiting_age_seconds", "Age of the oldest waiting message");
     let overdue = metrics::gauge("longest_due_seconds", "The longest that a waiting message has been due");
+    let database_up = metrics::gauge("database_up", "0 while the backlog cannot be measured");
     // A gauge keeps its last value, so a cause that has passed must be set to zero.
     let mut causes = HashSet::from([(MessageState::Queued, None)]);
     loop {
         let began = Instant::now();
         for &queue in Queue::ALL {
             let measure = move |conn: &mut _| Ok((outbox::backlog(conn, queue)?, outbox::held(conn, queue)?));
-            // The publishing loop reports an outage.
-            let Ok((backlog, groups)) = service.database.run("measure backlog", measure).await else {
-                continue;
-            };
+            let measured = service.database.run("measure backlog", measure).await;
+            database_up.record(f64::from(measured.is_ok()), &[]);
+            // The publishing loop logs an outage.
+            let Ok((backlog, groups)) = measured else { continue };
             let queue = label("queue", queue.as_str());
             let labels = std::slice::from_ref(&queue);
             waiting.record(backlog.waiting as f64, labels);

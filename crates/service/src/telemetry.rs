@@ -12,7 +12,8 @@ use opentelemetry_sdk::resource::{EnvResourceDetector, TelemetryResourceDetector
 use opentelemetry_sdk::trace::{Sampler, SdkTracerProvider};
 use prometheus::Registry;
 use tracing::Level;
-use tracing_subscriber::filter::{LevelFilter, Targets};
+use tracing_subscriber::Layer;
+use tracing_subscriber::filter::{LevelFilter, Targets, filter_fn};
 use tracing_subscriber::layer::SubscriberExt;
 
 use crate::logs::JsonLogs;
@@ -66,7 +67,9 @@ impl Telemetry {
             .with_location(false)
             .with_threads(false)
             .with_target(false)
-            .with_tracked_inactivity(false);
+            .with_tracked_inactivity(false)
+            // Log lines become span events, which is wasted work without a collector.
+            .with_filter(filter_fn(move |metadata| metadata.is_span() || exported != LevelFilter::OFF));
         // Other libraries are not heard: they log URLs, headers and frames.
         let ours = Targets::new()
             .with_target("onceword", level.max(Level::INFO))
