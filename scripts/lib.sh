@@ -13,6 +13,8 @@ packages='
     mailpit          mailpit           -
     node             nodejs            -
     postgres         postgresql        postgresql
+    prometheus       prometheus        prometheus
+    promtool         -                 prometheus
     rabbitmq-server  rabbitmq-server   rabbitmq-server
     shellcheck       shellcheck        shellcheck
 '

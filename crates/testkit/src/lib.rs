@@ -29,26 +29,31 @@
 //! | cut off the database or broker | [`StackBuilder::with_proxies`], [`Stack::database_link`] |
 //! | restart them, or measure | [`Servers::start`], [`StackBuilder::servers`], [`StackBuilder::profile`] |
 //! | read or purge a queue | [`Stack::broker`] |
+//! | receive spans, or scrape metrics | [`Collector`], [`Prometheus`] |
 //! | run `onceword` | [`Stack::cli`] |
 //! | wait for a condition | [`wait_until`], [`wait_for`] |
 
 mod client;
+mod collector;
 pub mod fake_provider;
 mod inbox;
 mod port;
 mod process;
 mod programs;
+mod prometheus;
 mod proxy;
 mod servers;
 mod stack;
 mod wait;
 
 pub use client::{Answer, Api, Request, at_once, http, random_key};
+pub use collector::{Attributes, Collector, ExportedCount, ExportedSpan};
 pub use fake_provider::FakeProvider;
 pub use inbox::{Inbox, Mail, code_in, link_in};
 pub use port::Port;
 pub use process::{Process, Scratch};
 pub use programs::{Profile, find_program};
+pub use prometheus::{Prometheus, Sample};
 pub use proxy::Proxy;
 pub use servers::{Durability, Mailpit, Postgres, RabbitMq, Role, Servers};
 pub use stack::{

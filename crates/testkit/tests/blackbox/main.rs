@@ -8,6 +8,7 @@ mod delivery;
 mod feedback;
 mod hosted;
 mod kit;
+mod observability;
 mod operations;
 mod reset;
 mod signup;

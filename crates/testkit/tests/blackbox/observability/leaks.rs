@@ -1,0 +1,194 @@
+//! Plants secrets, then searches everything that Onceword stores or emits for them.
+
+use anyhow::{Context, Result};
+use base64::Engine;
+use base64::prelude::{BASE64_STANDARD_NO_PAD, BASE64_URL_SAFE_NO_PAD};
+use onceword_providers::ProviderKind;
+use onceword_testkit::fake_provider::Fault;
+use onceword_testkit::{
+    Collector, FakeProvider, RECOVERY_QUEUE, SIGNUP_QUEUE, Service, Stack, code_in, link_in, random_key,
+    wait_until,
+};
+use serde_json::json;
+
+use super::{Caller, bounce, exporting, mail, with_provider};
+use crate::reset;
+
+/// Searching for the local part alone also finds an address whose `@` is escaped.
+const LOCAL_PART: &str = "Zuleika.Quennell";
+const ADDRESS: &str = "Zuleika.Quennell@example.org";
+const USER_ID: &str = "user-who-forgot-it";
+const OWN_TOKEN: &str = "token-that-the-application-made";
+
+/// Something that Onceword wrote, in lower case.
+struct Place(String, String);
+
+impl Place {
+    fn new(name: &str, bytes: impl AsRef<[u8]>) -> Self {
+        Self(name.to_owned(), String::from_utf8_lossy(bytes.as_ref()).to_lowercase())
+    }
+
+    /// Shows that the search is not of an empty or unrelated text.
+    #[track_caller]
+    fn holding(self, evidence: &[&str]) -> Self {
+        for text in evidence {
+            assert!(self.1.contains(&text.to_lowercase()), "{} should hold {text}", self.0);
+        }
+        self
+    }
+
+    fn shows(&self, secret: &str) -> bool {
+        encodings(secret).iter().any(|form| self.1.contains(&form.to_lowercase()))
+    }
+}
+
+/// As text and in base64, and each of those in hex, which is how a dump writes bytes.
+fn encodings(secret: &str) -> Vec<String> {
+    let mut forms = vec![secret.to_owned(), secret.to_lowercase()];
+    for text in forms.clone() {
+        // Inside a longer text the secret begins at any of three offsets, and shares its outer characters.
+        for (offset, shared) in [(0, 0), (1, 2), (2, 3)] {
+            for engine in [BASE64_STANDARD_NO_PAD, BASE64_URL_SAFE_NO_PAD] {
+                let encoded = engine.encode(" ".repeat(offset) + &text);
+                forms.push(encoded[shared..encoded.len() - 1].to_owned());
+            }
+        }
+    }
+    forms.extend(Vec::from_iter(forms.iter().map(hex::encode)));
+    // A token could also be kept as the bytes that it spells.
+    forms.extend(BASE64_URL_SAFE_NO_PAD.decode(secret).map(hex::encode));
+    forms
+}
+
+#[tokio::test]
+async fn no_address_code_or_token_is_stored_or_emitted() -> Result<()> {
+    // This provider's search names the recipient.
+    let (collector, provider) = (Collector::start()?, FakeProvider::start(ProviderKind::Sendgrid).await);
+    let stack = exporting(with_provider(&provider), collector.address())
+        .replicas_of(Service::Sender, 0)
+        .set("telemetry.log_level", "debug")
+        // Long enough not to occur by chance.
+        .set("signup.code_length", 12)
+        .start()
+        .await?;
+    let (caller, key) = (Caller::new(), random_key());
+    let traced = |request: onceword_testkit::Request| request.header("traceparent", &caller.header(true));
+
+    let session =
+        traced(stack.api().start(ADDRESS).key(&key)).await?.assert_status(202).string("session_token");
+    traced(reset::issue(&stack, USER_ID, ADDRESS)).await?.assert_status(202);
+    let own_link = format!("{}?token={OWN_TOKEN}", reset::PAGE);
+    let command = |from| reset::command(json!({ "from": from, "to": ADDRESS, "reset_url": own_link }));
+    traced(reset::send(&stack, &command("security@example.com"))).await?.assert_status(202);
+    let ids: Vec<String> = stack.database().value("SELECT json_agg(id) FROM messages").await?;
+    let evidence = [&ids[0], &ids[1], &ids[2], &caller.trace_id].map(String::as_str);
+    let mut places = waiting_mail(&stack, &evidence).await?;
+
+    provider.fail_all(Fault::AcceptThenDrop);
+    stack.add(Service::Sender).await?;
+    stack.wait_until_settled().await?;
+    let texts = Vec::from_iter(provider.received().into_iter().map(|mail| mail.text));
+    let code = texts.iter().find(|text| !text.contains(reset::PAGE)).context("no signup mail")?;
+    let code = code_in(code)?;
+    let link = texts.iter().filter_map(|text| link_in(text, reset::PAGE).ok()).find(|link| *link != own_link);
+    let token = link.context("no reset mail")?.split_once("token=").context("no token")?.1.to_owned();
+
+    // Secrets also come in refused requests, and in the wrong places.
+    for (request, status) in [
+        (reset::send(&stack, &command("security@example.net")), 403),
+        (stack.api().get(&format!("/{ADDRESS}/{token}?code={code}")).header("User-Agent", ADDRESS), 404),
+        (stack.api().start_with(json!({ "email": format!("{ADDRESS} {code}") })), 400),
+        (stack.api().start_with(json!({ "email": [ADDRESS] })), 400),
+        (reset::send(&stack, &reset::command(json!({ ADDRESS: code }))), 400),
+        (stack.api().confirm(&token, &code), 401),
+        (stack.api().post("/v1/messages/search").json(json!({ "email": ADDRESS })), 200),
+        (reset::post(&stack, "links/inspect", json!({ "token": token })), 200),
+    ] {
+        let answer = traced(request).await?.assert_status(status);
+        if status >= 400 {
+            places.push(Place::new("a refusal", answer.text).holding(&[&caller.trace_id]));
+        }
+    }
+    let proof = traced(stack.api().confirm(&session, &code)).await?.assert_status(200).string("proof");
+    traced(stack.api().redeem(&proof)).await?.assert_status(200);
+    traced(reset::post(&stack, "links/redeem", json!({ "token": token }))).await?.assert_status(200);
+    bounce(&stack, &provider, &mail(&provider, ADDRESS, 1).await?).await?;
+
+    places.push(
+        Place::new("the last dump", stack.database().dump().await?)
+            .holding(&evidence)
+            .holding(&["hard_bounce"]),
+    );
+    places.push(
+        Place::new("explain", stack.cli(&["explain", ADDRESS, "--json"]).await?.success()?)
+            .holding(&evidence),
+    );
+    places.extend(telemetry(&stack, &collector, &evidence).await?);
+
+    let secrets = [LOCAL_PART, USER_ID, OWN_TOKEN, &code, &token, &session, &proof, &key, stack.api_key()];
+    for place in &places {
+        for secret in secrets {
+            assert!(!place.shows(secret), "{} shows {secret}", place.0);
+        }
+    }
+    assert_the_search_finds_a_leak(&stack, &code).await
+}
+
+/// The database and the broker while the three mails wait, with their payloads.
+async fn waiting_mail(stack: &Stack, evidence: &[&str]) -> Result<Vec<Place>> {
+    let (broker, mut queued) = (stack.broker(), Vec::new());
+    for (queue, count) in [(SIGNUP_QUEUE, 1), (RECOVERY_QUEUE, 2)] {
+        wait_until("the relay to publish", async || Ok(broker.depth(queue).await? >= count)).await?;
+        for message in broker.peek(queue).await? {
+            queued.extend(message.body);
+            queued.extend(format!("{:?}", message.properties).bytes());
+        }
+    }
+    assert_eq!(stack.database().value::<u32>("SELECT count(payload) FROM messages").await?, 3);
+    let dump = stack.database().dump().await?;
+    Ok(vec![
+        Place::new("the broker", queued).holding(evidence),
+        Place::new("the first dump", dump).holding(evidence),
+    ])
+}
+
+async fn telemetry(stack: &Stack, collector: &Collector, evidence: &[&str; 4]) -> Result<Vec<Place>> {
+    let (message_ids, trace_id) = evidence.split_at(3);
+    wait_until("the last spans and counts", async || {
+        let (spans, counts) = (collector.spans()?, collector.counts()?);
+        let has_spans = |name, least| spans.iter().filter(|span| span.name == name).count() >= least;
+        let has_count = |name| counts.iter().any(|count| count.name == name && count.value > 0);
+        Ok(has_spans("POST /v1/webhooks/{provider}", 1)
+            && has_spans("look up main", 3)
+            && ["onceword_provider_feedback", "onceword_outbox_published", "onceword_provider_lookups"]
+                .into_iter()
+                .all(has_count))
+    })
+    .await?;
+    let mut places = vec![
+        Place::new("spans", collector.bodies("traces").concat()).holding(message_ids),
+        Place::new("exported metrics", collector.bodies("metrics").concat()),
+    ];
+    for (service, counter) in [
+        (Service::Api, "onceword_messages_queued_total"),
+        (Service::Relay, "onceword_outbox_published_total"),
+        (Service::Sender, "onceword_messages_finished_total"),
+    ] {
+        let (replica, name) = (stack.replica(service), service.name());
+        wait_until(counter, async || Ok(replica.metric(counter, &[]).await? >= 3.0)).await?;
+        let metrics = Place::new(&format!("the {name}'s metrics"), replica.metrics().await?);
+        assert!(!evidence.iter().any(|id| metrics.shows(id)), "an id is a label in {}", metrics.0);
+        places.extend([metrics, Place::new(&format!("the {name}'s log"), replica.log()?).holding(trace_id)]);
+    }
+    Ok(places)
+}
+
+async fn assert_the_search_finds_a_leak(stack: &Stack, code: &str) -> Result<()> {
+    let bytes = |before| format!("convert_to('{before}{code} and more', 'UTF8')");
+    let base64 = |before| format!("encode({}, 'base64')", bytes(before));
+    for leak in [format!("'{code}'"), bytes(""), base64(""), base64("a"), base64("ab")] {
+        let written: String = stack.database().value(&format!("SELECT {leak}")).await?;
+        assert!(Place::new("a leak", &written).shows(code), "{written}");
+    }
+    Ok(())
+}
