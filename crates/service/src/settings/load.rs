@@ -72,6 +72,8 @@ impl Source for Table {
 
 #[cfg(test)]
 mod tests {
+    use std::collections::BTreeSet;
+
     use onceword_keys::SecretSetting;
 
     use super::*;
@@ -114,6 +116,46 @@ mod tests {
         ] {
             let error = load(text, &[]).unwrap_err();
             assert!(names.iter().all(|name| error.contains(name)) && !error.contains("s3cret"), "{error}");
+        }
+    }
+
+    /// The names of all settings, from the indentation of their pretty `Debug` form.
+    fn names(settings: &Settings) -> BTreeSet<String> {
+        let (mut names, mut section) = (BTreeSet::new(), "");
+        let text = format!("{settings:#?}");
+        for (start, _) in text.lines().filter_map(|line| line.split_once(": ")) {
+            let name = start.trim_start();
+            match ((start.len() - name.len()) / 4, section) {
+                (1, _) => section = name,
+                (3, "providers") => drop(names.insert(format!("providers.NAME.{name}"))),
+                (2, _) if section != "providers" => drop(names.insert(format!("{section}.{name}"))),
+                _ => {}
+            }
+        }
+        names
+    }
+
+    #[test]
+    fn the_docs_give_every_setting_and_its_default() {
+        let required = "providers.main.kind = 'mailpit'\n";
+        let defaults = load(required, &[]).unwrap();
+        let rows = include_str!("../../../../docs/settings.md").lines().filter_map(|line| {
+            let (name, rest) = line.strip_prefix("| `")?.split_once("` | ")?;
+            Some((name, rest.split_once(" | ")?.0))
+        });
+        let documented = BTreeSet::from_iter(rows.clone().map(|(name, _)| name.to_owned()));
+        let differences = Vec::from_iter(&documented ^ &names(&defaults));
+        assert!(differences.is_empty(), "docs/settings.md and the code differ in {differences:?}");
+
+        let shown = format!("{defaults:?}");
+        for (name, default) in rows.filter(|(name, _)| *name != "providers.NAME.kind") {
+            if default.starts_with('`') {
+                let text =
+                    format!("{required}{} = {}", name.replace("NAME", "main"), default.trim_matches('`'));
+                assert_eq!(format!("{:?}", load(&text, &[]).unwrap()), shown, "{name}");
+            } else {
+                assert!(shown.contains(&format!(" {}: None", name.rsplit('.').next().unwrap())), "{name}");
+            }
         }
     }
 }
