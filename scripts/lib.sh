@@ -9,9 +9,12 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.."
 #   name             conda-forge       Debian
 packages='
     chromium         -                 chromium
+    docker-compose   docker-compose    -
+    helm             kubernetes-helm   -
     libpq            libpq             libpq-dev
     mailpit          mailpit           -
     node             nodejs            -
+    pgbouncer        -                 pgbouncer
     postgres         postgresql        postgresql
     prometheus       prometheus        prometheus
     promtool         -                 prometheus
@@ -60,7 +63,8 @@ conda_client() { type -P "${MAMBA_EXE:-micromamba}" || type -P mamba || type -P 
 
 find_missing() {
     local folder name
-    for folder in /usr/lib/postgresql/*/bin /usr/lib/rabbitmq/bin "$cache"/*/bin; do
+    for folder in /usr/lib/postgresql/*/bin /usr/lib/rabbitmq/bin "$cache"/*/bin \
+        /usr/sbin /usr/libexec/docker/cli-plugins; do
         if [[ -d $folder && :$PATH: != *:"$folder":* ]]; then PATH+=:$folder; fi
     done
     missing=()

@@ -2,12 +2,12 @@
 
 use std::time::Duration;
 
-use anyhow::{Context, anyhow};
+use anyhow::{Context, anyhow, ensure};
 use lapin::options::QueueDeclareOptions;
 use lapin::protocol::constants::REPLY_SUCCESS;
 use lapin::tcp::OwnedTLSConfig;
 use lapin::types::{AMQPValue, FieldTable};
-use lapin::uri::AMQPUri;
+use lapin::uri::{AMQPScheme, AMQPUri};
 use lapin::{Channel, Connection, ConnectionProperties, DefaultConnectionBuilder};
 use onceword_contracts::{Queue, Secret};
 
@@ -30,6 +30,16 @@ impl Broker {
         let mut uri: AMQPUri = url.expose().parse().map_err(|_| {
             anyhow!("the setting broker.url must look like amqp://user:password@host:5672/vhost")
         })?;
+        if let Some(pem) = &ca_cert {
+            ensure!(
+                uri.scheme == AMQPScheme::AMQPS,
+                "the setting broker.ca_cert is given, but broker.url does not begin with amqps://"
+            );
+            ensure!(
+                pem.expose().contains("-----BEGIN CERTIFICATE-----"),
+                "the setting broker.ca_cert holds no PEM certificate; a path is written {{ file = \"path\" }}"
+            );
+        }
         uri.query.heartbeat.get_or_insert(HEARTBEAT_SECONDS);
         Ok(Self { uri, ca_cert })
     }

@@ -1,5 +1,6 @@
 //! The HTTP client of one provider. A request is made once, to the configured origin and no other.
 
+use std::error::Error;
 use std::time::Duration;
 
 use http::header::ACCEPT;
@@ -125,7 +126,14 @@ pub(crate) async fn exchange(request: RequestBuilder) -> Result<Answer, Reason> 
 
 async fn read_answer(client: &Client, request: Request) -> Result<Answer, Reason> {
     let mut response = client.execute(request).await.map_err(|error| {
-        if error.is_connect() { Reason::ConnectionFailed } else { Reason::ConnectionLost }
+        if !error.is_connect() {
+            return Reason::ConnectionLost;
+        }
+        // The innermost cause tells a bad certificate from a dead host, and quotes no URL.
+        let causes = std::iter::successors(error.source(), |&cause| cause.source());
+        let host = error.url().and_then(Url::host_str);
+        tracing::warn!(host, error = causes.last().map(ToString::to_string), "cannot connect to a provider");
+        Reason::ConnectionFailed
     })?;
     let mut body = Vec::new();
     while let Some(chunk) = response.chunk().await.map_err(|_| Reason::ConnectionLost)? {

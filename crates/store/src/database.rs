@@ -38,7 +38,10 @@ pub struct PoolOptions {
 /// One plain connection, for operator commands.
 pub fn connect(url: &Secret, transaction_pooler: bool) -> Result<Connection> {
     let (server, query) = url.expose().split_once('?').unwrap_or((url.expose(), ""));
-    let full_url = format!("{server}?{LIBPQ_DEFAULTS}&{query}");
+    // libpq's own default would answer a certificate that fails the check by going on without TLS.
+    let names_a_ca = query.split('&').any(|parameter| parameter.starts_with("sslrootcert="));
+    let tls_default = if names_a_ca { "&sslmode=verify-full" } else { "" };
+    let full_url = format!("{server}?{LIBPQ_DEFAULTS}{tls_default}&{query}");
     let mut conn = Connection::establish(&full_url).map_err(|error| {
         // libpq quotes the parts of a URL that it cannot parse, and one may be the password.
         let message = error.to_string();

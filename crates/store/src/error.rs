@@ -19,6 +19,13 @@ impl From<Error> for StoreError {
             Error::DatabaseError(DatabaseErrorKind::UniqueViolation, info) => {
                 Self::Duplicate(info.constraint_name().unwrap_or_default().to_owned())
             }
+            // A statement that was prepared in one session and run in another.
+            Error::DatabaseError(_, info) if info.message().contains("\"__diesel_stmt_") => {
+                Self::Failed(format!(
+                    "{}; behind PgBouncer in transaction mode, set database.transaction_pooler",
+                    info.message().trim()
+                ))
+            }
             Error::DatabaseError(_, info) => Self::Failed(info.message().trim().to_owned()),
             other => Self::Failed(other.to_string()),
         }

@@ -65,6 +65,14 @@ impl Api {
         Self { replicas, api_key: api_key.to_owned() }
     }
 
+    /// For replicas that speak HTTPS under this CA.
+    pub fn trusting(mut self, ca: &str) -> Result<Self> {
+        let client = reqwest::Client::builder().no_proxy().timeout(DEADLINE).pool_max_idle_per_host(0);
+        self.replicas.http =
+            client.tls_certs_only([reqwest::Certificate::from_pem(ca.as_bytes())?]).build()?;
+        Ok(self)
+    }
+
     /// Carries the API key, until [`Request::bearer`] or [`Request::anonymous`] says otherwise.
     pub fn request(&self, method: Method, path: &str) -> Request {
         let (replicas, path) = (self.replicas.clone(), path.to_owned());

@@ -44,6 +44,7 @@ mod prometheus;
 mod proxy;
 mod servers;
 mod stack;
+pub mod tls;
 mod wait;
 
 pub use client::{Answer, Api, Request, at_once, http, random_key};
@@ -51,11 +52,11 @@ pub use collector::{Attributes, Collector, ExportedCount, ExportedSpan};
 pub use fake_provider::FakeProvider;
 pub use inbox::{Inbox, Mail, code_in, link_in};
 pub use port::Port;
-pub use process::{Process, Scratch};
+pub use process::{Process, Scratch, isolated};
 pub use programs::{Profile, find_program};
 pub use prometheus::{Prometheus, Sample};
 pub use proxy::Proxy;
-pub use servers::{Durability, Mailpit, Postgres, RabbitMq, Role, Servers};
+pub use servers::{Durability, Mailpit, PgBouncer, Postgres, RabbitMq, Role, Servers};
 pub use stack::{
     Broker, CliOutput, DEAD_QUEUE, Database, QueuedMessage, RECOVERY_QUEUE, Replica, SIGNUP_QUEUE, Service,
     Signup, Stack, StackBuilder, variable,

@@ -5,7 +5,9 @@ mod demo;
 mod dev;
 mod drill;
 mod local;
+mod try_binaries;
 
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Result, bail};
@@ -22,6 +24,8 @@ enum Command {
     Dev,
     /// Run two of each service through every fault, then audit what the providers received
     Drill(drill::Options),
+    /// Verify a signup with the four binaries in a folder, away from the checkout
+    TryBinaries { folder: PathBuf },
 }
 
 #[tokio::main]
@@ -42,6 +46,7 @@ async fn run(command: Command) -> Result<()> {
             Command::Demo => demo::run().await,
             Command::Dev => dev::run().await,
             Command::Drill(options) => drill::run(options).await,
+            Command::TryBinaries { folder } => try_binaries::run(&folder).await,
         }
     };
     tokio::select! {

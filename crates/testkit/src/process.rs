@@ -31,7 +31,7 @@ fn pid_of(child: &Child) -> Pid {
 }
 
 /// A command that inherits only what it needs to run: no settings, proxies or cloud credentials.
-pub(crate) fn isolated(program: &Path) -> Command {
+pub fn isolated(program: &Path) -> Command {
     let inherited = ["PATH", "LD_LIBRARY_PATH", "RUST_BACKTRACE"];
     let mut command = Command::new(program);
     command.env_clear().envs(inherited.iter().filter_map(|name| Some((name, std::env::var_os(name)?))));

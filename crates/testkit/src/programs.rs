@@ -18,6 +18,7 @@ pub(crate) fn candidates(name: &str) -> impl Iterator<Item = PathBuf> {
     let path: Vec<_> = env::split_paths(&env::var_os("PATH").unwrap_or_default()).collect();
     let folders = path.into_iter().chain(bin_folders("/usr/lib/postgresql".into()));
     let folders = folders.chain(["/usr/lib/rabbitmq/bin".into()]).chain(bin_folders(cache_folder()));
+    let folders = folders.chain(["/usr/sbin".into(), "/usr/libexec/docker/cli-plugins".into()]);
     folders.map(move |folder| folder.join(name)).filter(|program| program.is_file())
 }
 

@@ -10,6 +10,7 @@ use anyhow::Context;
 use onceword_service::Service;
 use onceword_service::settings::ApiSettings;
 use rustls::ServerConfig;
+use rustls::crypto::CryptoProvider;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 
@@ -73,7 +74,8 @@ fn tls(settings: &ApiSettings) -> anyhow::Result<Option<ServerConfig>> {
     let chain = chain.context("the setting api.tls_cert is not PEM certificates")?;
     let key = PrivateKeyDer::from_pem_slice(key.expose().as_bytes()).ok();
     let key = key.context("the setting api.tls_key is not a PEM private key")?;
-    let config = ServerConfig::builder_with_provider(rustls::crypto::ring::default_provider().into());
+    let provider = CryptoProvider::get_default().context("no TLS implementation is installed")?;
+    let config = ServerConfig::builder_with_provider(provider.clone());
     let config =
         config.with_safe_default_protocol_versions()?.with_no_client_auth().with_single_cert(chain, key);
     config.map(Some).context("the settings api.tls_cert and api.tls_key do not fit together")

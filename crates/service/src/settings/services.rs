@@ -53,7 +53,7 @@ impl DatabaseSettings {
 #[serde(default, deny_unknown_fields)]
 pub struct BrokerSettings {
     pub url: Option<SecretSetting>,
-    /// PEM certificates to trust for `amqps`.
+    /// PEM certificates to trust for `amqps`, besides the system's.
     pub ca_cert: Option<SecretSetting>,
 }
 

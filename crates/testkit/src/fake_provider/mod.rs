@@ -8,7 +8,6 @@ mod faults;
 mod inbox;
 mod server;
 mod submit;
-mod tls;
 mod webhook_post;
 
 use std::sync::{Arc, Mutex, MutexGuard};
@@ -30,6 +29,8 @@ use dialects::Dialect;
 use faults::Faults;
 use inbox::Inbox;
 use server::Server;
+
+use crate::tls;
 
 #[derive(Default)]
 struct State {

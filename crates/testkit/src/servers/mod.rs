@@ -1,6 +1,7 @@
 //! PostgreSQL, RabbitMQ and Mailpit, each on loopback, with its data in a temporary folder.
 
 mod mailpit;
+mod pgbouncer;
 mod postgres;
 mod rabbitmq;
 
@@ -11,6 +12,7 @@ use anyhow::Result;
 use tokio::sync::OnceCell;
 
 pub use mailpit::Mailpit;
+pub use pgbouncer::PgBouncer;
 pub(crate) use postgres::with_connection;
 pub use postgres::{Durability, Postgres, Role};
 pub use rabbitmq::RabbitMq;

@@ -14,7 +14,7 @@ use tokio::sync::Mutex;
 
 use crate::process::isolated;
 use crate::programs::candidates;
-use crate::{Port, Process, Scratch, random_key};
+use crate::{Port, Process, Scratch, random_key, tls};
 
 /// An immediate shutdown. Unlike SIGKILL it frees the server's shared memory.
 const IMMEDIATE: Signal = Signal::SIGQUIT;
@@ -41,6 +41,9 @@ pub enum Role {
 }
 
 impl Role {
+    /// The roles of a deployment: all but the superuser.
+    pub const DEPLOYED: [Self; 5] = [Self::Owner, Self::Api, Self::Relay, Self::Sender, Self::Publisher];
+
     pub fn name(self) -> &'static str {
         match self {
             Self::Superuser => "postgres",
@@ -61,9 +64,9 @@ pub struct Postgres {
     /// PostgreSQL refuses to run as root, so root runs it as this user.
     stand_in: Option<User>,
     port: Port,
-    password: String,
+    pub(super) password: String,
     durability: Durability,
-    log: PathBuf,
+    pub(super) log: PathBuf,
 }
 
 impl Postgres {
@@ -83,7 +86,7 @@ impl Postgres {
         };
         postgres.initialise().await?;
         postgres.start().await?;
-        for role in [Role::Owner, Role::Api, Role::Relay, Role::Sender, Role::Publisher] {
+        for role in Role::DEPLOYED {
             let (name, password) = (role.name(), &postgres.password);
             postgres.administer(format!("CREATE ROLE {name} LOGIN PASSWORD '{password}'")).await?;
         }
@@ -123,8 +126,17 @@ impl Postgres {
         self.end(IMMEDIATE).await
     }
 
+    /// Restarts it with [`tls::CERTIFICATE`]. It still takes plain connections.
+    pub async fn offer_tls(&self) -> Result<()> {
+        self.write("data/server.crt", tls::CERTIFICATE)?;
+        self.write("data/server.key", &tls::key_pem())?;
+        self.administer("ALTER SYSTEM SET ssl = on".into()).await?;
+        self.stop().await?;
+        self.start().await
+    }
+
     /// `address` is this server's, or that of a proxy to it.
-    pub(crate) fn url(&self, role: Role, address: SocketAddr, database: &str) -> String {
+    pub fn url(&self, role: Role, address: SocketAddr, database: &str) -> String {
         format!("postgres://{}:{}@{address}/{database}", role.name(), self.password)
     }
 
@@ -142,10 +154,8 @@ impl Postgres {
     }
 
     async fn initialise(&self) -> Result<()> {
-        let password_file = self.folder.path().join("password");
-        fs::write(&password_file, &self.password)?;
+        self.write("password", &self.password)?;
         if let Some(user) = &self.stand_in {
-            chown(&password_file, Some(user.uid.as_raw()), None)?;
             chown(self.folder.path(), Some(user.uid.as_raw()), None)?;
         }
         let mut command = self.command("initdb");
@@ -154,8 +164,17 @@ impl Postgres {
         Process::spawn(command, &self.log)?.finish().await
     }
 
-    fn command(&self, program: &str) -> Command {
-        let mut command = isolated(&self.program(program));
+    /// A file in the folder where [`Self::command`] runs, for its user alone.
+    pub(super) fn write(&self, name: &str, text: &str) -> Result<()> {
+        let file = self.folder.path().join(name);
+        fs::write(&file, text)?;
+        fs::set_permissions(&file, PermissionsExt::from_mode(0o600))?;
+        Ok(chown(&file, self.stand_in.as_ref().map(|user| user.uid.as_raw()), None)?)
+    }
+
+    /// `program` is one of the server's own, or a whole path.
+    pub(super) fn command(&self, program: impl AsRef<Path>) -> Command {
+        let mut command = isolated(&self.bin.join(program));
         command.current_dir(self.folder.path()).env("TZ", "UTC");
         if let Some(user) = &self.stand_in {
             command.uid(user.uid.as_raw()).gid(user.gid.as_raw());

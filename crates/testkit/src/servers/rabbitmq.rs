@@ -12,7 +12,7 @@ use tokio::sync::Mutex;
 
 use crate::process::isolated;
 use crate::programs::candidates;
-use crate::{Port, Process, Scratch, find_program, http, random_key};
+use crate::{Port, Process, Scratch, find_program, http, random_key, tls};
 
 /// It switches to the system's `rabbitmq` user and folders. The real script is among the other candidates.
 const DEBIAN_WRAPPER: &str = "/usr/sbin/rabbitmq-server";
@@ -29,6 +29,7 @@ pub struct RabbitMq {
     folder: Scratch,
     program: PathBuf,
     amqp: Port,
+    amqps: Port,
     management: Port,
     distribution: Port,
     epmd: Port,
@@ -51,6 +52,7 @@ impl RabbitMq {
             folder: Scratch::new()?,
             program,
             amqp: Port::reserve()?,
+            amqps: Port::reserve()?,
             management: Port::reserve()?,
             distribution: Port::reserve()?,
             epmd,
@@ -72,6 +74,11 @@ impl RabbitMq {
 
     pub async fn pid(&self) -> Result<u32> {
         Ok(self.process.lock().await.as_ref().context("RabbitMQ is not running")?.id())
+    }
+
+    /// Where it speaks TLS, with [`tls::CERTIFICATE`].
+    pub fn tls_address(&self) -> SocketAddr {
+        self.amqps.address()
     }
 
     /// Starts it again, with the same ports and data.
@@ -110,8 +117,7 @@ impl RabbitMq {
 
     pub(super) async fn create_vhost(&self, name: &str) -> Result<()> {
         // Declaring a queue that dead-letters takes read on it and write on the default exchange.
-        let (queues, default_exchange) = (r"^onceword\.", r"^amq\.default$");
-        let services = json!({ "configure": queues, "write": default_exchange, "read": queues });
+        let services: Value = serde_json::from_str(include_str!("../../fixtures/broker-permissions.json"))?;
         let everything = json!({ "configure": ".*", "write": ".*", "read": ".*" });
         self.manage(Method::PUT, &format!("vhosts/{name}"), json!({})).await?;
         for (user, rights) in
@@ -131,7 +137,14 @@ impl RabbitMq {
     }
 
     fn configure(&self) -> Result<()> {
+        let (certificate, key) = (self.folder.path().join("tls.crt"), self.folder.path().join("tls.key"));
+        fs::write(&certificate, tls::CERTIFICATE)?;
+        fs::write(&key, tls::key_pem())?;
         let settings = [
+            format!("listeners.ssl.1 = {}", self.tls_address()),
+            format!("ssl_options.certfile = {}", certificate.display()),
+            format!("ssl_options.keyfile = {}", key.display()),
+            "ssl_options.verify = verify_none".into(),
             format!("listeners.tcp.1 = {}", self.address()),
             "management.tcp.ip = 127.0.0.1".into(),
             format!("management.tcp.port = {}", self.management.number()),

@@ -1,5 +1,6 @@
 //! Choosing a stack's shape, and setting it up as an operator would.
 
+use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock};
 
@@ -8,7 +9,7 @@ use futures_util::future::try_join_all;
 
 use super::replica::Variables;
 use super::{Broker, Database, Service, Stack, variable};
-use crate::{FakeProvider, Inbox, Mailpit, Profile, Proxy, RabbitMq, Scratch, Servers};
+use crate::{FakeProvider, Inbox, Mailpit, PgBouncer, Profile, Proxy, RabbitMq, Scratch, Servers};
 
 /// By default: the shared servers, one replica of each service, a Mailpit of its own as the provider
 /// `mailpit`, the sender domain `example.com` and the link origin `https://app.example.com`.
@@ -22,7 +23,9 @@ pub struct StackBuilder {
     fakes: usize,
     inbox_url: Option<String>,
     has_proxies: bool,
+    pooler: Option<SocketAddr>,
     profile: Profile,
+    binaries: Option<PathBuf>,
     logs: Option<PathBuf>,
 }
 
@@ -36,7 +39,9 @@ impl Default for StackBuilder {
             fakes: 0,
             inbox_url: None,
             has_proxies: false,
+            pooler: None,
             profile: Profile::default(),
+            binaries: None,
             logs: None,
         };
         builder
@@ -97,6 +102,16 @@ impl StackBuilder {
         Self { has_proxies: true, ..self }
     }
 
+    /// The services and the command reach the database through it.
+    pub fn behind(self, pooler: &PgBouncer) -> Self {
+        Self { pooler: Some(pooler.address()), ..self }.set("database.transaction_pooler", true)
+    }
+
+    /// Runs the binaries in this folder, in place of the workspace's.
+    pub fn binaries(self, folder: &Path) -> Self {
+        Self { binaries: Some(folder.to_owned()), ..self }
+    }
+
     pub fn profile(self, profile: Profile) -> Self {
         Self { profile, ..self }
     }
@@ -149,7 +164,9 @@ impl StackBuilder {
             broker: Broker { url: servers.rabbitmq.url(RabbitMq::ADMIN, servers.rabbitmq.address(), &name) },
             api: OnceLock::new(),
             api_key: String::new(),
+            pooler: self.pooler,
             profile: self.profile,
+            binaries: self.binaries,
             shows_logs,
             variables,
             logs,

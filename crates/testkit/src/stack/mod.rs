@@ -7,6 +7,7 @@ mod database;
 mod replica;
 
 use std::fs;
+use std::net::SocketAddr;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::process::{ExitStatus, Stdio};
@@ -38,7 +39,9 @@ pub struct Stack {
     broker: Broker,
     api: OnceLock<Api>,
     api_key: String,
+    pooler: Option<SocketAddr>,
     profile: Profile,
+    binaries: Option<PathBuf>,
     shows_logs: bool,
     variables: Variables,
     logs: PathBuf,
@@ -144,7 +147,7 @@ impl Stack {
 
     /// One more replica, not yet started, so that its settings can be changed first.
     pub async fn prepare(&self, service: Service) -> Result<Arc<Replica>> {
-        let binary = self.profile.binary(&format!("onceword-{}", service.name())).await?;
+        let binary = self.binary(&format!("onceword-{}", service.name())).await?;
         let mut replicas = self.replicas.lock().unwrap();
         let number = replicas.iter().filter(|replica| replica.service() == service).count() + 1;
         let name = format!("{}-{number}", service.name());
@@ -163,7 +166,7 @@ impl Stack {
 
     /// What [`Self::cli`] runs, for a caller that needs other variables or input.
     pub async fn cli_command(&self) -> Result<Command> {
-        let mut command = Command::from(isolated(&self.profile.binary("onceword").await?));
+        let mut command = Command::from(isolated(&self.binary("onceword").await?));
         command.envs(self.variables(self.folder(), Role::Owner, Some(RabbitMq::ADMIN)));
         command.current_dir(self.folder()).stdin(Stdio::null()).kill_on_drop(true);
         Ok(command)
@@ -185,6 +188,13 @@ impl Stack {
         wait_until("every message to settle", async || self.database.value(none_open).await).await
     }
 
+    async fn binary(&self, name: &str) -> Result<PathBuf> {
+        match &self.binaries {
+            Some(folder) => Ok(folder.join(name)),
+            None => self.profile.binary(name).await,
+        }
+    }
+
     /// Gives the replica a folder that links to the settings file and to its own keys alone.
     fn service_variables(&self, service: Service, folder: &Path) -> Result<Variables> {
         fs::create_dir_all(folder.join("keys"))?;
@@ -202,7 +212,8 @@ impl Stack {
 
     fn variables(&self, folder: &Path, role: Role, broker_user: Option<&str>) -> Variables {
         let Servers { postgres, rabbitmq, .. } = self.servers();
-        let database = self.database_link.as_ref().map_or(postgres.address(), Proxy::address);
+        let database = self.database_link.as_ref().map(Proxy::address).or(self.pooler);
+        let database = database.unwrap_or(postgres.address());
         let broker = self.broker_link.as_ref().map_or(rabbitmq.address(), Proxy::address);
         let mut variables = Variables::from([
             ("ONCEWORD_CONFIG".to_owned(), folder.join(SETTINGS_FILE).display().to_string()),

@@ -38,7 +38,7 @@ impl Service {
         }
     }
 
-    pub(super) fn role(self) -> Role {
+    pub fn role(self) -> Role {
         match self {
             Self::Api => Role::Api,
             Self::Relay => Role::Relay,

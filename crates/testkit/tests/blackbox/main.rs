@@ -5,6 +5,7 @@ mod provider_kinds;
 
 mod conformance;
 mod delivery;
+mod deploy;
 mod feedback;
 mod hosted;
 mod kit;

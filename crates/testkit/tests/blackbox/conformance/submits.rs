@@ -177,7 +177,7 @@ async fn a_redirect_is_not_followed(kind: ProviderKind) -> Result<()> {
 async fn a_private_ca_is_trusted_and_a_wrong_one_is_refused(kind: ProviderKind) -> Result<()> {
     let fake = FakeProvider::start_with_tls(kind).await;
     // It has the right CA's name, and another key.
-    let wrong_ca = include_str!("../../../fixtures/providers/wrong-ca.pem");
+    let wrong_ca = onceword_testkit::tls::WRONG_CA;
     let doubting = provider_for(&fake, json!({ "ca_cert": wrong_ca })).await?;
     assert_eq!(doubting.submit(&mail(), new_attempt()).await, UNREACHED);
     assert_eq!(fake.request_count(), 0);

@@ -1,0 +1,174 @@
+//! The Helm chart without a cluster: the real binaries get what each rendered pod would.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+
+use anyhow::{Context, Result};
+use onceword_testkit::{Port, Scratch, find_program, isolated, variable};
+use serde_json::{Value, from_value, json};
+
+use super::container::Container;
+use super::{assert_fails, checkout, make_secrets, run};
+
+fn helm(home: &Path, arguments: &[&str]) -> Result<Command> {
+    let mut helm = isolated(&find_program("helm")?);
+    helm.env("HOME", home).current_dir(checkout()).args(arguments);
+    Ok(helm)
+}
+
+struct Release(Vec<Value>);
+
+impl Release {
+    /// The example values, and then `changes`.
+    async fn render(changes: Value) -> Result<Self> {
+        let home = Scratch::new()?;
+        let (values, manifests) = (home.path().join("changes.json"), home.path().join("manifests.yaml"));
+        fs::write(&values, changes.to_string())?;
+        let mut template = helm(home.path(), &["template", "onceword", "deploy/helm"])?;
+        template.args(["--values", "deploy/helm/example-values.yaml", "--values"]).arg(values);
+        fs::write(&manifests, run(template).await?)?;
+        let mut convert = helm(home.path(), &["template", "crates/testkit/fixtures/yaml-to-json"])?;
+        convert.arg(format!("--set-file=manifests={}", manifests.display()));
+        let converted = run(convert).await?;
+        let line = converted.lines().find(|line| line.starts_with('{')).context("no JSON")?;
+        Ok(Self(from_value(serde_json::from_str::<Value>(line)?["items"].take())?))
+    }
+
+    fn find(&self, kind: &str, name: &str) -> Option<&Value> {
+        self.0.iter().find(|object| object["kind"] == kind && object["metadata"]["name"] == name)
+    }
+
+    #[track_caller]
+    fn spec(&self, kind: &str, workload: &str) -> &Value {
+        let Some(object) = self.find(kind, &format!("onceword-{workload}")) else {
+            panic!("no {kind} for {workload}")
+        };
+        &object["spec"]
+    }
+
+    /// `folder` holds the files that the Secrets are made from.
+    fn container(&self, kind: &str, workload: &str, folder: &Path) -> Result<Container> {
+        let pod = &self.spec(kind, workload)["template"]["spec"];
+        let own = &pod["containers"][0];
+        let variables = items(&own["env"]).map(|entry| (string(&entry["name"]), string(&entry["value"])));
+        let container = Container::new(from_value(own["command"].clone())?, variables.collect())?;
+        for mount in items(&own["volumeMounts"]) {
+            let volume = items(&pod["volumes"]).find(|volume| volume["name"] == mount["name"]);
+            let (volume, mut files) = (volume.context("a mount has no volume")?, BTreeMap::new());
+            if let Some(name) = volume["configMap"]["name"].as_str() {
+                files = from_value(self.find("ConfigMap", name).context("no ConfigMap")?["data"].clone())?;
+            }
+            for source in items(&volume["projected"]["sources"]) {
+                files.extend(documented_secret(&string(&source["secret"]["name"]), folder)?);
+            }
+            for (name, text) in files {
+                container.mount(&format!("{}/{name}", string(&mount["mountPath"])), &text)?;
+            }
+        }
+        Ok(container)
+    }
+}
+
+fn items(value: &Value) -> impl Iterator<Item = &Value> {
+    value.as_array().into_iter().flatten()
+}
+
+fn string(value: &Value) -> String {
+    value.as_str().expect("the field is text").to_owned()
+}
+
+/// The entries of a Secret, as the manual's `kubectl` command makes them.
+fn documented_secret(name: &str, folder: &Path) -> Result<BTreeMap<String, String>> {
+    let manual = fs::read_to_string(checkout().join("docs/deployment.md"))?.replace("\\\n", " ");
+    let start = format!("kubectl create secret generic {name} ");
+    let flags = manual.lines().find_map(|line| line.strip_prefix(&start));
+    let entry = |flag: &str| {
+        let (key, file) = flag.trim_start_matches("--from-file=").split_once('=').context("no KEY=FILE")?;
+        Ok((key.to_owned(), fs::read_to_string(folder.join(file))?))
+    };
+    flags.with_context(|| format!("the manual does not make {name}"))?.split_whitespace().map(entry).collect()
+}
+
+#[tokio::test]
+async fn the_chart_passes_helm_lint_and_names_a_bad_value() -> Result<()> {
+    let home = Scratch::new()?;
+    for values in ["--values=deploy/helm/example-values.yaml", "--set=image.repository=onceword"] {
+        run(helm(home.path(), &["lint", "--strict", "deploy/helm", values])?).await?;
+    }
+    for (changes, named) in [
+        (json!({ "image": { "repository": "" } }), "image.repository"),
+        (json!({ "api": { "replica": 3 } }), "replica"),
+        (json!({ "api": { "reaches": ["cache"] } }), "api.reaches has cache"),
+        (json!({ "sender": { "autoscaling": { "prometheusUrl": "" } } }), "prometheusUrl"),
+    ] {
+        assert_fails(Release::render(changes).await, named);
+    }
+    Ok(())
+}
+
+#[tokio::test]
+async fn the_binaries_accept_the_charts_settings_and_the_manuals_secrets() -> Result<()> {
+    let (folder, closed) = (Scratch::new()?, Port::reserve()?);
+    let (folder, nowhere) = (folder.path(), closed.address());
+    let secrets = folder.join("secrets");
+    make_secrets(&secrets, &format!("postgres://{nowhere}/onceword"), &format!("amqp://{nowhere}/onceword"))
+        .await?;
+    fs::write(secrets.join("provider-key"), "re_example\n")?;
+    fs::write(secrets.join("webhook-secret"), "whsec_ZXhhbXBsZQ==\n")?;
+    // Helm reads every number as a float, and its merge takes `false` for unset.
+    let settings = json!({
+        "database": { "transaction_pooler": true },
+        "signup": { "allow_anonymous": false, "anonymous_sends_per_hour": 2_000_000, "code_ttl": "5m" },
+        "brand": { "name": "Açaí \"&\" Co" },
+        "providers": { "main": { "url": format!("https://{nowhere}") } },
+    });
+    let release = Release::render(json!({ "settings": settings })).await?;
+    for service in ["api", "relay", "sender"] {
+        let mut container = release.container("Deployment", service, folder)?;
+        run(container.command(&["--check"]).await?).await?;
+        container.variables.insert(variable("signup.code_lenght"), "6".into());
+        assert_fails(run(container.command(&["--check"]).await?).await, "code_lenght");
+    }
+    // The command has no `--check`. It turns to the database only once its settings are accepted.
+    let migrate = release.container("Job", "migrate", folder)?;
+    assert_fails(run(migrate.command(&[]).await?).await, "the database cannot be reached");
+    let mut operator = release.container("Deployment", "operator", folder)?;
+    operator.arguments = vec!["onceword".into()];
+    assert_fails(run(operator.command(&["api-keys", "list"]).await?).await, "the database cannot be reached");
+    Ok(())
+}
+
+#[tokio::test]
+async fn each_service_is_probed_fenced_and_scaled_on_its_own() -> Result<()> {
+    let release = Release::render(json!({})).await?;
+    let settings = &release.find("ConfigMap", "onceword-settings").context("no settings")?["data"];
+    let settings: Value = toml::from_str(&string(&settings["onceword.toml"]))?;
+    for (service, scaler, reaches_broker, reaches_providers) in [
+        ("api", "HorizontalPodAutoscaler", false, false),
+        ("relay", "HorizontalPodAutoscaler", true, false),
+        ("sender", "ScaledObject", true, true),
+    ] {
+        let deployment = release.spec("Deployment", service);
+        let container = &deployment["template"]["spec"]["containers"][0];
+        for probe in ["livenessProbe", "readinessProbe"] {
+            let is_probed = |port: &&Value| port["name"] == container[probe]["httpGet"]["port"];
+            let port = &items(&container["ports"]).find(is_probed).context("no such port")?["containerPort"];
+            assert_eq!(settings[service]["operator_listen"], format!("0.0.0.0:{port}"));
+        }
+        let (pods, policy) =
+            (&deployment["template"]["metadata"]["labels"], release.spec("NetworkPolicy", service));
+        assert_eq!(&policy["podSelector"]["matchLabels"], pods);
+        assert_eq!(&release.spec("PodDisruptionBudget", service)["selector"]["matchLabels"], pods);
+        let reaches = |port: u16| {
+            items(&policy["egress"]).flat_map(|rule| items(&rule["ports"])).any(|open| open["port"] == port)
+        };
+        assert_eq!([5432, 5671, 443].map(reaches), [true, reaches_broker, reaches_providers], "{service}");
+        assert_eq!(release.spec(scaler, service)["scaleTargetRef"]["name"], format!("onceword-{service}"));
+        assert!(deployment["replicas"].is_null(), "an upgrade would undo the autoscaler's work");
+    }
+    let query = string(&release.spec("ScaledObject", "sender")["triggers"][0]["metadata"]["query"]);
+    assert!(query.contains("onceword_messages_due"), "{query}");
+    Ok(())
+}

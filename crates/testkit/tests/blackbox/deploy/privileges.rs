@@ -1,0 +1,85 @@
+//! What each database role and broker user is denied. Every other test shows that they have enough.
+
+use anyhow::Result;
+use lapin::options::{BasicGetOptions, ExchangeDeclareOptions, QueueDeclareOptions};
+use lapin::types::FieldTable;
+use lapin::{Channel, Connection, ConnectionProperties, ExchangeKind};
+use onceword_testkit::{DEAD_QUEUE, RabbitMq, Role, SIGNUP_QUEUE, Service, Stack};
+use url::Url;
+
+use super::assert_fails;
+
+/// Each statement, and the only roles of a deployment besides the owner that may run it.
+const ALLOWED: &[(&str, &[Role])] = &[
+    ("SELECT code_digest FROM signups", &[Role::Api]),
+    ("SELECT replaced_digests FROM signups", &[Role::Api]),
+    ("SELECT sealed FROM signups", &[Role::Api]),
+    ("SELECT token_digest FROM reset_links", &[Role::Api]),
+    ("SELECT sealed_user_id FROM reset_links", &[Role::Api]),
+    ("SELECT digest FROM api_keys", &[Role::Api]),
+    ("SELECT fingerprint FROM idempotency_keys", &[Role::Api]),
+    ("SELECT outcome FROM idempotency_keys", &[Role::Api]),
+    ("SELECT recipient_hash FROM refusals", &[Role::Api]),
+    ("SELECT payload FROM messages", &[Role::Api, Role::Sender]),
+    ("SELECT recipient_hash FROM messages", &[Role::Api, Role::Sender]),
+    ("SELECT message_id FROM outbox", &[Role::Api, Role::Relay, Role::Sender]),
+    ("SELECT files FROM template_versions", &[Role::Api, Role::Sender, Role::Publisher]),
+    ("UPDATE signups SET verified_at = now()", &[Role::Api]),
+    ("UPDATE messages SET payload = NULL", &[Role::Api, Role::Sender]),
+    ("UPDATE messages SET withdrawn = NULL", &[Role::Api]),
+    ("UPDATE messages SET expires_at = now()", &[]),
+    ("UPDATE message_events SET reason = NULL", &[]),
+    ("DELETE FROM message_events", &[Role::Relay]),
+    ("DELETE FROM refusals", &[Role::Relay]),
+    ("INSERT INTO api_keys (name, digest, scopes) VALUES ('mine', 'x', '{}')", &[]),
+    ("UPDATE switches SET signups_paused = true", &[]),
+    (
+        "INSERT INTO template_versions (kind, version, digest, files) VALUES ('signup', 'x', '', '{}')",
+        &[Role::Publisher],
+    ),
+    ("INSERT INTO rollout_steps (kind, version, percent) VALUES ('signup', 'v1', 5)", &[Role::Publisher]),
+    ("TRUNCATE messages", &[]),
+];
+
+#[tokio::test]
+async fn each_role_and_broker_user_is_denied_what_it_does_not_need() -> Result<()> {
+    let stack = Stack::builder().without_mailpit().replicas(0).replicas_of(Service::Relay, 1).start().await?;
+    for role in [Role::Api, Role::Relay, Role::Sender, Role::Publisher] {
+        for (statement, allowed) in ALLOWED {
+            let outcome = stack.database().execute_as(role, &format!("BEGIN; {statement}; ROLLBACK")).await;
+            let is_denied =
+                outcome.as_ref().is_err_and(|error| error.to_string().contains("permission denied"));
+            let is_right = if allowed.contains(&role) { outcome.is_ok() } else { is_denied };
+            assert!(is_right, "{role:?}: {statement}: {outcome:?}");
+        }
+        assert_fails(
+            stack.database().execute_as(role, "DROP FUNCTION onceword_now CASCADE").await,
+            "must be owner",
+        );
+    }
+
+    for user in [RabbitMq::RELAY, RabbitMq::SENDER] {
+        let (get, durable) = (BasicGetOptions::default(), QueueDeclareOptions::durable());
+        let connection = connect_as(&stack, user).await?;
+        let channel = async || -> Result<Channel> { Ok(connection.create_channel().await?) };
+        channel().await?.basic_get(SIGNUP_QUEUE.into(), get).await?;
+        assert_refused(channel().await?.basic_get(DEAD_QUEUE.into(), get).await);
+        assert_refused(channel().await?.queue_declare("mine".into(), durable, FieldTable::default()).await);
+        let (kind, options) = (ExchangeKind::Fanout, ExchangeDeclareOptions::default());
+        assert_refused(
+            channel().await?.exchange_declare("mine".into(), kind, options, FieldTable::default()).await,
+        );
+    }
+    Ok(())
+}
+
+async fn connect_as(stack: &Stack, user: &str) -> Result<Connection> {
+    let mut url = Url::parse(stack.broker().url())?;
+    url.set_username(user).expect("the URL has a host");
+    Ok(Connection::connect(url.as_str(), ConnectionProperties::default()).await?)
+}
+
+#[track_caller]
+fn assert_refused<T>(outcome: lapin::Result<T>) {
+    assert_fails(outcome.map_err(Into::into), "ACCESS_REFUSED");
+}

@@ -1,0 +1,33 @@
+{{- $policy := .Values.networkPolicy }}
+{{- if $policy.enabled }}
+{{- range $name := list "api" "relay" "sender" "migrate" "operator" }}
+{{- $workload := list $ $name }}
+{{- $ingress := list }}
+{{- if eq $name "api" }}
+{{- $ingress = append $ingress (dict "from" $policy.callers "ports" (list (dict "port" 8080))) }}
+{{- end }}
+{{- $port := include "onceword.operatorPort" $name }}
+{{- if and $port $policy.monitors }}
+{{- $ingress = append $ingress (dict "from" $policy.monitors "ports" (list (dict "port" (atoi $port)))) }}
+{{- end }}
+{{- $egress := list }}
+{{- range (get $.Values $name).reaches }}
+{{- $unknown := printf "%s.reaches has %s, which networkPolicy.destinations lacks" $name . }}
+{{- $egress = append $egress (required $unknown (get $policy.destinations .)) }}
+{{- end }}
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  {{- include "onceword.metadata" $workload | nindent 2 }}
+  {{- if eq $name "migrate" }}
+  {{- include "onceword.beforeMigration" $ | nindent 2 }}
+  {{- end }}
+spec:
+  podSelector:
+    matchLabels: {{- include "onceword.selector" $workload | nindent 6 }}
+  policyTypes: [Ingress, Egress]
+  ingress: {{- toYaml $ingress | nindent 4 }}
+  egress: {{- toYaml $egress | nindent 4 }}
+{{- end }}
+{{- end }}
