@@ -172,7 +172,7 @@ impl Request {
     async fn send(self) -> Result<Answer> {
         let mut request = self.replicas.request(self.method, &self.path);
         for (name, value) in self.headers {
-            request = request.header(name, value);
+            request = request.header(name, value.into_bytes());
         }
         if let Some(body) = self.body {
             request = request.body(body);

@@ -117,17 +117,27 @@ async fn a_template_fault_is_a_refusal_that_names_version_and_variable() -> Resu
 }
 
 #[tokio::test]
-async fn each_required_field_is_required() -> Result<()> {
+async fn each_value_that_a_built_in_mail_needs_is_required() -> Result<()> {
     let stack = api_only().start().await?;
-    let good = command(json!({}));
-    for field in good.as_object().unwrap().keys() {
-        let mut command = good.clone();
-        command.as_object_mut().unwrap().remove(field);
-        let refused = send(&stack, &command).await?.assert_refused(400, "MISSING_FIELD");
-        assert_has(&audit_row(&stack, &refused).await?, json!({ "field": field }));
+    let user = json!({ "user_id": "user-1", "to": ANA });
+    for (route, good) in [
+        (COMMANDS, command(json!({}))),
+        ("/v1/password-reset/links", user.clone()),
+        ("/v1/password-reset/completions", user),
+        ("/v1/signup", json!({ "email": ANA })),
+    ] {
+        let request = stack.api().post(route).key("one-key");
+        for field in good.as_object().unwrap().keys() {
+            let mut body = good.clone();
+            body.as_object_mut().unwrap().remove(field);
+            let refused = request.clone().json(body).await?.assert_refused(400, "MISSING_FIELD");
+            let evidence = json!({ "field": field, "route": format!("POST {route}") });
+            assert_has(&audit_row(&stack, &refused).await?, evidence);
+        }
+        // Refusals are not remembered, so the same key and id serve the mended request.
+        request.json(good).await?.assert_status(202);
     }
-    // Refusals are not remembered, so the same key and id serve the mended command.
-    send(&stack, &good).await?.assert_status(202);
+    assert_eq!(count(&stack, "messages").await?, 4);
     Ok(())
 }
 

@@ -1,6 +1,8 @@
 //! Addresses and locales, as people give them.
 
 use anyhow::Result;
+use onceword_providers::ProviderKind;
+use onceword_testkit::FakeProvider;
 use serde_json::json;
 
 use super::*;
@@ -43,7 +45,9 @@ async fn a_non_ascii_local_part_needs_its_setting() -> Result<()> {
     let refused = stack.api().start(joao).await?.assert_refused(400, "INVALID_ADDRESS");
     assert!(refused.string("detail").contains(setting), "{}", refused.text);
 
-    let stack = Stack::builder().set(setting, true).start().await?;
+    // The real Mailpit takes this mail, but files it under no `To`.
+    let provider = FakeProvider::start(ProviderKind::Mailpit).await;
+    let stack = Stack::builder().provider("main", &provider).set(setting, true).start().await?;
     verify(&stack, &stack.signup(joao).await?).await.map(drop)
 }
 

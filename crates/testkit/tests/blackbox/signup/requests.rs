@@ -92,7 +92,7 @@ async fn the_frameworks_own_refusals_are_problem_documents() -> Result<()> {
 #[tokio::test]
 async fn the_api_serves_the_openapi_file_of_the_repository() -> Result<()> {
     let stack = Stack::builder().start().await?;
-    let served = stack.api().get("/openapi.json").anonymous().await?.assert_status(200);
+    let served = stack.api().get("/v1/openapi.json").anonymous().await?.assert_status(200);
     assert_eq!(served.header("Content-Type"), Some("application/json"));
     assert!(served.text == include_str!("../../../../../proto-schemas/openapi.json"));
     Ok(())
