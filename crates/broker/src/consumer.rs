@@ -1,7 +1,9 @@
 use anyhow::Context;
 use futures_util::StreamExt;
 use lapin::Acker;
-use lapin::options::{BasicAckOptions, BasicConsumeOptions, BasicQosOptions, BasicRejectOptions};
+use lapin::options::{
+    BasicAckOptions, BasicCancelOptions, BasicConsumeOptions, BasicQosOptions, BasicRejectOptions,
+};
 use lapin::types::FieldTable;
 use onceword_contracts::{Envelope, Queue};
 
@@ -18,6 +20,10 @@ pub struct Receipt(Acker);
 impl Receipt {
     pub async fn ack(self) {
         _ = self.0.ack(BasicAckOptions::default()).await;
+    }
+
+    pub async fn give_back(self) {
+        _ = self.0.reject(BasicRejectOptions { requeue: true }).await;
     }
 
     pub async fn dead_letter(self) {
@@ -41,6 +47,19 @@ impl Consumer {
         let delivery = self.deliveries.next().await.context("the broker ended the subscription")??;
         let envelope = serde_json::from_slice::<Envelope>(&delivery.data).ok();
         Ok((envelope.filter(|envelope| envelope.version == Envelope::VERSION), Receipt(delivery.acker)))
+    }
+
+    /// Takes no more deliveries, and gives back those not yet read. Receipts still work.
+    pub async fn unsubscribe(&mut self) {
+        let cancel = async {
+            self.link.channel.basic_cancel(self.deliveries.tag(), BasicCancelOptions::default()).await?;
+            while let Some(delivery) = self.deliveries.next().await {
+                Receipt(delivery?.acker).give_back().await;
+            }
+            Ok(())
+        };
+        // Closing gives them back too, only later.
+        _ = within_deadline(cancel).await;
     }
 
     /// Sends the pending acks and gives back what was not settled.

@@ -77,6 +77,10 @@ impl Lane {
             self.connected.set(false);
             outage.wait("consuming", &error, stopping).await;
         }
+        // Other senders take the waiting mail now, not after this one's slowest call.
+        if let Some(consumer) = &mut consumer {
+            consumer.unsubscribe().await;
+        }
         self.tasks.close();
         self.tasks.wait().await;
         if let Some(consumer) = consumer {
@@ -103,6 +107,8 @@ impl Lane {
             self.tasks.spawn(async move {
                 if courier.deliver(envelope.message_id).instrument(span).await {
                     receipt.ack().await;
+                } else {
+                    receipt.give_back().await;
                 }
                 drop(room);
             });

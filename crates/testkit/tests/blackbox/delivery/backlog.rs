@@ -107,7 +107,7 @@ async fn after_an_outage_one_call_goes_first_and_then_the_backlog_drains() -> Re
     hosted.fake.fail_all(Fault::Hang { taken: true });
     hosted.fake.listen().await;
     wait_until("the first call", async || Ok(hosted.fake.received_count() > 0)).await?;
-    let held = async || hosted.sender_metric("onceword_messages_held_total").await;
+    let held = async || hosted.sender_metric("onceword_holds_total").await;
     let held_before = held().await?;
     wait_until("the backlog to come round twice", async || Ok(held().await? >= held_before + 40.0)).await?;
     assert_eq!(hosted.fake.submits().len(), 1);
@@ -140,7 +140,7 @@ async fn no_first_try_retry_or_repeat_begins_at_or_after_expiry() -> Result<()> 
     for (id, state) in [(&to_repeat, "unresolved"), (&to_retry, "expired"), (&untried, "expired")] {
         let message = hosted.message(id).await?;
         assert_eq!(message["state"], state);
-        assert_eq!(message.string("expires_at").parse::<chrono::DateTime<chrono::Utc>>()?, expiry);
+        assert_eq!(message.string("expires_at").parse::<DateTime<Utc>>()?, expiry);
     }
     assert_eq!((hosted.fake.submits().len(), hosted.fake.received_count()), (2, 0));
     Ok(())

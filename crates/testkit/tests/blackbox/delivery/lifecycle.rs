@@ -49,17 +49,22 @@ async fn services_start_in_any_order_and_before_their_servers() -> Result<()> {
 
 #[tokio::test]
 async fn on_sigterm_a_sender_finishes_its_call_and_leaves_the_rest_to_others() -> Result<()> {
-    let hosted = start(|builder| builder.set("sender.concurrency", 1)).await?;
+    let hosted =
+        start(|builder| builder.set("providers.main.max_per_second", 100).set("relay.rescue_after", "1h"))
+            .await?;
     let sender = hosted.stack.replica(Service::Sender);
     hosted.fake.fail_all(Fault::Hang { taken: true });
     let in_flight = hosted.signup(ANA).await?.message;
     hosted.taken(&in_flight).await?;
+    hosted.set_next_turn(Utc::now() + 60 * MINUTE).await?;
     let waiting = hosted.signups("waiting", 3).await?;
+    hosted.wait_until_consumed().await?;
 
     sender.signal(Signal::SIGTERM)?;
     hosted.wait_until_unready(Service::Sender).await?;
-    let recovery = hosted.reset(BO).await?;
-    hosted.wait_until_published().await?;
+    let late = hosted.signup(BO).await?.message;
+    hosted.wait_for_depth(SIGNUP_QUEUE, 4).await?;
+    hosted.set_next_turn(Utc::now()).await?;
     sender.ensure_running()?;
     hosted.restart_provider().await;
     assert!(sender.stop().await?.success());
@@ -68,7 +73,7 @@ async fn on_sigterm_a_sender_finishes_its_call_and_leaves_the_rest_to_others() -
 
     sender.start().await?;
     hosted.stack.wait_until_settled().await?;
-    for id in waiting.iter().map(|signup| &signup.message).chain([&in_flight, &recovery]) {
+    for id in waiting.iter().map(|signup| &signup.message).chain([&in_flight, &late]) {
         assert_eq!(each(&hosted.message(id).await?, "attempts", "disposition"), ["accepted"]);
     }
     assert_eq!(hosted.fake.submits().len(), 5);

@@ -9,6 +9,7 @@ mod rate;
 use std::time::Duration;
 
 use anyhow::Result;
+use chrono::{DateTime, Utc};
 use futures_util::future::try_join_all;
 use onceword_providers::ProviderKind;
 use onceword_testkit::fake_provider::Fault;
@@ -59,14 +60,11 @@ impl Hosted {
         Ok(try_join_all(senders.iter().map(|sender| sender.metric(name, &[]))).await?.iter().sum())
     }
 
-    async fn wait_until_published(&self) -> Result<()> {
-        let all_marked = "SELECT count(*) = 0 FROM outbox WHERE published_at IS NULL";
-        wait_until("the outbox to be published", async || self.stack.database().value(all_marked).await).await
-    }
-
     /// Waits until the senders hold every signup mail that is not final.
     async fn wait_until_consumed(&self) -> Result<()> {
-        self.wait_until_published().await?;
+        let all_marked = "SELECT count(*) = 0 FROM outbox WHERE published_at IS NULL";
+        wait_until("the outbox to be published", async || self.stack.database().value(all_marked).await)
+            .await?;
         self.wait_for_depth(SIGNUP_QUEUE, 0).await
     }
 
@@ -79,6 +77,15 @@ impl Hosted {
         let replica = self.stack.replica(service);
         wait_until("a service to notice", async || Ok(!replica.is_ready().await)).await?;
         replica.ensure_running()
+    }
+
+    /// The turns of `max_per_second` follow the wall clock, so a test moves the next one.
+    async fn set_next_turn(&self, at: DateTime<Utc>) -> Result<()> {
+        let replace = format!(
+            "INSERT INTO provider_paces VALUES ('main', '{at}')
+             ON CONFLICT (provider) DO UPDATE SET next_turn_at = excluded.next_turn_at"
+        );
+        self.stack.database().execute(&replace).await
     }
 
     /// Ends the provider's faults, and with them the calls that hang.

@@ -1,6 +1,6 @@
 //! A provider's `max_per_second`.
 
-use chrono::{DateTime, TimeDelta, Utc};
+use chrono::TimeDelta;
 
 use super::*;
 
@@ -9,28 +9,19 @@ fn slowest(builder: StackBuilder) -> StackBuilder {
     builder.set("providers.main.max_per_second", 0.1).set("providers.main.timeout", "5m")
 }
 
-/// Turns follow the wall clock, so a test moves the next one instead of the time.
-async fn set_next_turn(hosted: &Hosted, at: DateTime<Utc>) -> Result<()> {
-    let replace = format!(
-        "INSERT INTO provider_paces VALUES ('main', '{at}')
-         ON CONFLICT (provider) DO UPDATE SET next_turn_at = excluded.next_turn_at"
-    );
-    hosted.stack.database().execute(&replace).await
-}
-
 #[tokio::test]
 async fn the_send_rate_holds_across_three_senders_and_both_queues() -> Result<()> {
     let hosted =
         start(|builder| builder.replicas_of(Service::Sender, 3).set("providers.main.max_per_second", 2))
             .await?;
-    set_next_turn(&hosted, Utc::now() + 60 * MINUTE).await?;
+    hosted.set_next_turn(Utc::now() + 60 * MINUTE).await?;
     hosted.signups("user", 24).await?;
     try_join_all([ANA, ANA, BO, BO].map(|email| hosted.reset(email))).await?;
     hosted.wait_until_consumed().await?;
     assert_eq!(hosted.fake.request_count(), 0);
 
     let began = Utc::now();
-    set_next_turn(&hosted, began).await?;
+    hosted.set_next_turn(began).await?;
     hosted.stack.wait_until_settled().await?;
     // A slow machine only makes submits later, so this bound needs no allowance for it.
     let submits = hosted.fake.submits();
@@ -48,7 +39,7 @@ async fn the_send_rate_holds_across_three_senders_and_both_queues() -> Result<()
 #[tokio::test]
 async fn dead_codes_in_the_line_use_up_no_turn() -> Result<()> {
     let hosted = start(slowest).await?;
-    set_next_turn(&hosted, Utc::now() + 60 * MINUTE).await?;
+    hosted.set_next_turn(Utc::now() + 60 * MINUTE).await?;
     let dead = hosted.signups("dead", 5).await?;
     hosted.wait_until_consumed().await?;
     for signup in dead {
@@ -57,7 +48,7 @@ async fn dead_codes_in_the_line_use_up_no_turn() -> Result<()> {
     let live = hosted.signup(ANA).await?;
 
     let began = Utc::now();
-    set_next_turn(&hosted, began).await?;
+    hosted.set_next_turn(began).await?;
     hosted.sent(&live.message).await?;
     let next: DateTime<Utc> =
         hosted.stack.database().value("SELECT next_turn_at FROM provider_paces").await?;
@@ -76,7 +67,7 @@ async fn mail_that_waits_for_its_turn_fails_over_when_the_circuit_opens() -> Res
     .await?;
     hosted.fake.fail_all(Fault::Hang { taken: true });
     hosted.taken(&hosted.signup(ANA).await?.message).await?;
-    set_next_turn(&hosted, Utc::now() + 60 * MINUTE).await?;
+    hosted.set_next_turn(Utc::now() + 60 * MINUTE).await?;
     // While the clock stands, mail that is put off even once never leaves.
     hosted.stack.database().freeze_clock().await?;
     let waiting = hosted.signups("waiting", 3).await?;
