@@ -23,7 +23,7 @@ export function noticeFor(problem: Problem): Notice | undefined {
   const { attempts_left: tries, retry_after_seconds: wait } = problem;
   const error = (text: Notice["text"]): Notice => ({ tone: "error", text });
   const missed = (sentence: "wrongCode" | "oldCode"): Notice | undefined =>
-    tries ? { tone: "invalid", text: (m) => `${m[sentence]} ${m.triesLeft(tries)}` } : undefined;
+    tries ? { tone: "invalid", text: (m) => `${m[sentence]} ${unbroken(m.triesLeft(tries))}` } : undefined;
   switch (problem.code) {
     case "CODE_EXPIRED":
     case "ATTEMPTS_EXHAUSTED":
@@ -58,6 +58,8 @@ export function noticeFor(problem: Problem): Notice | undefined {
   }
   return error((m) => m.unexpected(problem.trace_id));
 }
+
+const unbroken = (text: string) => text.replaceAll(" ", "\u00a0");
 
 /** Rounded up, so that coming back at the time named works. */
 function when(messages: Messages, seconds: number | null | undefined): string {

@@ -145,7 +145,6 @@ export class View {
       if (this.#input.getAttribute(name) !== value) this.#input.setAttribute(name, value);
     }
     setText(this.#label, isCode ? m.codeLabel(screen.status.code_length) : m.addressLabel);
-    this.#input.placeholder = isCode ? "•".repeat(screen.status.code_length) : "";
     this.#input.ariaInvalid = String(notice?.tone === "invalid");
     this.#input.setAttribute("aria-describedby", this.#newest.hidden ? "notice" : "notice newest");
 
