@@ -1,0 +1,222 @@
+import assert from "node:assert/strict";
+import { describe, test } from "node:test";
+import { audit, button, codeInput, enterCode, newPage, SCRIPT_URL, sees } from "./support/browser.js";
+import {
+  advanceServerClock,
+  backend,
+  countMessages,
+  env,
+  mail,
+  newAddress,
+  pauseSignups,
+  valueOf,
+} from "./support/stack.js";
+import { waitFor } from "./support/wait.js";
+
+const PASSWORD = "a first long password";
+const NEW_PASSWORD = "a second long password";
+
+async function submit(page, fields, name) {
+  for (const [label, value] of Object.entries(fields)) await page.getByLabel(label).fill(value);
+  await Promise.all([page.waitForEvent("load"), button(page, name).click()]);
+}
+
+async function askForCode(page, email) {
+  await page.goto("/signup");
+  await submit(page, { "Email address": email }, "Send me a code");
+}
+
+async function signIn(page, email, password) {
+  await page.goto("/signin");
+  await submit(page, { "Email address": email, Password: password }, "Sign in");
+}
+
+async function signUp(t) {
+  const page = await newPage(t);
+  const email = newAddress();
+  await askForCode(page, email);
+  await enterCode(page, (await mail(email)).code);
+  await sees(page, "Choose a password");
+  await submit(page, { "New password": PASSWORD }, "Create account");
+  return { page, email };
+}
+
+/** All that the browser gets from the forgot-password form. */
+async function forget(page, email) {
+  await page.goto("/forgot");
+  const answer = page.waitForResponse((response) => response.request().method() === "POST");
+  await submit(page, { "Email address": email }, "Send me a link");
+  const headers = { ...(await (await answer).allHeaders()), date: "" };
+  return { status: (await answer).status(), headers, url: page.url(), html: await page.content() };
+}
+
+function post(path, form, headers = {}) {
+  return fetch(env.DEMO_URL + path, {
+    method: "POST",
+    body: new URLSearchParams(form),
+    headers,
+    redirect: "manual",
+  });
+}
+
+describe("the example", () => {
+  test("signs a person up, out and in", async (t) => {
+    const page = await newPage(t);
+    const email = newAddress();
+    await page.goto("/");
+    await audit(page, "example-signup");
+    await submit(page, { "Email address": "ana@localhost" }, "Send me a code");
+    await sees(page, "We can’t send to that address");
+    await audit(page, "example-signup-refused");
+
+    await submit(page, { "Email address": email }, "Send me a code");
+    await sees(page, "We sent a code to");
+    await audit(page, "example-verify");
+    await page.keyboard.type((await mail(email)).code);
+    await page.keyboard.press("Enter");
+    await sees(page, `${email} is verified`);
+    await audit(page, "example-password");
+    await submit(page, { "New password": "short" }, "Create account");
+    await sees(page, "too short");
+    await audit(page, "example-password-refused");
+    await submit(page, { "New password": PASSWORD }, "Create account");
+    await sees(page, `Welcome, ${email}`);
+    await audit(page, "example-account");
+
+    await submit(page, {}, "Sign out");
+    await audit(page, "example-signin");
+    await signIn(page, email, NEW_PASSWORD);
+    await sees(page, "don’t match");
+    await audit(page, "example-signin-refused");
+    await signIn(page, email.toUpperCase(), PASSWORD);
+    await sees(page, `Welcome, ${email}`);
+  });
+
+  test("tells only the address's owner that it has an account, and a code signs nobody in", async (t) => {
+    const { email } = await signUp(t);
+    const page = await newPage(t);
+    await askForCode(page, email);
+    await enterCode(page, (await mail(email, 2)).code);
+    await sees(page, "You already have an account");
+    await audit(page, "example-already-signed-up");
+
+    await page.request.post("/password", { form: { password: NEW_PASSWORD } });
+    await page.goto("/");
+    await sees(page, "Create your account");
+    await signIn(page, email, PASSWORD);
+    await sees(page, "You’re signed in");
+  });
+
+  test("goes back to its form after a typo, and then uses the new address", async (t) => {
+    const page = await newPage(t);
+    await askForCode(page, newAddress());
+    await button(page, "Use a different address").click();
+    await page.waitForURL("/signup");
+    const email = newAddress();
+    await submit(page, { "Email address": email }, "Send me a code");
+    await codeInput(page).waitFor();
+    await enterCode(page, (await mail(email)).code);
+    await sees(page, `${email} is verified`);
+  });
+
+  test("offers a next step when the script does not load, a quota is used up, or signups are paused", async (t) => {
+    const page = await newPage(t);
+    const email = newAddress();
+    await page.route(SCRIPT_URL, (route) => route.abort());
+    await askForCode(page, email);
+    await sees(page, "reload this page");
+    await audit(page, "example-no-script");
+
+    for (let sends = 1; sends < 5; sends++) valueOf(await backend.start({ email }));
+    await askForCode(page, email);
+    await sees(page, /Too many codes have been requested\. Try again in \d+ min\./);
+    await audit(page, "example-signup-limited");
+
+    t.after(() => pauseSignups(false));
+    await pauseSignups(true);
+    await askForCode(page, newAddress());
+    await sees(page, "The problem is on our side");
+    await audit(page, "example-unavailable");
+  });
+
+  test("resets a password by link, once, and sends the notice", async (t) => {
+    const { page: otherDevice, email } = await signUp(t);
+    const page = await newPage(t);
+    await page.goto("/forgot");
+    await audit(page, "example-forgot");
+    await submit(page, { "Email address": "ana@localhost" }, "Send me a link");
+    await sees(page, "That isn’t an email address");
+    await audit(page, "example-forgot-refused");
+    await forget(page, email);
+    await audit(page, "example-link-sent");
+    const { link } = await mail(email, 2);
+
+    const scannerVisit = await fetch(link);
+    assert.equal(scannerVisit.status, 200);
+    const requests = [];
+    page.on("request", (request) => requests.push(request.allHeaders()));
+    await page.goto(link);
+    await audit(page, "example-reset");
+    await submit(page, { "New password": "short" }, "Change password");
+    await sees(page, "too short");
+    await audit(page, "example-reset-refused");
+    await submit(page, { "New password": NEW_PASSWORD }, "Change password");
+    await sees(page, "Password changed");
+    await audit(page, "example-reset-done");
+    const referrers = (await Promise.all(requests)).map(({ referer }) => referer ?? "");
+    assert.deepEqual(new Set(referrers), new Set([""]));
+    assert.match((await mail(email, 3)).subject, /password was changed/);
+
+    await page.goto(link);
+    await sees(page, "This link no longer works");
+    await audit(page, "example-link-dead");
+    await otherDevice.reload();
+    await sees(otherDevice, "Create your account");
+    await signIn(page, email, PASSWORD);
+    await sees(page, "don’t match");
+    await signIn(page, email, NEW_PASSWORD);
+    await sees(page, "You’re signed in");
+  });
+
+  test("answers alike for known and unknown addresses, and hides RESET_LIMITED", async (t) => {
+    const { page, email } = await signUp(t);
+    const unknown = newAddress();
+    const expected = await forget(page, unknown);
+    for (let tries = 0; tries < 6; tries++) assert.deepEqual(await forget(page, email), expected);
+    assert.deepEqual(await forget(page, unknown), expected);
+
+    await waitFor("the sixth request to be limited", async () => {
+      const { refusals } = valueOf(await backend.searchMessages({ email }));
+      return refusals.some(({ code }) => code === "RESET_LIMITED");
+    });
+    assert.equal(await countMessages(email), 1 + 5);
+    assert.equal(await countMessages(unknown), 0);
+  });
+
+  test("says that an expired, cut-off or missing token no longer works", async (t) => {
+    const { page, email } = await signUp(t);
+    await forget(page, email);
+    const { link } = await mail(email, 2);
+    const statusOf = async (url) => (await fetch(url)).status;
+    assert.equal(await statusOf(link.slice(0, -5)), 410);
+    assert.equal(await statusOf(`${env.DEMO_URL}/reset`), 410);
+    await advanceServerClock(30 * 60);
+    assert.equal(await statusOf(link), 410);
+  });
+
+  test("makes one mail of a form that is sent twice", async () => {
+    const form = { form_id: "one-showing", email: newAddress() };
+    const answers = await Promise.all([post("/signup", form), post("/signup", form)]);
+    assert.deepEqual(
+      answers.map(({ status }) => status),
+      [303, 303],
+    );
+    assert.equal(await countMessages(form.email), 1);
+  });
+
+  test("refuses another site's form, and shows typed markup as text", async () => {
+    const form = { form_id: "markup", email: '"><b>' };
+    assert.equal((await post("/signup", form, { "Sec-Fetch-Site": "cross-site" })).status, 403);
+    assert.match(await (await post("/signup", form)).text(), /value="&quot;&gt;&lt;b&gt;"/);
+  });
+});

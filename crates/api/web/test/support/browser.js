@@ -1,0 +1,158 @@
+import assert from "node:assert/strict";
+import { existsSync } from "node:fs";
+import { delimiter, join } from "node:path";
+import { after } from "node:test";
+import axe from "axe-core";
+import { chromium } from "playwright-core";
+import { advanceServerClock, backend, env, mail, newAddress, valueOf } from "./stack.js";
+import { DEADLINE_MS } from "./wait.js";
+
+const NAMES = ["chromium", "chromium-browser", "google-chrome"];
+const onPath = process.env.PATH.split(delimiter).flatMap((folder) => NAMES.map((name) => join(folder, name)));
+const executablePath = process.env.CHROMIUM || onPath.find(existsSync);
+assert(executablePath, "Chromium is not on PATH; install it, or set CHROMIUM to its path");
+
+// Chromium calls its maker's services unasked. With no proxy and no other host resolving, it cannot.
+const LOOPBACK_ONLY = ["--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"];
+
+const browser = await chromium.launch({
+  executablePath,
+  args: [...LOOPBACK_ONLY, "--disable-gpu", "--disable-quic"],
+});
+after(() => browser.close());
+
+const PHONE = { width: 320, height: 720 };
+const DESKTOP = { width: 1024, height: 800 };
+
+/**
+ * A page in a profile of its own, whose `Date` stands still like the server's clock. The test fails
+ * if a script throws, the Content-Security-Policy blocks anything, or the page asks another host.
+ */
+export async function newPage(t, options = {}) {
+  const context = await browser.newContext({ baseURL: env.DEMO_URL, viewport: PHONE, ...options });
+  // A page that a test makes up has no address, so Chromium takes it for one from the internet.
+  await context.grantPermissions(["local-network-access"]);
+  context.setDefaultTimeout(DEADLINE_MS);
+  await context.clock.setFixedTime(Date.now());
+  const page = await context.newPage();
+  const faults = [];
+  page.on("pageerror", (error) => faults.push(error.message));
+  page.on(
+    "request",
+    (request) => new URL(request.url()).hostname === "127.0.0.1" || faults.push(request.url()),
+  );
+  page.on(
+    "console",
+    (line) => /Content.Security.Policy|Trusted/.test(line.text()) && faults.push(line.text()),
+  );
+  t.after(async () => {
+    await context.close();
+    assert.deepEqual(faults, []);
+  });
+  return page;
+}
+
+/** Shows a page of the test's own, at the example's origin (which CORS admits) and under a strict policy. */
+export async function host(page, body, { script = "", lang = "en" } = {}) {
+  const policy =
+    `default-src 'none'; script-src 'self' ${env.ONCEWORD_URL}; connect-src 'self' ${env.ONCEWORD_URL}; ` +
+    "style-src 'self'; img-src 'self'; require-trusted-types-for 'script'; trusted-types 'none'";
+  const recordEvents = `window.events = [];
+    for (const name of ["verified", "restart", "refused"]) {
+      addEventListener(name, ({ type, detail }) => events.push({ type, detail }));
+    }`;
+  const html = `<!doctype html><html ${lang && `lang="${lang}"`}><meta charset="utf-8"><title>Sign up</title>
+    <meta name="viewport" content="width=device-width"><link rel="icon" href="/icon.svg">
+    <link rel="stylesheet" href="/style.css"><script defer src="/host.js"></script>
+    <script src="/events.js"></script><main>${body}</main>`;
+  const file = (path, contentType, body) =>
+    page.route(env.DEMO_URL + path, (route) =>
+      route.fulfill({ contentType, body, headers: { "Content-Security-Policy": policy } }),
+    );
+  await file("/host", "text/html", html);
+  await file("/events.js", "text/javascript", recordEvents);
+  await file("/host.js", "text/javascript", script);
+  await page.goto("/host");
+}
+
+export const SCRIPT_URL = `${env.ONCEWORD_URL}/v1/onceword.js`;
+export const STATUS_URL = `${env.ONCEWORD_URL}/v1/signup/verification`;
+
+export function element(attributes = "") {
+  return `<script src="${SCRIPT_URL}"></script><onceword-verify ${attributes}></onceword-verify>`;
+}
+
+/** A signup that a backend started, on screen, with its mail in the inbox. */
+export async function openSignup(t, options) {
+  const email = newAddress();
+  const started = valueOf(await backend.start({ email }));
+  const { code } = await mail(email);
+  const page = await newPage(t, options);
+  await host(page, element(`session="${started.session_token}"`));
+  await sees(page, "We sent a code to");
+  return { page, email, code, started, session: backend.session(started.session_token) };
+}
+
+export async function sees(page, text) {
+  try {
+    await page.getByText(text).filter({ visible: true }).first().waitFor();
+  } catch (cause) {
+    throw new Error(`"${text}" is not on the page:\n${await page.locator("body").ariaSnapshot()}`, { cause });
+  }
+}
+
+export const button = (page, name) => page.getByRole("button", { name, exact: true });
+export const codeInput = (page) => page.getByLabel("8-digit code");
+
+export async function enterCode(page, code) {
+  await codeInput(page).fill(code);
+  await button(page, "Verify").click();
+}
+
+/** The details of the element's events of one type, so far. */
+export function eventsOf(page, type) {
+  return page.evaluate((type) => window.events.filter((e) => e.type === type).map((e) => e.detail), type);
+}
+
+/** Time passes for the server and the page while no timer fires, and then the tab wakes. */
+export async function sleepTab(page, seconds) {
+  await advanceServerClock(seconds);
+  await page.clock.setFixedTime((await page.evaluate(() => Date.now())) + seconds * 1000);
+  await page.evaluate(() => document.dispatchEvent(new Event("visibilitychange")));
+}
+
+/** The request reaches the server and takes effect, but its answer never comes back. */
+export function loseAnswers(page, url) {
+  return page.route(url, async (route) => {
+    await route.fetch();
+    await route.abort("connectionreset");
+  });
+}
+
+const WCAG_22_AA = ["wcag2a", "wcag2aa", "wcag21a", "wcag21aa", "wcag22aa"];
+
+/**
+ * Checks the state on screen at 320 px, in light and dark: no WCAG 2.2 AA violation, and no sideways
+ * scrolling. With SCREENSHOT_DIR set, it also saves the state at phone and desktop width.
+ */
+export async function audit(page, state) {
+  if (!(await page.evaluate(() => "axe" in window))) await page.evaluate(axe.source);
+  for (const colorScheme of ["dark", "light"]) {
+    await page.emulateMedia({ colorScheme });
+    const { violations, passes } = await page.evaluate(
+      (tags) => window.axe.run({ runOnly: tags, preload: false }),
+      WCAG_22_AA,
+    );
+    const found = violations.flatMap(({ id, nodes }) => nodes.map((node) => `${id}: ${node.failureSummary}`));
+    assert.deepEqual(found, [], `${state}, ${colorScheme}`);
+    assert(passes.some(({ id }) => id === "color-contrast"));
+    assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), PHONE.width, state);
+
+    if (!process.env.SCREENSHOT_DIR) continue;
+    for (const [size, viewport] of Object.entries({ desktop: DESKTOP, phone: PHONE })) {
+      await page.setViewportSize(viewport);
+      const path = join(process.env.SCREENSHOT_DIR, `${state}.${size}.${colorScheme}.png`);
+      await page.screenshot({ path, fullPage: true, caret: "initial" });
+    }
+  }
+}

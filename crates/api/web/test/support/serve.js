@@ -1,0 +1,10 @@
+import { once } from "node:events";
+import { createServer } from "node:http";
+
+/** A loopback server that does not keep the process alive. Returns its URL. */
+export async function serve(handler) {
+  const server = createServer(handler).listen(0, "127.0.0.1").unref();
+  server.on("connection", (socket) => socket.unref());
+  await once(server, "listening");
+  return `http://127.0.0.1:${server.address().port}`;
+}

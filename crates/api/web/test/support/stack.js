@@ -1,0 +1,125 @@
+// The real stack, as scripts/dev starts it, with two additions: the server's clock stands still until
+// a test moves it, and mail passes a gate on its way to Mailpit.
+
+import assert from "node:assert/strict";
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { existsSync } from "node:fs";
+import { mkdtemp, readFile, rm } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { text } from "node:stream/consumers";
+import { after } from "node:test";
+import { fileURLToPath } from "node:url";
+import { parseEnv } from "node:util";
+import pg from "pg";
+import { Onceword } from "../../lib/index.js";
+import { serve } from "./serve.js";
+import { waitFor } from "./wait.js";
+
+/** Long enough for a first build of the services. */
+const START_DEADLINE_MS = 30 * 60_000;
+
+/** By address: a function that may hold a submit up, and may return a status to refuse it with. */
+export const gate = new Map();
+
+const gateUrl = await serve(async (request, response) => {
+  const { method, url } = request;
+  const body = method === "POST" ? await text(request) : undefined;
+  const refusal = body && (await gate.get(JSON.parse(body).To[0].Email)?.());
+  const answer = refusal
+    ? Response.json({ Error: "invalid To address" }, { status: refusal })
+    : await fetch(env.MAILPIT_URL + url, { method, body });
+  response.writeHead(answer.status, { "Content-Type": "application/json" }).end(await answer.text());
+});
+
+const folder = await mkdtemp(join(tmpdir(), "onceword-browser-"));
+const dev = spawn(fileURLToPath(new URL("../../../../../scripts/dev", import.meta.url)), {
+  stdio: ["ignore", "ignore", "inherit"],
+  env: {
+    ...process.env,
+    ONCEWORD_DEV_DIR: folder,
+    ONCEWORD__PROVIDERS__MAILPIT__URL: gateUrl,
+    ONCEWORD__PROVIDERS__MAILPIT__TIMEOUT: "2m",
+    ONCEWORD__SIGNUP__MAX_SENDS: "3",
+    ONCEWORD__SIGNUP__IP_SENDS_PER_HOUR: "10000",
+  },
+});
+const stopped = once(dev, "exit");
+process.on("exit", () => dev.kill());
+
+await waitFor(
+  "scripts/dev",
+  () => {
+    assert.equal(dev.exitCode, null, `scripts/dev stopped; its logs are in ${folder}`);
+    return existsSync(join(folder, "env"));
+  },
+  START_DEADLINE_MS,
+);
+
+export const env = parseEnv(await readFile(join(folder, "env"), "utf8"));
+export const backend = new Onceword({ url: env.ONCEWORD_URL, apiKey: env.ONCEWORD_API_KEY });
+
+const database = new pg.Client(env.DATABASE_URL);
+await database.connect();
+
+after(async () => {
+  await database.end();
+  dev.kill();
+  await stopped;
+  await rm(folder, { recursive: true });
+});
+
+let serverTime = Date.now();
+
+export async function advanceServerClock(seconds) {
+  serverTime += seconds * 1000;
+  await database.query(
+    `CREATE OR REPLACE FUNCTION onceword_now() RETURNS timestamptz LANGUAGE sql VOLATILE
+     AS $$SELECT timestamptz '${new Date(serverTime).toISOString()}'$$`,
+  );
+}
+
+await advanceServerClock(0);
+
+/** Sets the operator's switch, and waits until the api has noticed. */
+export async function pauseSignups(isPaused) {
+  await database.query("UPDATE switches SET signups_paused = $1", [isPaused]);
+  await waitFor("the api to read the switch", async () => {
+    const { problem } = await backend.start({ email: newAddress() });
+    return (problem?.code === "SIGNUP_PAUSED") === isPaused;
+  });
+}
+
+let addresses = 0;
+
+export function newAddress() {
+  return `ana${++addresses}@example.com`;
+}
+
+/** The value of an outcome that has to be `ok`. */
+export function valueOf(outcome) {
+  assert.equal(outcome.kind, "ok", JSON.stringify(outcome));
+  return outcome.value;
+}
+
+/** Counts what was accepted, so unlike the inbox it cannot miss a mail that is still on its way. */
+export async function countMessages(email) {
+  return valueOf(await backend.searchMessages({ email })).messages.length;
+}
+
+const mailpit = async (path) => (await fetch(`${env.MAILPIT_URL}/api/v1/${path}`)).json();
+
+/** Waits for the mail with this number, counted from 1, to the address. */
+export async function mail(address, number = 1) {
+  const { ID } = await waitFor(`mail ${number} to ${address}`, async () => {
+    const { messages } = await mailpit("messages?limit=1000");
+    return messages.filter(({ To }) => To[0].Address === address).reverse()[number - 1];
+  });
+  const { Subject: subject, Text: body, HTML: html } = await mailpit(`message/${ID}`);
+  return { subject, body, html, code: body.match(/\b\d{6,12}\b/)?.[0], link: body.match(/http\S+/)?.[0] };
+}
+
+export function otherThan(code) {
+  return code.replace(/^\d/, (digit) => String((Number(digit) + 1) % 10));
+}

@@ -1,0 +1,197 @@
+import assert from "node:assert/strict";
+import { describe, test } from "node:test";
+import {
+  audit,
+  button,
+  element,
+  enterCode,
+  eventsOf,
+  host,
+  loseAnswers,
+  newPage,
+  openSignup,
+  sees,
+  sleepTab,
+  STATUS_URL,
+} from "./support/browser.js";
+import { backend, countMessages, env, gate, mail, newAddress, valueOf } from "./support/stack.js";
+import { waitFor } from "./support/wait.js";
+
+const START_URL = `${env.ONCEWORD_URL}/v1/signup`;
+const OFFLINE = "We can’t reach the server";
+
+async function start(page, email) {
+  await page.getByLabel("Email address").fill(email);
+  await button(page, "Send me a code").click();
+}
+
+async function openAnonymous(t) {
+  const page = await newPage(t);
+  await host(page, element());
+  return { page, email: newAddress() };
+}
+
+/** Stands in for refusals that need an operator or a fault. */
+function refuseWith(page, url, status, code) {
+  const json = { status, code, detail: code, retryable: false, trace_id: "4bf92f3577b34da6a3ce929d0e0e4736" };
+  return page.route(url, (route) => route.fulfill({ status, json, contentType: "application/problem+json" }));
+}
+
+describe("the element in trouble", () => {
+  test("says 'request received' until the mail is really sent", async (t) => {
+    const { page, email } = await openAnonymous(t);
+    let answer;
+    gate.set(email, () => new Promise((resolve) => (answer = resolve)));
+    await start(page, email);
+    await sees(page, "Request received. We’re sending a code to");
+    await audit(page, "queued");
+
+    await waitFor("the submit to reach the gate", () => answer);
+    gate.delete(email);
+    answer(429);
+    await sees(page, "Request received. It’s taking longer than usual");
+    await audit(page, "delayed");
+    await sleepTab(page, 300);
+    await mail(email);
+    await sees(page, "We sent a code to");
+  });
+
+  test("offers another address when delivery fails, and ends the first signup", async (t) => {
+    const { page, email: typo } = await openAnonymous(t);
+    gate.set(typo, () => 400);
+    const started = page.waitForResponse(START_URL);
+    await start(page, typo);
+    const { session_token } = await (await started).json();
+    await sees(page, "We couldn’t deliver a code to");
+    await audit(page, "failed");
+
+    await button(page, "Use a different address").click();
+    assert.equal(await page.getByLabel("Email address").inputValue(), typo);
+    assert.equal((await backend.session(session_token).status()).problem.code, "SESSION_INVALID");
+    const email = newAddress();
+    await start(page, email);
+    await enterCode(page, (await mail(email)).code);
+    await sees(page, "Email verified");
+  });
+
+  test("finds the proof when confirm's answer is lost", async (t) => {
+    const { page, email, code } = await openSignup(t);
+    await loseAnswers(page, `${STATUS_URL}/confirm`);
+    await enterCode(page, code);
+    await sees(page, "Email verified");
+    const [{ proof }] = await eventsOf(page, "verified");
+    assert.equal(valueOf(await backend.redeemProof(proof)).email, email);
+  });
+
+  test("recovers a start whose answers were all lost, even after a reload", async (t) => {
+    const { page, email } = await openAnonymous(t);
+    await loseAnswers(page, START_URL);
+    await start(page, email);
+    await sees(page, OFFLINE);
+    await page.unroute(START_URL);
+    await page.reload();
+    await start(page, email);
+    await enterCode(page, (await mail(email)).code);
+    await sees(page, "Email verified");
+    assert.equal(await countMessages(email), 1);
+  });
+
+  test("notices a resend whose answers were all lost, and can resend again", async (t) => {
+    const { page, email } = await openSignup(t);
+    await sleepTab(page, 60);
+    await loseAnswers(page, `${STATUS_URL}/resend`);
+    await button(page, "Send a new code").click();
+    await sees(page, "New code requested");
+    await mail(email, 2);
+    assert.equal(await countMessages(email), 2);
+
+    await page.unroute(`${STATUS_URL}/resend`);
+    await sleepTab(page, 60);
+    await button(page, "Send a new code").click();
+    await mail(email, 3);
+  });
+
+  test("keeps what was typed while the API is unreachable, and carries on when it is back", async (t) => {
+    const { page, code } = await openSignup(t);
+    const cutOff = () => page.route(`${STATUS_URL}{,/*}`, (route) => route.abort("connectionrefused"));
+    const restore = () => page.unroute(`${STATUS_URL}{,/*}`);
+    await cutOff();
+    await page.reload();
+    await button(page, "Try again").waitFor();
+    await sees(page, OFFLINE);
+    await audit(page, "offline-at-load");
+    await restore();
+    await sees(page, "We sent a code to");
+
+    await cutOff();
+    await enterCode(page, code);
+    await sees(page, OFFLINE);
+    await audit(page, "offline");
+    await restore();
+    await page.getByText(OFFLINE).waitFor({ state: "hidden" });
+    await button(page, "Verify").click();
+    await sees(page, "Email verified");
+  });
+
+  test("shows that it is working while an answer is slow", async (t) => {
+    const { page, code } = await openSignup(t);
+    await page.route(`${STATUS_URL}/confirm`, () => {});
+    await enterCode(page, code);
+    await page.locator('[aria-busy="true"]').waitFor();
+    await audit(page, "busy");
+    await page.route(STATUS_URL, () => {});
+    await page.reload();
+    await sees(page, "Looking up your signup");
+    await audit(page, "loading");
+  });
+
+  test("names the wait when the address has used up its quota", async (t) => {
+    const { page, email, session } = await openSignup(t);
+    await sleepTab(page, 60);
+    const useUpQuota = async (route) => {
+      for (let sends = 1; sends < 5; sends++) valueOf(await backend.start({ email }));
+      await route.continue();
+    };
+    await page.route(`${STATUS_URL}/resend`, useUpQuota);
+    await button(page, "Send a new code").click();
+    await sees(page, /We can’t send another code yet\. Try again in \d+ (minutes|seconds)\./);
+    await page.getByRole("timer").waitFor();
+    await audit(page, "resend-limited");
+    assert.equal(valueOf(await session.status()).next_action, "confirm");
+
+    await host(page, element());
+    for (let sends = 0; sends < 5; sends++) {
+      await start(page, email);
+      await button(page, "Use a different address").click();
+    }
+    await start(page, email);
+    await sees(page, /Too many codes have been requested\. Try again in \d+ (minutes|seconds)\./);
+    await audit(page, "signup-limited");
+  });
+
+  test("has a sentence and an event for the refusals that a person cannot mend", async (t) => {
+    const { page, email } = await openAnonymous(t);
+    for (const [status, code, sentence] of [
+      [503, "SIGNUP_PAUSED", "Signups are paused for now"],
+      [409, "SIGNUP_NOT_ADMITTED", "Contact the site’s support"],
+      [503, "UNAVAILABLE", "The service is busy"],
+      [401, "API_KEY_INVALID", "Contact the site’s support"],
+      [500, "A_CODE_OF_A_LATER_VERSION", "give support this reference: 4bf92f35"],
+    ]) {
+      await refuseWith(page, START_URL, status, code);
+      await start(page, email);
+      await sees(page, sentence);
+      assert.equal((await eventsOf(page, "refused")).at(-1).code, code);
+    }
+    await audit(page, "unexpected");
+
+    await page.unroute(START_URL);
+    await start(page, email);
+    await sees(page, "We sent a code to");
+    await sleepTab(page, 60);
+    await refuseWith(page, `${STATUS_URL}/resend`, 503, "RESEND_PAUSED");
+    await button(page, "Send a new code").click();
+    await sees(page, "New codes are paused for now");
+    await audit(page, "resend-paused");
+  });
+});
