@@ -38,7 +38,7 @@ impl Publisher {
             );
             Ok(())
         };
-        let all = futures_util::future::try_join_all(envelopes.iter().map(|envelope| publish(envelope)));
+        let all = futures_util::future::try_join_all(envelopes.iter().map(publish));
         within_deadline(all).await.map(drop)
     }
 
