@@ -9,6 +9,9 @@ use onceword_store::StoreError;
 
 use crate::replay::REPLAYED_HEADER;
 
+pub const PROBLEM_JSON: &str = "application/problem+json";
+pub const UNAVAILABLE_RETRY_SECONDS: u32 = 1;
+
 pub type Result<T, E = Failure> = std::result::Result<T, E>;
 
 #[derive(Debug, thiserror::Error)]
@@ -44,7 +47,7 @@ impl From<OpenError> for Failure {
 
 pub fn unavailable(cause: &str) -> Box<Problem> {
     Problem::new(ErrorCode::Unavailable, format!("{cause} Repeat the request, with the same key."))
-        .retry_after(1)
+        .retry_after(UNAVAILABLE_RETRY_SECONDS)
 }
 
 impl Failure {
@@ -80,6 +83,6 @@ impl ResponseError for Failure {
         if let Self::Replayed(_) = self {
             response.insert_header((REPLAYED_HEADER, "true"));
         }
-        response.content_type("application/problem+json").json(problem)
+        response.content_type(PROBLEM_JSON).json(problem)
     }
 }

@@ -89,11 +89,6 @@ impl Metrics {
     }
 
     pub fn request(&self, route: &str, refusal: Option<(&Failure, &Problem)>) {
-        let area = match route.split('/').nth(2) {
-            Some("signup") => "signup",
-            Some("password-reset") => "recovery",
-            _ => "other",
-        };
         let outcome = match refusal {
             None => "ok",
             Some((Failure::KeyMissing, _)) => "key_missing",
@@ -102,7 +97,12 @@ impl Metrics {
             Some((_, problem)) if problem.status == 429 => "limited",
             Some(_) => "refused",
         };
-        self.requests.add(1, &request_series(area, outcome));
+        self.requests.add(1, &request_series(area(route), outcome));
+    }
+
+    pub fn shed(&self, path: &str, problem: &Problem, policy_version: &str) {
+        self.requests.add(1, &request_series(area(path), "failed"));
+        self.rejected(problem, policy_version, Versions::default());
     }
 
     pub fn rejected(&self, problem: &Problem, policy_version: &str, versions: Versions) {
@@ -143,6 +143,14 @@ impl Metrics {
 
     pub fn feedback(&self, provider: &str, feedback: Feedback) {
         self.provider_feedback.add(1, &feedback_series(provider, feedback));
+    }
+}
+
+fn area(path: &str) -> &'static str {
+    match path.split('/').nth(2) {
+        Some("signup") => "signup",
+        Some("password-reset") => "recovery",
+        _ => "other",
     }
 }
 

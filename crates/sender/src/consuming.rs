@@ -16,6 +16,10 @@ use crate::opener::Opener;
 use crate::routes::Routes;
 use crate::rules::Rules;
 
+/// Deliveries of one queue that are being loaded, rendered and claimed. Further ones wait as envelopes, so
+/// only a slow provider makes the sender hold many mails and connections.
+const INTAKE: usize = 128;
+
 /// Checks the sender's settings and returns its work.
 pub async fn prepare(service: Service) -> anyhow::Result<impl Future<Output = anyhow::Result<()>>> {
     let Service { settings, database, stopping, readiness } = &service;
@@ -48,6 +52,7 @@ pub async fn prepare(service: Service) -> anyhow::Result<impl Future<Output = an
         connected: readiness.need("the broker is unreachable"),
         tasks: TaskTracker::new(),
         room: Arc::new(Semaphore::new(usize::from(prefetch) * 2)),
+        intake: Arc::new(Semaphore::new(INTAKE)),
     });
     Ok(async move {
         let (signup, recovery) = tokio::join!(tokio::spawn(signup.run()), tokio::spawn(recovery.run()));
@@ -64,6 +69,7 @@ struct Lane {
     tasks: TaskTracker,
     /// Tasks outlive the connection that brought them, so the prefetch alone does not bound them.
     room: Arc<Semaphore>,
+    intake: Arc<Semaphore>,
 }
 
 impl Lane {
@@ -95,6 +101,7 @@ impl Lane {
         outage.end();
         loop {
             let room = self.room.clone().acquire_owned().await?;
+            let intake = self.intake.clone().acquire_owned().await?;
             let (envelope, receipt) = consumer.next().await?;
             let Some(envelope) = envelope else {
                 tracing::error!(queue = %self.queue, "an unreadable delivery goes to the dead-letter queue");
@@ -105,7 +112,7 @@ impl Lane {
             let span = trace::process_span(self.queue, envelope.message_id, envelope.traceparent.as_deref());
             let courier = self.courier.clone();
             self.tasks.spawn(async move {
-                if courier.deliver(envelope.message_id).instrument(span).await {
+                if courier.deliver(envelope.message_id, intake).instrument(span).await {
                     receipt.ack().await;
                 } else {
                     receipt.give_back().await;

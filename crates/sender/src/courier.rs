@@ -1,12 +1,15 @@
 //! Carries out what the rules decide about one delivery. No connection is held across a provider call.
 
+use std::pin::pin;
 use std::time::{Duration, Instant};
 
+use futures_util::future::poll_immediate;
 use onceword_contracts::{AttemptId, LookupOutcome, Reason, RenderedMail, SubmitOutcome};
 use onceword_providers::Lookup;
 use onceword_service::{Outage, trace};
 use onceword_store::StoreError;
 use onceword_store::deliveries::Change;
+use tokio::sync::OwnedSemaphorePermit;
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 use tracing::field::Empty;
@@ -34,6 +37,9 @@ pub struct Courier {
 /// Whether a step was carried out, or lost a race and must be planned again.
 type Done = Result<bool, StoreError>;
 
+/// A place among the deliveries being prepared. It is given up before any wait for a provider.
+type Intake = Option<OwnedSemaphorePermit>;
+
 enum Turn<'a> {
     Now(Slot<'a>),
     Later(Closed),
@@ -43,10 +49,10 @@ enum Turn<'a> {
 
 impl Courier {
     /// Returns `false` when the service is stopping, and the delivery is left for another sender.
-    pub async fn deliver(&self, id: Uuid) -> bool {
-        let mut outage = Outage::default();
+    pub async fn deliver(&self, id: Uuid, intake: OwnedSemaphorePermit) -> bool {
+        let (mut intake, mut outage) = (Some(intake), Outage::default());
         while !self.stopping.is_cancelled() {
-            match self.take_step(id).await {
+            match self.take_step(id, intake.take()).await {
                 Ok(true) => return true,
                 Ok(false) => {}
                 Err(error) => outage.wait("delivering", &error.into(), &self.stopping).await,
@@ -55,7 +61,7 @@ impl Courier {
         false
     }
 
-    async fn take_step(&self, id: Uuid) -> Done {
+    async fn take_step(&self, id: Uuid, intake: Intake) -> Done {
         let Some(mut message) = self.ledger.load(id).await? else { return Ok(true) };
         match self.rules.plan(&message.row.delivery, message.moment()) {
             Step::Nothing => {
@@ -63,13 +69,24 @@ impl Courier {
                 Ok(true)
             }
             Step::Write(change) => self.ledger.save(&mut message, change).await,
-            Step::Submit { providers } => self.submit(message, &providers).await,
-            Step::LookUp { provider } => self.look_up(message, &self.routes.all()[provider]).await,
+            Step::Submit { providers } => self.submit(message, &providers, intake).await,
+            Step::LookUp { provider } => {
+                drop(intake);
+                // Boxed because it is large and rare, and would else be part of every delivery's task.
+                Box::pin(self.look_up(message, &self.routes.all()[provider])).await
+            }
         }
     }
 
-    async fn submit(&self, mut message: Message, providers: &[usize]) -> Done {
-        let turn = tokio::time::timeout(LONGEST_WAIT, self.wait_for_turn(&message, providers));
+    async fn submit(&self, mut message: Message, providers: &[usize], mut intake: Intake) -> Done {
+        let turn = tokio::time::timeout(LONGEST_WAIT, async {
+            let mut turn = pin!(self.wait_for_turn(&message, providers));
+            if let Some(turn) = poll_immediate(&mut turn).await {
+                return turn;
+            }
+            intake = None;
+            turn.await
+        });
         let mut slot = match self.stopping.run_until_cancelled(turn).await {
             Some(Ok(turn)) => match turn? {
                 Turn::Now(slot) => slot,
@@ -92,6 +109,7 @@ impl Courier {
         if !self.write_claim(&mut message, change, &claim).await? {
             return Ok(false);
         }
+        drop(intake);
         if claim.may_begin(message.now()) {
             slot.outcome = Some(self.call(slot.route(), &mail, claim.attempt).await);
         }

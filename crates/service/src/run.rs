@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use clap::{CommandFactory, FromArgMatches};
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use onceword_store::Database;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
@@ -45,6 +46,7 @@ pub fn run<Work: Future<Output = anyhow::Result<()>>>(
     let outcome = (|| {
         let settings = Arc::new(arguments.settings.load()?);
         onceword_providers::install_tls();
+        allow_more_connections();
         // Its exporters block, so it is built and shut down outside the runtime.
         let telemetry = Telemetry::start(name, &settings.telemetry)?;
         let runtime = tokio::runtime::Runtime::new()?;
@@ -75,6 +77,13 @@ pub fn run<Work: Future<Output = anyhow::Result<()>>>(
         },
         |()| ExitCode::SUCCESS,
     )
+}
+
+/// The usual soft limit of 1,024 open files is less than a sender's calls in flight.
+fn allow_more_connections() {
+    if let Ok((_, hard)) = getrlimit(Resource::RLIMIT_NOFILE) {
+        _ = setrlimit(Resource::RLIMIT_NOFILE, hard, hard);
+    }
 }
 
 fn stop_on_signal(stopping: CancellationToken) -> std::io::Result<()> {

@@ -1,5 +1,6 @@
 //! What every route shares: listening, admission, callers, and the record of each request.
 
+mod admission;
 mod call;
 mod caller;
 mod client_ip;

@@ -14,7 +14,7 @@ use rustls::crypto::CryptoProvider;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 
-use super::call::Admission;
+use super::admission::{self, Admission};
 use super::{observe, routes};
 use crate::app::App;
 use crate::feedback::Receivers;
@@ -38,8 +38,10 @@ pub async fn prepare(service: Service) -> anyhow::Result<impl Future<Output = an
                 .app_data(admission.clone())
                 .app_data(receivers.clone())
                 .app_data(starts.clone())
-                .wrap(cors(&app.settings.api))
+                // The last one sees a request first.
                 .wrap(middleware::from_fn(observe::observe))
+                .wrap(middleware::from_fn(admission::admit))
+                .wrap(cors(&app.settings.api))
                 .configure(routes::add)
         })
         .keep_alive(KEEP_ALIVE)

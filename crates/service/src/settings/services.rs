@@ -131,7 +131,7 @@ impl Default for SenderSettings {
     fn default() -> Self {
         Self {
             operator_listen: loopback(9103),
-            concurrency: 512,
+            concurrency: 1024,
             retry_base: Duration::from_secs(1),
             retry_cap: Duration::from_secs(30),
             circuit_threshold: 5,

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use onceword_testkit::{Durability, Scratch, Servers, Service, Stack, wait_for};
+use onceword_testkit::{Durability, Scratch, Servers, Service, Stack, wait_for, wait_until};
 use serde_json::json;
 
 use super::load::{Load, Pace, Sent};
@@ -195,7 +195,7 @@ impl Run {
             Ok((provider.collect(&numbers).await?, slowest))
         };
         let ((arrivals, slowest), memory) = usage::with_peak_memory(&self.pids()?, draining).await?;
-        self.stack.wait_until_settled().await?;
+        self.wait_until_recorded().await?;
         let signups = &arrivals[..count as usize];
         let took = signups.iter().max().zip(signups.iter().min()).map(|(last, first)| *last - *first);
         Ok((count as f64 / took.unwrap_or_default().as_secs_f64(), memory, slowest.as_secs_f64() * 1000.0))
@@ -250,9 +250,15 @@ impl Run {
             self.load.send(pace).await?.into_iter().partition(|sent| sent.is_accepted);
         let arrivals =
             self.load.provider.collect(&Vec::from_iter(accepted.iter().map(|sent| sent.number))).await?;
-        self.stack.wait_until_settled().await?;
+        self.wait_until_recorded().await?;
         let began = accepted.iter().map(|sent| sent.due_at).min().context("nothing was accepted")?;
         Ok(Delivered { began, accepted, arrivals, shed })
+    }
+
+    /// Reads only the outbox, so that it adds no scan to those counted.
+    async fn wait_until_recorded(&self) -> Result<()> {
+        let is_empty = async || self.stack.database().value("SELECT NOT EXISTS (SELECT FROM outbox)").await;
+        wait_until("the outbox to empty", is_empty).await
     }
 
     async fn stop_all(&self) -> Result<()> {
@@ -260,10 +266,7 @@ impl Run {
             replica.stop().await?;
         }
         let none_left = "SELECT count(*) = 0 FROM pg_stat_activity WHERE usename LIKE 'onceword\\_%'";
-        onceword_testkit::wait_until("connections to end", async || {
-            self.stack.database().value(none_left).await
-        })
-        .await
+        wait_until("connections to end", async || self.stack.database().value(none_left).await).await
     }
 
     async fn start_all(&self) -> Result<()> {

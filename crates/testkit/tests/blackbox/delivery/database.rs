@@ -1,5 +1,6 @@
-//! The database is away.
+//! The database is away, or too slow for the load.
 
+use futures_util::future::select_all;
 use onceword_testkit::Request;
 
 use super::*;
@@ -34,6 +35,38 @@ async fn with_the_database_down_a_start_gets_503_and_the_same_key_works_afterwar
         assert_eq!(hosted.fake.received_by(email).len(), 1);
     }
     try_join_all(stack.all_replicas().iter().map(|replica| replica.wait_until_ready())).await?;
+    Ok(())
+}
+
+#[tokio::test]
+async fn signups_past_the_limit_are_shed_while_recovery_is_let_in() -> Result<()> {
+    const PAGE: &str = "https://app.example.com";
+    let hosted = start(|stack| {
+        stack
+            .with_proxies()
+            .set("api.max_in_flight", 1)
+            .set("api.cors_origins", PAGE)
+            .set("database.timeout", "30s")
+    })
+    .await?;
+    let (stack, api) = (&hosted.stack, hosted.stack.replica(Service::Api));
+    stack.database_link().stall();
+    let signups = [ANA, BO].map(|email| stack.api().start(email).header("Origin", PAGE));
+    let racing = signups.clone().map(|signup| tokio::spawn(signup.into_future()));
+    let (shed, at, _) = select_all(racing).await;
+    let shed = shed??.assert_refused(503, "UNAVAILABLE");
+    assert_eq!(shed.header("Retry-After"), Some("1"));
+    assert_eq!(shed.header("Access-Control-Allow-Origin"), Some(PAGE));
+    let (log, trace_id) = (api.log()?, shed.string("trace_id"));
+    assert!(log.lines().any(|line| line.contains("shedding load") && line.contains(&trace_id)), "{log}");
+    let series = [r#"area="signup""#, r#"outcome="failed""#];
+    assert_eq!(api.metric("onceword_requests_total", &series).await?, 1.0);
+
+    // Without a key it needs no database, so its own refusal shows that it was let in.
+    stack.api().post("/v1/password-reset/links").anonymous().await?.assert_refused(401, "API_KEY_INVALID");
+
+    stack.database_link().restore().await?;
+    assert!(!retry(&signups[at]).await?.assert_status(202).is_replay());
     Ok(())
 }
 
