@@ -12,9 +12,6 @@ use onceword_service::Service;
 
 use crate::publishing::Lane;
 
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
 fn main() -> ExitCode {
     let prepare = async |service: Service| {
         let broker = service.settings.broker.broker()?;
