@@ -36,7 +36,7 @@ fn without_bom(body: &[u8]) -> &[u8] {
 
 /// Fits a parsed object to a request type.
 pub fn fit<T: DeserializeOwned>(object: &Value) -> Result<T, Box<Problem>> {
-    serde_path_to_error::deserialize(object).map_err(|error| {
+    let request = serde_path_to_error::deserialize(object).map_err(|error| {
         let message = error.inner().to_string();
         let segments = error.path().iter().map(|segment| printable_name(&segment.to_string()));
         let path = segments.collect::<Vec<_>>().join(".");
@@ -48,11 +48,17 @@ pub fn fit<T: DeserializeOwned>(object: &Value) -> Result<T, Box<Problem>> {
             Problem::new(ErrorCode::UnknownField, detail).field(path)
         } else if let Some(name) = message.strip_prefix("missing field ") {
             let name = name.trim_matches('`');
+            let name = if path.is_empty() { name.to_owned() } else { format!("{path}.{name}") };
             Problem::new(ErrorCode::MissingField, format!("`{name}` is required.")).field(name)
         } else {
             Problem::invalid_field(&path, format_args!("must be {}", expected.unwrap_or("of another type")))
         }
-    })
+    })?;
+    // Serde would read a nested object's fields from an array too, and no request has a list.
+    match object.as_object().into_iter().flatten().find(|(_, value)| value.is_array()) {
+        Some((field, _)) => Err(Problem::invalid_field(field, "must be an object")),
+        None => Ok(request),
+    }
 }
 
 /// A caller's field name as it may be shown and stored. One that could hold an address or a link is not.

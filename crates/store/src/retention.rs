@@ -48,11 +48,17 @@ pub fn delete_batch(conn: &mut Connection, rule: Rule) -> Result<usize> {
     // Requests reuse the expired rows of these two, many at a time, so waiting for one could deadlock.
     let skip =
         if matches!(table, "idempotency_keys" | "quota_counters") { "FOR UPDATE SKIP LOCKED" } else { "" };
+    // A subject has several counters, and only those that were locked may go.
+    let (columns, locked) = match table {
+        "quota_counters" => ("subject, counter", "AND (subject, counter) IN (SELECT * FROM old)"),
+        _ => (key, ""),
+    };
     let deleted: i64 = sql(format!(
-        "WITH deleted AS (
-            DELETE FROM {table} WHERE {key} = ANY(ARRAY(
-                SELECT {key} FROM {table} WHERE {is_old} {only} ORDER BY {since} LIMIT {BATCH_SIZE} {skip}
-            )) AND ({is_old}) IS TRUE
+        "WITH old AS MATERIALIZED (
+            SELECT {columns} FROM {table} WHERE {is_old} {only} ORDER BY {since} LIMIT {BATCH_SIZE} {skip}
+        ),
+        deleted AS (
+            DELETE FROM {table} WHERE {key} = ANY(ARRAY(SELECT {key} FROM old)) AND ({is_old} {locked}) IS TRUE
             RETURNING {key}
         ){with_events}
         SELECT count(*) AS value FROM deleted"

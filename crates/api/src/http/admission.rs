@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use actix_web::body::{EitherBody, MessageBody};
 use actix_web::dev::{ServiceRequest, ServiceResponse};
-use actix_web::http::header::{CACHE_CONTROL, RETRY_AFTER};
+use actix_web::http::header::RETRY_AFTER;
 use actix_web::middleware::Next;
 use actix_web::web::{Bytes, Data, Payload};
 use actix_web::{HttpMessage, HttpResponse};
@@ -69,7 +69,6 @@ impl Admission {
         app.metrics.shed(path, &self.refusal, &app.policy_version);
         HttpResponse::ServiceUnavailable()
             .insert_header((RETRY_AFTER, UNAVAILABLE_RETRY_SECONDS))
-            .insert_header((CACHE_CONTROL, "no-store"))
             .content_type(PROBLEM_JSON)
             .body(self.document())
     }

@@ -7,7 +7,6 @@ use actix_web::HttpMessage;
 use actix_web::body::MessageBody;
 use actix_web::dev::{ServiceRequest, ServiceResponse};
 use actix_web::http::Method;
-use actix_web::http::header::{CACHE_CONTROL, HeaderValue, X_CONTENT_TYPE_OPTIONS};
 use actix_web::middleware::Next;
 use actix_web::web::Data;
 use onceword_service::trace;
@@ -41,13 +40,7 @@ pub async fn observe(
         "error.type" = Empty,
     );
     trace::continue_trace(&span, request.headers().get("traceparent").and_then(|value| value.to_str().ok()));
-    let mut response = next.call(request).instrument(span.clone()).await?;
-
-    let headers = response.headers_mut();
-    headers.insert(X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
-    if !headers.contains_key(CACHE_CONTROL) {
-        headers.insert(CACHE_CONTROL, HeaderValue::from_static("no-store"));
-    }
+    let response = next.call(request).instrument(span.clone()).await?;
 
     let (status, took) = (response.status().as_u16(), began.elapsed());
     let failure = response.response().error().and_then(|error| error.as_error::<Failure>());

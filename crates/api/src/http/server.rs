@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use actix_cors::Cors;
 use actix_web::http::{Method, header};
+use actix_web::middleware::DefaultHeaders;
 use actix_web::web::Data;
 use actix_web::{HttpServer, middleware};
 use anyhow::Context;
@@ -42,6 +43,7 @@ pub async fn prepare(service: Service) -> anyhow::Result<impl Future<Output = an
                 .wrap(middleware::from_fn(observe::observe))
                 .wrap(middleware::from_fn(admission::admit))
                 .wrap(cors(&app.settings.api))
+                .wrap(default_headers())
                 .configure(routes::add)
         })
         .keep_alive(KEEP_ALIVE)
@@ -59,12 +61,25 @@ pub async fn prepare(service: Service) -> anyhow::Result<impl Future<Output = an
     })
 }
 
+fn default_headers() -> DefaultHeaders {
+    DefaultHeaders::new()
+        .add((header::X_CONTENT_TYPE_OPTIONS, "nosniff"))
+        .add((header::CACHE_CONTROL, "no-store"))
+}
+
 fn cors(settings: &ApiSettings) -> Cors {
     let cors = Cors::default()
         .allowed_methods([Method::GET, Method::POST, Method::DELETE])
         .allowed_headers([header::AUTHORIZATION, header::CONTENT_TYPE, header::ACCEPT_LANGUAGE])
         .allowed_headers(["idempotency-key", "traceparent", "tracestate"])
         .expose_headers(["retry-after", REPLAYED_HEADER])
+        // Asked only about origins that are not listed. The page itself sees just a network failure.
+        .allowed_origin_fn(|_, request| {
+            if request.method == Method::OPTIONS {
+                tracing::info!("a page's origin is not in api.cors_origins");
+            }
+            false
+        })
         .max_age(600);
     settings.cors_origins.iter().fold(cors, |cors, origin| cors.allowed_origin(origin.as_str()))
 }

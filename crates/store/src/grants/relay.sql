@@ -2,7 +2,7 @@ GRANT SELECT, UPDATE (published_at) ON outbox TO onceword_relay;
 
 -- Retention sees only a row's key and age. UPDATE is what PostgreSQL asks for a row lock.
 GRANT DELETE, SELECT (key_digest, expires_at), UPDATE (created_at) ON idempotency_keys TO onceword_relay;
-GRANT DELETE, SELECT (subject, day_ends_at), UPDATE (day_ends_at) ON quota_counters TO onceword_relay;
+GRANT DELETE, SELECT (subject, counter, day_ends_at), UPDATE (day_ends_at) ON quota_counters TO onceword_relay;
 GRANT DELETE, SELECT (id, keep_until) ON signups TO onceword_relay;
 GRANT DELETE, SELECT (user_hash, expires_at) ON reset_links TO onceword_relay;
 GRANT DELETE, SELECT (recipient_hash, expires_at) ON suppressions TO onceword_relay;

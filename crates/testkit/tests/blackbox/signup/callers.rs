@@ -106,6 +106,7 @@ async fn cors_admits_exactly_the_listed_origins() -> Result<()> {
     for (method, path) in [("POST", "/v1/signup"), ("DELETE", "/v1/signup/verification")] {
         let allowed = preflight(PAGE, method, path).await?;
         assert_eq!((allowed.status / 100, allowed.header("Access-Control-Allow-Origin")), (2, Some(PAGE)));
+        assert_eq!(allowed.header("Cache-Control"), Some("no-store"));
         lists(&allowed, "Access-Control-Allow-Methods", &[&method.to_lowercase()]);
         lists(
             &allowed,
@@ -130,5 +131,7 @@ async fn cors_admits_exactly_the_listed_origins() -> Result<()> {
             assert_eq!(request.await?.header("Access-Control-Allow-Origin"), None, "{other}");
         }
     }
+    let log = stack.replica(onceword_testkit::Service::Api).log()?;
+    assert_eq!(log.matches("not in api.cors_origins").count(), 4, "{log}");
     Ok(())
 }

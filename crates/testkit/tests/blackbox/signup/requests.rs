@@ -35,6 +35,16 @@ async fn a_faulty_body_is_refused_by_field_and_no_value_is_echoed() -> Result<()
         (r#"{"email":null}"#, "INVALID_FIELD", Some("email")),
         (r#"{"email":"s3cret"}"#, "INVALID_ADDRESS", Some("email")),
         (r#"{"email":"ana@example.com","client_ip":"s3cret"}"#, "INVALID_FIELD", Some("client_ip")),
+        (
+            r#"{"email":"a@example.com","existing_code":["042517","2030-01-01T00:00:00Z"]}"#,
+            "INVALID_FIELD",
+            Some("existing_code"),
+        ),
+        (
+            r#"{"email":"a@example.com","existing_code":{"code":"s3cret"}}"#,
+            "MISSING_FIELD",
+            Some("existing_code.expires_at"),
+        ),
         (&long_reference, "INVALID_FIELD", Some("reference")),
         (r#"{"email":"s3cret@example.com"} s3cret"#, "MALFORMED_JSON", None),
         (r#"{"email":"s3cret"#, "MALFORMED_JSON", None),
