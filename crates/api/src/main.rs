@@ -16,9 +16,6 @@ mod replay;
 mod reset;
 mod signup;
 
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
 fn main() -> std::process::ExitCode {
     let about = env!("CARGO_PKG_DESCRIPTION");
     onceword_service::run("onceword-api", about, |settings| settings.api.operator_listen, http::prepare)

@@ -100,9 +100,13 @@ impl Provider {
         Ok(Self { adapter, timeout: settings.timeout, settle_time })
     }
 
-    /// Makes at most one request, and ends within the provider's timeout.
-    pub async fn submit(&self, mail: &RenderedMail, attempt: AttemptId) -> SubmitOutcome {
-        self.call(self.adapter.request(mail, attempt)).await
+    /// Makes at most one request, and ends within the provider's timeout. The mail need not outlive this call.
+    pub fn submit(
+        &self,
+        mail: &RenderedMail,
+        attempt: AttemptId,
+    ) -> impl Future<Output = SubmitOutcome> + use<'_> {
+        self.call(self.adapter.request(mail, attempt))
     }
 
     /// Tries the way to the provider and the key with a submit whose body is `{}`, which can mail nobody.

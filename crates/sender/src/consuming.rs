@@ -18,7 +18,7 @@ use crate::rules::Rules;
 
 /// Deliveries of one queue that are being loaded, rendered and claimed. Further ones wait as envelopes, so
 /// only a slow provider makes the sender hold many mails and connections.
-const INTAKE: usize = 128;
+const INTAKE: usize = 64;
 
 /// Checks the sender's settings and returns its work.
 pub async fn prepare(service: Service) -> anyhow::Result<impl Future<Output = anyhow::Result<()>>> {

@@ -111,11 +111,11 @@ impl Courier {
         }
         drop(intake);
         if claim.may_begin(message.now()) {
-            slot.outcome = Some(self.call(slot.route(), &mail, claim.attempt).await);
+            slot.outcome = Some(self.call(slot.route(), mail, claim.attempt).await);
         }
         let not_started = SubmitOutcome::NotTaken { reason: Reason::NotStarted, retry_after: None };
         let outcome = slot.outcome.clone().unwrap_or(not_started);
-        drop((slot, mail));
+        drop(slot);
         self.record(message, |message| {
             self.rules.record_submit(&message.row.delivery, &claim, &outcome, message.moment())
         })
@@ -168,9 +168,11 @@ impl Courier {
         Err(error)
     }
 
-    async fn call(&self, route: &Route, mail: &RenderedMail, attempt: AttemptId) -> SubmitOutcome {
+    async fn call(&self, route: &Route, mail: RenderedMail, attempt: AttemptId) -> SubmitOutcome {
         let (span, began) = (provider_span("submit", route, attempt), Instant::now());
-        let outcome = route.provider.submit(mail, attempt).instrument(span.clone()).await;
+        let submit = route.provider.submit(&mail, attempt);
+        drop(mail);
+        let outcome = submit.instrument(span.clone()).await;
         span.record("onceword.outcome", outcome.disposition().as_str());
         if let Some(reason) = outcome.reason() {
             trace::fail(&span, reason.as_str());

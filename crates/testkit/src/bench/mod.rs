@@ -15,7 +15,7 @@ use report::Report;
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// Each run has fresh servers, and takes about five minutes
+    /// Each run has fresh servers, and takes about four minutes
     #[arg(long, default_value_t = 1, value_parser = clap::value_parser!(u8).range(1..))]
     runs: u8,
     /// After the floor and the sustained rate, measure only these

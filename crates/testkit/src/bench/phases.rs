@@ -219,7 +219,7 @@ impl Run {
             delivered.arrivals.iter().filter(|arrival| **arrival < delivered.began + LASTING).count();
         let share = |count: usize| count as f64 / LASTING.as_secs_f64() / rate;
         let offered = share(delivered.accepted.len() + delivered.shed.len());
-        let [_, p99] =
+        let [p50, p99] =
             percentiles_ms(delivered.shed.iter().map(|sent| sent.answered_at - sent.sent_at).collect());
         self.note(
             "overload_offered",
@@ -239,6 +239,7 @@ impl Run {
             share(in_time),
             Target::at_least(0.8),
         );
+        self.note("overload_503_p50_ms", "Overload: time to a 503, p50, ms", p50, None);
         self.note("overload_503_p99_ms", "Overload: time to a 503, p99, ms", p99, None);
         self.note("overload_memory_mb", "Overload: memory of the three services, MB", memory, None);
         Ok(())
