@@ -40,7 +40,10 @@ fn of_message(message: &MessageReport) -> Vec<Line> {
     // The end of the id is its random part.
     let short = &id[id.len() - 6..];
     let requested = [
-        format!("mail {short} requested: {} {id}, template {}", message.kind, message.template_version),
+        format!(
+            "mail {short} requested: id {id}, kind {}, template {}",
+            message.kind, message.template_version
+        ),
         labelled("label", message.code_label.as_ref()),
         labelled("signup", message.signup_id),
         labelled("command", message.command_id.as_ref()),
