@@ -43,7 +43,10 @@ impl RabbitMq {
     pub const SENDER: &str = "onceword_sender";
 
     pub async fn create(logs: &Path) -> Result<Self> {
-        let program = candidates("rabbitmq-server").find(|program| program != Path::new(DEBIAN_WRAPPER));
+        // `/sbin` is a link to `/usr/sbin`, so the wrapper can be on PATH twice.
+        let is_wrapper =
+            |program: &PathBuf| program.canonicalize().is_ok_and(|real| real == Path::new(DEBIAN_WRAPPER));
+        let program = candidates("rabbitmq-server").find(|program| !is_wrapper(program));
         let program = program.map_or_else(|| find_program("rabbitmq-server"), Ok)?;
         let (epmd, log) = (Port::reserve()?, logs.join("rabbitmq.log"));
         let rabbitmq = Self {
