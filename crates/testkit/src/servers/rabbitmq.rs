@@ -14,8 +14,9 @@ use crate::process::isolated;
 use crate::programs::candidates;
 use crate::{Port, Process, Scratch, find_program, http, random_key, tls};
 
-/// It switches to the system's `rabbitmq` user and folders. The real script is among the other candidates.
-const DEBIAN_WRAPPER: &str = "/usr/sbin/rabbitmq-server";
+/// Debian's links on PATH lead to this, which switches to the system's `rabbitmq` user and folders. The real
+/// script is among the other candidates.
+const DEBIAN_WRAPPER: &str = "rabbitmq-script-wrapper";
 /// Distribution stays on loopback, and Erlang starts no port mapper that would outlive it.
 const ERLANG_FLAGS: &str = "-start_epmd false -kernel inet_dist_use_interface {127,0,0,1}";
 /// Idle schedulers sleep instead of spinning, and are not pinned to cores that they must share.
@@ -43,9 +44,8 @@ impl RabbitMq {
     pub const SENDER: &str = "onceword_sender";
 
     pub async fn create(logs: &Path) -> Result<Self> {
-        // `/sbin` is a link to `/usr/sbin`, so the wrapper can be on PATH twice.
         let is_wrapper =
-            |program: &PathBuf| program.canonicalize().is_ok_and(|real| real == Path::new(DEBIAN_WRAPPER));
+            |program: &PathBuf| program.canonicalize().is_ok_and(|real| real.ends_with(DEBIAN_WRAPPER));
         let program = candidates("rabbitmq-server").find(|program| !is_wrapper(program));
         let program = program.map_or_else(|| find_program("rabbitmq-server"), Ok)?;
         let (epmd, log) = (Port::reserve()?, logs.join("rabbitmq.log"));
