@@ -269,9 +269,10 @@ impl Rules {
             + terms.map_or(Duration::ZERO, |terms| terms.settle_time);
         // While the mail is still of use, a late answer can still save it.
         let can_be_saved = ending(delivery, at.now).is_none()
-            && terms.is_some_and(|terms| {
-                terms.reconciliation != Reconciliation::WebhookOnly
-                    && terms.on_not_found == OnNotFound::Resubmit
+            && terms.is_some_and(|terms| match terms.reconciliation {
+                Reconciliation::Repeat { .. } => true,
+                Reconciliation::LookUp => terms.on_not_found == OnNotFound::Resubmit,
+                Reconciliation::WebhookOnly => false,
             });
         if at.now >= settled_at + self.unresolved_after && !can_be_saved {
             return give_up(delivery, Some(reason));

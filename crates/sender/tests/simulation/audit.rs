@@ -41,7 +41,7 @@ impl World<'_> {
     /// The documented cases in which a provider can have a mail without a sender being able to tell.
     fn could_be_missed(&self, call: &Call) -> bool {
         let provider = &self.providers[call.provider];
-        let has_jumped = self.jumped_at.is_some_and(|at| at >= call.claimed_at);
+        let has_jumped = self.jumped_at.is_some_and(|at| at >= call.dated_at);
         match provider.terms.reconciliation {
             Reconciliation::LookUp => {
                 provider.terms.on_not_found == OnNotFound::Resubmit

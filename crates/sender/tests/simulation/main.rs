@@ -32,7 +32,7 @@ fn no_history_loses_repeats_or_revives_a_mail() {
         findings.run(seed.trim().parse().expect("SIMULATION_SEED is a whole number"), true);
         return findings.assert_no_breach();
     }
-    let tally = run_all(0..10_000);
+    let tally = run_all(0..100_000);
     let endings = ["accepted", "delivered", "bounced", "rejected", "expired", "superseded", "unresolved"];
     let paths = ["lease_expired", "reconciled", "not_found", "not_started", "lost race", "rescued"];
     for expected in endings.into_iter().chain(paths).chain(["deduplicated", "circuit open", "clock jump"]) {
@@ -41,7 +41,7 @@ fn no_history_loses_repeats_or_revives_a_mail() {
 }
 
 #[test]
-#[ignore = "takes minutes without --release"]
+#[ignore = "ten times the quick set; see docs/delivery.md"]
 fn a_million_histories() {
     println!("{:#?}", run_all(0..1_000_000));
 }

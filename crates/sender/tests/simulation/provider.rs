@@ -29,7 +29,8 @@ pub struct Call {
     pub mail: usize,
     pub provider: usize,
     pub attempt: i32,
-    pub claimed_at: Millis,
+    /// When the sender read the clock that dates its attempt.
+    pub dated_at: Millis,
     pub arrives_at: Millis,
 }
 
@@ -64,7 +65,7 @@ impl World<'_> {
         mail: usize,
         provider: usize,
         attempt: i32,
-        claimed_at: Millis,
+        dated_at: Millis,
     ) -> (SubmitOutcome, Millis) {
         let not_taken = |reason, retry_after| SubmitOutcome::NotTaken { reason, retry_after };
         let is_refused = self.mails[mail].is_refused;
@@ -82,7 +83,7 @@ impl World<'_> {
         let takes = if hangs { TIMEOUT } else { self.rng.random_range(1..TIMEOUT / 2) };
         if is_taken && !is_refused {
             let delay = self.rng.random_range(0..takes);
-            let call = Call { mail, provider, attempt, claimed_at, arrives_at: self.now + delay };
+            let call = Call { mail, provider, attempt, dated_at, arrives_at: self.now + delay };
             self.after(delay, Event::Arrive(call));
         }
         (outcome, takes)

@@ -1,6 +1,6 @@
 //! The steps of the production courier, cut at each point where it waits and may be overtaken or killed.
 
-use onceword_contracts::{LookupOutcome, Reason, SubmitOutcome};
+use onceword_contracts::{LookupOutcome, MessageState, Reason, SubmitOutcome};
 use onceword_sender::circuit::{Admission, Circuit, Ticket};
 use onceword_sender::rules::{Claim, Moment, Step};
 use onceword_store::deliveries::{Change, Delivery, Progress};
@@ -24,6 +24,7 @@ pub struct Task {
     /// The row as last read or written, and by how much the database's clock was then ahead.
     seen: Delivery,
     skew: Millis,
+    seen_at: Millis,
 }
 
 #[derive(Debug)]
@@ -35,7 +36,7 @@ enum Next {
     Begin {
         claim: Claim,
         ticket: Ticket,
-        claimed_at: Millis,
+        dated_at: Millis,
         was_withdrawn: bool,
     },
     Hear(Claim, Ticket, SubmitOutcome),
@@ -57,7 +58,15 @@ impl World<'_> {
         let sender = self.rng.random_range(0..self.senders.len());
         let (life, seen, skew) =
             (self.senders[sender].life, self.mails[mail].row.clone(), self.clock() - self.now);
-        self.soon(Event::Resume(Box::new(Task { mail, sender, life, next: Next::Plan, seen, skew })));
+        self.soon(Event::Resume(Box::new(Task {
+            mail,
+            sender,
+            life,
+            next: Next::Plan,
+            seen,
+            skew,
+            seen_at: self.now,
+        })));
     }
 
     pub fn resume(&mut self, mut task: Box<Task>) {
@@ -77,7 +86,7 @@ impl World<'_> {
                 let outcome = SubmitOutcome::NotTaken { reason: Reason::NotStarted, retry_after: None };
                 Some(Next::Record(News::Submit(claim, outcome)))
             }
-            Next::Begin { claim, ticket, claimed_at, was_withdrawn } => {
+            Next::Begin { claim, ticket, dated_at, was_withdrawn } => {
                 self.require(
                     !was_withdrawn,
                     "a submit began for a secret that was replaced before the claim",
@@ -85,8 +94,7 @@ impl World<'_> {
                 // No sender can know of a jump since the claim was written.
                 let clock = self.now + task.skew;
                 self.require(clock < self.mails[task.mail].expires_at, "a submit began at or after expiry");
-                let (outcome, takes) =
-                    self.submit(task.mail, claim.provider, claim.attempt.number, claimed_at);
+                let (outcome, takes) = self.submit(task.mail, claim.provider, claim.attempt.number, dated_at);
                 task.next = Next::Hear(claim, ticket, outcome);
                 return self.after(takes, Event::Resume(task));
             }
@@ -135,12 +143,16 @@ impl World<'_> {
 
     fn save_claim(&mut self, task: &mut Task, change: Change, claim: Claim, ticket: Ticket) -> Next {
         let is_ours = self.save(task.mail, change);
+        if is_ours && task.seen.progress.state == MessageState::Queued {
+            self.mails[task.mail].attempt_dated_at = task.seen_at;
+        }
+        let dated_at = self.mails[task.mail].attempt_dated_at;
         self.load(task);
         if !is_ours {
             self.report(task, &claim, ticket, None);
             return Next::Plan;
         }
-        Next::Begin { claim, ticket, claimed_at: self.now, was_withdrawn: task.seen.withdrawn.is_some() }
+        Next::Begin { claim, ticket, dated_at, was_withdrawn: task.seen.withdrawn.is_some() }
     }
 
     fn record(&mut self, task: &Task, news: News) -> Option<Next> {
@@ -160,7 +172,8 @@ impl World<'_> {
     }
 
     fn load(&self, task: &mut Task) {
-        (task.seen, task.skew) = (self.mails[task.mail].row.clone(), self.clock() - self.now);
+        (task.seen, task.skew, task.seen_at) =
+            (self.mails[task.mail].row.clone(), self.clock() - self.now, self.now);
     }
 
     fn moment(&mut self, task: &Task) -> Moment {

@@ -18,6 +18,8 @@ pub struct Mail {
     pub expires_at: Millis,
     /// Every provider refuses its address.
     pub is_refused: bool,
+    /// When a sender read the clock that dates the current attempt. A repeat keeps it.
+    pub attempt_dated_at: Millis,
     /// The calls that put it in its reader's inbox.
     pub received: Vec<Call>,
 }
@@ -55,6 +57,7 @@ impl Mail {
             in_queue: 0,
             expires_at,
             is_refused: rng.random_bool(0.05),
+            attempt_dated_at: 0,
             received: Vec::new(),
         }
     }
