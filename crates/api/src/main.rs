@@ -16,7 +16,7 @@ mod replay;
 mod reset;
 mod signup;
 
-fn main() -> std::process::ExitCode {
+fn main() {
     let about = env!("CARGO_PKG_DESCRIPTION");
     onceword_service::run("onceword-api", about, |settings| settings.api.operator_listen, http::prepare)
 }

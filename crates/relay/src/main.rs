@@ -5,14 +5,12 @@ mod backlog;
 mod publishing;
 mod retention;
 
-use std::process::ExitCode;
-
 use onceword_contracts::Queue;
 use onceword_service::Service;
 
 use crate::publishing::Lane;
 
-fn main() -> ExitCode {
+fn main() {
     let prepare = async |service: Service| {
         let broker = service.settings.broker.broker()?;
         let [signup, recovery] =

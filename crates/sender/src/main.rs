@@ -1,4 +1,4 @@
-fn main() -> std::process::ExitCode {
+fn main() {
     let about = env!("CARGO_PKG_DESCRIPTION");
     onceword_service::run(
         "onceword-sender",

@@ -1,7 +1,6 @@
 //! The life of a service process.
 
 use std::net::SocketAddr;
-use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -40,7 +39,7 @@ pub fn run<Work: Future<Output = anyhow::Result<()>>>(
     about: &'static str,
     operator_listen: fn(&Settings) -> SocketAddr,
     prepare: impl AsyncFnOnce(Service) -> anyhow::Result<Work>,
-) -> ExitCode {
+) -> ! {
     let matches = Arguments::command().name(name).about(about).get_matches();
     let arguments = Arguments::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     let outcome = (|| {
@@ -70,13 +69,15 @@ pub fn run<Work: Future<Output = anyhow::Result<()>>>(
         telemetry.shut_down();
         outcome
     })();
-    outcome.map_or_else(
-        |error| {
-            logs::fatal(name, &error);
-            ExitCode::FAILURE
-        },
-        |()| ExitCode::SUCCESS,
-    )
+    exit(outcome.inspect_err(|error| logs::fatal(name, error)).is_err().into())
+}
+
+/// Runs no exit handler. OpenSSL's frees what a pool thread that is still connecting uses, which would
+/// turn an orderly stop into a crash.
+#[expect(unsafe_code)]
+fn exit(status: i32) -> ! {
+    // SAFETY: `_exit` has no precondition, and every log line has been written whole.
+    unsafe { nix::libc::_exit(status) }
 }
 
 /// The usual soft limit of 1,024 open files is less than a sender's calls in flight.
