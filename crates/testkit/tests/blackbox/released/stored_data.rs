@@ -24,13 +24,14 @@ struct Upgraded {
 impl Upgraded {
     /// With an api, and the clock stopped at the moment of the dump.
     async fn start() -> Result<Self> {
-        let (held, providers) = (read_json::<Callers>("database/callers.json")?, Providers::start().await);
+        let (held, providers) =
+            (read_json::<Callers>("first-database/callers.json")?, Providers::start().await);
         let stack = providers.stack(&held.settings).provision().await?;
         fs::create_dir(stack.folder().join("keys"))?;
         for file in DEPLOYMENT_FILES {
-            fs::copy(fixture("database").join(file), stack.folder().join(file))?;
+            fs::copy(fixture("first-database").join(file), stack.folder().join(file))?;
         }
-        stack.database().execute(&read_text("database/dump.sql")?).await?;
+        stack.database().execute(&read_text("first-database/dump.sql")?).await?;
         stack.database().freeze_clock_at(held.dumped_at).await?;
         assert!(stack.cli(&["migrate"]).await?.success()?.contains("Applied"));
         let api = Api::new(vec![stack.add(Service::Api).await?.url()], &held.api_key);
