@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 use onceword_testkit::{BINARIES, Profile, build_binaries};
 use tokio::process::Command;
 
-pub const COMMIT: &str = "1bd3d96927673a477e8227b2b5597b777377cd01";
+pub const COMMIT: &str = "84f18449333c86432d411aeb5a5ad091973dd137";
 
 #[derive(clap::Args)]
 pub struct Release {

@@ -45,6 +45,40 @@ pub struct Callers {
     pub queued: Vec<Mail>,
     /// The calls to providers whose outcome the release had not learnt.
     pub unknown: Vec<Submit>,
+
+    /// `None` for the first release.
+    pub additions: Option<Additions>,
+}
+
+/// What the first release could not store.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Additions {
+    /// The API key of a second application, to which the next three belong.
+    pub app_key: String,
+    pub app_code: PendingCode,
+    /// The user id and the token of a live reset link.
+    pub app_link: (String, String),
+    /// The body of an accepted reset command.
+    pub app_command: Value,
+
+    /// A signup with the purpose `change_email`.
+    pub change: PendingCode,
+
+    pub feed_key: String,
+    /// The whole feed, as the release gave it after the dump.
+    pub events: Vec<Value>,
+    /// It stands after the first `events_read` of them.
+    pub cursor: String,
+    pub events_read: usize,
+
+    /// The key of the editor who wrote the draft.
+    pub console_key: String,
+    /// The path of a draft that another editor has approved.
+    pub draft: String,
+    pub draft_digest: String,
+
+    /// A German sentence in the catalogue of the reset mail `worded`.
+    pub own_sentence: String,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -61,7 +95,7 @@ pub struct Report {
     pub json: Value,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct PendingCode {
     pub email: String,
     pub reference: Option<String>,

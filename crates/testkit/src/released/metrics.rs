@@ -10,7 +10,7 @@ use onceword_providers::ProviderKind;
 use serde::{Deserialize, Serialize};
 
 use crate::fake_provider::Fault;
-use crate::{FakeProvider, SIGNUP_QUEUE, Service, Stack, StackBuilder, code_in, wait_until};
+use crate::{EventReceiver, FakeProvider, SIGNUP_QUEUE, Service, Stack, StackBuilder, code_in, wait_until};
 
 const ANA: &str = "ana@example.org";
 
@@ -24,6 +24,7 @@ pub struct Metric {
 pub struct MetricsStack {
     stack: Stack,
     provider: FakeProvider,
+    _receiver: EventReceiver,
 }
 
 impl MetricsStack {
@@ -32,12 +33,14 @@ impl MetricsStack {
         let provider = FakeProvider::start(ProviderKind::Postmark).await;
         let builder = builder.provider("main", &provider).replicas_of(Service::Sender, 0);
         let builder = builder.set("relay.rescue_after", "500ms").set("signup.resend_cooldown", "0s");
-        let this = Self { stack: builder.start().await?, provider };
+        let receiver = EventReceiver::start()?;
+        let stack = receiver.set_in(builder, "events").start().await?;
+        let this = Self { stack, provider, _receiver: receiver };
         this.cause_every_event().await.map(|()| this)
     }
 
     async fn cause_every_event(&self) -> Result<()> {
-        let (Self { stack, provider }, api) = (self, self.stack.api());
+        let (Self { stack, provider, .. }, api) = (self, self.stack.api());
         // The broker loses the first mail, and then its outcome is unknown until a search finds it.
         let session = api.start(ANA).await?.assert_status(202).string("session_token");
         wait_until("the mail to be published", async || Ok(stack.broker().purge(SIGNUP_QUEUE).await? > 0))

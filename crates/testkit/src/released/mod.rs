@@ -12,7 +12,7 @@ use anyhow::{Context, Result};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-pub use callers::{Callers, Exchange, Mail, PendingCode, Providers, Report, Submit};
+pub use callers::{Additions, Callers, Exchange, Mail, PendingCode, Providers, Report, Submit};
 pub use metrics::{Metric, MetricsStack};
 pub use usage::{Command, Usage, help};
 

@@ -10,7 +10,7 @@ use onceword_testkit::released::{Command, Usage, help};
 /// An argument that takes this takes any text, so no other value is tried.
 const ANY_TEXT: &str = "any-text";
 /// Tried besides the words of the argument's own help.
-const SAMPLES: [&str; 9] = [
+const SAMPLES: [&str; 13] = [
     "0",
     "100",
     "30m",
@@ -20,6 +20,11 @@ const SAMPLES: [&str; 9] = [
     "name=value",
     "127.0.0.1:53",
     "signup,reset,messages",
+    // The help does not name every kind of mail.
+    "password_changed",
+    "change_email",
+    "confirm_email",
+    "email_changed",
 ];
 
 pub async fn probe(binaries: &Path) -> Result<BTreeMap<String, Command>> {

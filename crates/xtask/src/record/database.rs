@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 
 use anyhow::{Result, ensure};
-use onceword_testkit::released::{Callers, DEPLOYMENT_FILES, Exchange, Providers, Report};
+use onceword_testkit::released::{Additions, Callers, DEPLOYMENT_FILES, Exchange, Providers, Report};
 use onceword_testkit::{Answer, Request, Service, Stack};
 
 use super::{write, write_json};
@@ -12,7 +12,13 @@ use crate::release::COMMIT;
 
 pub const RESET_PAGE: &str = "https://app.example.com/reset";
 
-const SETTINGS: [(&str, &str); 10] = [
+const SETTINGS: [(&str, &str); 16] = [
+    ("apps.zephyr.brand.name", "Zephyr"),
+    ("apps.zephyr.mail.from", "hello@example.com"),
+    ("apps.zephyr.identity.sender_domains", "example.com"),
+    ("apps.zephyr.identity.link_origins", "https://app.example.com"),
+    ("apps.zephyr.reset.link_url", RESET_PAGE),
+    ("events.enabled", "true"),
     ("reset.link_url", RESET_PAGE),
     ("reset.address_sends_per_hour", "2"),
     ("signup.address_sends_per_hour", "3"),
@@ -29,6 +35,7 @@ pub struct Recorder {
     pub stack: Stack,
     pub providers: Providers,
     pub callers: Callers,
+    pub additions: Additions,
     /// These are sent once more just before the dump, for the answers that the release then gives.
     pub keyed_requests: Vec<Request>,
     pub questions: Vec<Request>,
@@ -41,28 +48,37 @@ pub async fn record(binaries: &Path, logs: &Path) -> Result<()> {
     let stack = providers.stack(&settings).binaries(binaries).logs(logs).start().await?;
     stack.database().freeze_clock().await?;
     let callers = Callers { settings, api_key: stack.api_key().to_owned(), ..Callers::default() };
-    let (keyed_requests, questions, explained) = Default::default();
-    let mut recorder = Recorder { stack, providers, callers, keyed_requests, questions, explained };
+    let (additions, keyed_requests, questions, explained) = Default::default();
+    let mut recorder =
+        Recorder { stack, providers, callers, additions, keyed_requests, questions, explained };
 
     recorder.roll_out_a_template().await?;
     recorder.sign_up().await?;
+    recorder.read_some_events().await?;
     recorder.reset_passwords().await?;
+    recorder.use_a_second_application().await?;
+    recorder.begin_to_change_an_address().await?;
+    recorder.publish_a_catalogue().await?;
+    recorder.approve_a_draft().await?;
     recorder.use_up_quotas().await?;
     recorder.be_refused().await?;
     recorder.leave_outcomes_unknown().await?;
     let queued = recorder.queue_mail_and_rotate_keys().await?;
+    recorder.leave_an_event_outside_the_feed().await?;
     recorder.set_switches().await?;
     recorder.note_last_answers().await?;
     recorder.write_deployment().await?;
 
+    recorder.additions.events = serde_json::from_value(recorder.feed().await?["events"].clone())?;
     recorder.stack.replica(Service::Relay).start().await?;
-    recorder.stack.replica(Service::Sender).start().await?;
+    let sender = recorder.stack.replica(Service::Sender);
+    sender.set("apps.default.providers", "searchable,deduplicating").start().await?;
     recorder.stack.database().thaw_clock().await?;
     for address in queued {
         let mail = recorder.mail(&address, 1).await?;
         recorder.callers.queued.push(mail.into());
     }
-    write_json("database/callers.json", &recorder.callers)
+    write_json("database/callers.json", &Callers { additions: Some(recorder.additions), ..recorder.callers })
 }
 
 impl Recorder {

@@ -1,5 +1,6 @@
 //! `xtask record-release`: runs the release's own binaries, and writes `crates/testkit/fixtures/released/`.
 
+mod additions;
 mod commands;
 mod database;
 mod settings;

@@ -12,22 +12,25 @@ use onceword_testkit::{CliOutput, Scratch, isolated};
 use super::code_spans;
 
 /// What `keys list` needs, and what other settings depend on.
-const BASE: [(&str, &str); 8] = [
+const BASE: [(&str, &str); 11] = [
     ("api.tls_cert", r#""any text""#),
     ("api.tls_key", r#""any text""#),
+    ("console.url", r#""https://onceword.example.com""#),
+    ("events.enabled", "true"),
     ("identity.link_origins", r#"["https://app.example.com"]"#),
     ("identity.sender_domains", r#"["example.com"]"#),
     ("keys.code", KEY_FILE),
     ("keys.index", KEY_FILE),
     ("keys.payload", KEY_FILE),
     ("providers.main.kind", r#""mailpit""#),
+    ("signup.challenge.kind", r#""turnstile""#),
 ];
 const KEY_FILE: &str = r#"{ file = "keys/code" }"#;
 const ANY_TEXT: &str = r#""any text""#;
 /// In rising order.
 const NUMBERS: &str = "0 0.1 1 6 12 100 1000 2000 10000 100000 1000000 2147483647";
 const DURATIONS: &str = r#""0s" "10ms" "1s" "30s" "5m" "1h" "1d" "30d" "3653d""#;
-const FORMS: [&str; 12] = [
+const FORMS: [&str; 16] = [
     KEY_FILE,
     r#""127.0.0.1:8080""#,
     r#""[::]:8080""#,
@@ -40,6 +43,11 @@ const FORMS: [&str; 12] = [
     r#"["192.0.2.7", "10.0.0.0/8", "2001:db8::/32"]"#,
     r#"["192.0.2.0/24=2000"]"#,
     r#""pt-BR""#,
+    r#"["ana@example.org", "*@example.com"]"#,
+    // The manual names the keys of these tables only in prose.
+    r#"{ issuer = "https://example.com", client_id = "a", client_secret = "b", ca_cert = "c", scopes = ["d"], groups_claim = "e", trust_unverified_email = true }"#,
+    r#"{ staff = { roles = ["support", "editor"], people = ["ana@example.com"], groups = ["a"], apps = ["default"] } }"#,
+    r#"{ token_url = "https://example.com", client_id = "a", client_secret = "b", refresh_token = "c", scope = "d" }"#,
 ];
 
 pub async fn probe(source: &Path, binaries: &Path) -> Result<Settings> {

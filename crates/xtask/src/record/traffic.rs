@@ -48,6 +48,11 @@ impl Recorder {
         wait_for(&format!("mail {number} to {to}"), find).await
     }
 
+    pub async fn token_mailed_to(&self, to: &str) -> Result<String> {
+        let link = link_in(&self.mail(to, 1).await?.text, RESET_PAGE)?;
+        Ok(link.split_once("token=").context("the link has no token")?.1.to_owned())
+    }
+
     /// Half of all addresses get a custom reset mail.
     pub async fn roll_out_a_template(&mut self) -> Result<()> {
         self.cli("templates new password_reset custom").await?;
@@ -61,7 +66,9 @@ impl Recorder {
             let message = self.stack.api().get(&format!("/v1/messages/{id}")).await?;
             let rollout = &mut self.callers.rollout;
             rollout.insert(to, message.string("template_version"));
-            if ["v1", "custom"].iter().all(|version| rollout.values().filter(|it| it == version).count() >= 2)
+            if ["onceword-2", "custom"]
+                .iter()
+                .all(|version| rollout.values().filter(|it| it == version).count() >= 2)
             {
                 break;
             }
@@ -119,7 +126,7 @@ impl Recorder {
         Ok(())
     }
 
-    async fn start(&mut self, request: Request) -> Result<PendingCode> {
+    pub async fn start(&mut self, request: Request) -> Result<PendingCode> {
         let body: Value = serde_json::from_str(&request.save().body.unwrap_or_default())?;
         let text = |value: &Value| value.as_str().map(str::to_owned);
         let session = self.send_keyed(request).await?.string("session_token");
@@ -141,8 +148,7 @@ impl Recorder {
             let to = format!("link-{}@example.org", self.keyed_requests.len());
             (body["user_id"], body["to"]) = (json!(user), json!(to));
             self.send_keyed(self.reset_request("links", body)).await?;
-            let link = link_in(&self.mail(&to, 1).await?.text, RESET_PAGE)?;
-            let token = link.split_once("token=").context("the link has no token")?.1.to_owned();
+            let token = self.token_mailed_to(&to).await?;
             self.questions.push(self.reset_request("links/inspect", json!({ "token": token })));
             let end = match user {
                 "used" => self.reset_request("links/redeem", json!({ "token": token })),

@@ -3,7 +3,7 @@
 use anyhow::{Context, Result};
 use onceword_testkit::fake_provider::Fault;
 use onceword_testkit::released::Submit;
-use onceword_testkit::{Request, SavedRequest, Service, wait_until};
+use onceword_testkit::{Request, SavedRequest, Service, random_key, wait_until};
 use serde_json::json;
 
 use super::database::Recorder;
@@ -13,10 +13,12 @@ impl Recorder {
     pub async fn leave_outcomes_unknown(&mut self) -> Result<()> {
         self.stack.wait_until_settled().await?;
         let (api, sender) = (self.stack.api().clone(), self.stack.replica(Service::Sender));
+        // With a choice, the sender would avoid a provider after its first unknown outcome.
+        sender.set("apps.default.providers", "searchable").restart().await?;
         for (to, taken) in [("found@example.org", true), ("not-found@example.org", false)] {
             self.lose_answer(to, api.start(to), false, Fault::ServerError { taken }).await?;
         }
-        sender.set("providers.deduplicating.priority", 0).restart().await?;
+        sender.set("apps.default.providers", "deduplicating").restart().await?;
         for (to, request) in self.mail_of_every_kind("unknown").await? {
             self.lose_answer(&to, request, true, Fault::AcceptThenDrop).await?;
         }
@@ -78,8 +80,9 @@ impl Recorder {
     }
 
     async fn queue_mail(&mut self, name: &str) -> Result<Vec<String>> {
-        let mut addresses = Vec::new();
-        for (to, request) in self.mail_of_every_kind(name).await? {
+        let (mut addresses, to) = (Vec::new(), format!("{name}-zephyr@example.org"));
+        let of_second_app = (to.clone(), self.link_request(&to).bearer(&self.additions.app_key));
+        for (to, request) in self.mail_of_every_kind(name).await?.into_iter().chain([of_second_app]) {
             self.send_and_keep_session(&to, request).await?;
             addresses.push(to);
         }
@@ -94,19 +97,26 @@ impl Recorder {
     }
 
     /// Requests for addresses that start with `name`.
-    async fn mail_of_every_kind(&self, name: &str) -> Result<[(String, Request); 4]> {
-        let [signup, link, custom, notice] =
-            ["signup", "link", "custom", "notice"].map(|kind| format!("{name}-{kind}@example.org"));
+    async fn mail_of_every_kind(&self, name: &str) -> Result<[(String, Request); 6]> {
+        let [signup, link, custom, notice, worded, moved] =
+            ["signup", "link", "custom", "notice", "worded", "moved"]
+                .map(|kind| format!("{name}-{kind}@example.org"));
         let start = self.stack.api().start_with(json!({ "email": signup, "locale": "pt-BR" }));
         let mut command = self.command(&format!("Zoë <{custom}>"), "custom").await?;
         (command["locale"], command["variables"]) = (json!("en"), json!({ "name": "Zoë & <b>" }));
         let completion = json!({ "user_id": name, "to": notice, "locale": "es" });
+        let mut in_german = self.command(&worded, "worded").await?;
+        (in_german["locale"], in_german["time_zone"]) = (json!("de"), json!("Europe/Berlin"));
+        let change = json!({ "user_id": name, "to": moved, "new_email": "new@example.org", "locale": "ar" });
+        let change = self.stack.api().post("/v1/email-change/completions").key(&random_key()).json(change);
         let link_request = self.link_request(&link);
         Ok([
             (signup, start),
             (link, link_request),
             (custom, self.reset_request("emails", command)),
             (notice, self.reset_request("completions", completion)),
+            (worded, self.reset_request("emails", in_german)),
+            (moved, change),
         ])
     }
 }

@@ -69,7 +69,7 @@ fn every_released_setting_keeps_its_default_and_takes_what_it_took() -> Result<(
     assert_no_breaks(&breaks);
 
     load(&read_text("deploy/compose/onceword.toml")?).context("Compose's released settings")?;
-    let written_by_init = read_text("first-database/onceword.toml")?;
+    let written_by_init = read_text("database/onceword.toml")?;
     let is_example =
         |line: &&str| line.starts_with('[') || line.contains(" = ") && line.starts_with(char::is_lowercase);
     let lines =

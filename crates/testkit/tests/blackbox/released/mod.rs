@@ -1,4 +1,5 @@
 //! Today's product against the last release, as `xtask record-release` recorded it in `fixtures/released/`.
+//! The first release's database is kept there too.
 
 mod interfaces;
 mod narrowing;

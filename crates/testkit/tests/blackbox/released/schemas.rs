@@ -76,7 +76,7 @@ fn an_addition_is_no_break() -> Result<()> {
         ("START/responses/418", json!({})),
         ("START/parameters/0/required", json!(false)),
         ("START/parameters/0/schema/maxLength", json!(1000)),
-        ("#StartRequest/properties/app", json!({ "type": "string" })),
+        ("#StartRequest/properties/nickname", json!({ "type": "string" })),
         ("#LinkRequest/required", json!(["to"])),
         ("#Queued/enum", json!(["queued", "held"])),
         ("#Resent/required", json!(["status", "retry_after_seconds", "code_label"])),

@@ -1,4 +1,4 @@
-//! A database that the release filled, migrated by today's `onceword migrate`.
+//! Databases that the first release and the last one filled, each migrated by today's `onceword migrate`.
 
 use std::fs;
 use std::time::Duration;
@@ -6,15 +6,44 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use onceword_testkit::fake_provider::Answered;
 use onceword_testkit::released::{
-    Callers, DEPLOYMENT_FILES, Exchange, Mail, Providers, fixture, read_json, read_text,
+    Additions, Callers, DEPLOYMENT_FILES, Exchange, Mail, Providers, fixture, read_json, read_text,
 };
-use onceword_testkit::{Answer, Api, Service, Stack, code_in, random_key};
+use onceword_testkit::{Answer, Api, ConsoleUser, Service, Stack, code_in, random_key};
 use serde_json::{Value, json};
 
 /// They differ from request to request, or are prose for people.
 const FREE_FIELDS: [&str; 6] = ["trace_id", "detail", "title", "summary", "remedy", "timeline"];
 
+/// The fixtures' folders. `record-release` writes only the second.
+const FIRST: &str = "first-database";
+const LAST: &str = "database";
+
+/// Makes two tests of each function, one for each database.
+macro_rules! on_both_databases {
+    ($($name:ident),* $(,)?) => {$(
+        mod $name {
+            #[tokio::test]
+            async fn first_release() -> anyhow::Result<()> {
+                super::$name(super::Upgraded::start(super::FIRST).await?).await
+            }
+
+            #[tokio::test]
+            async fn last_release() -> anyhow::Result<()> {
+                super::$name(super::Upgraded::start(super::LAST).await?).await
+            }
+        }
+    )*};
+}
+
+on_both_databases!(
+    every_stored_key_replays_and_every_record_reads_as_it_did,
+    stored_codes_confirm_and_stored_proofs_and_links_redeem_once,
+    stored_switches_quotas_and_rollouts_are_in_force,
+    waiting_mail_leaves_once_and_a_repeat_has_the_bytes_that_the_release_sent,
+);
+
 struct Upgraded {
+    folder: &'static str,
     stack: Stack,
     providers: Providers,
     api: Api,
@@ -23,19 +52,20 @@ struct Upgraded {
 
 impl Upgraded {
     /// With an api, and the clock stopped at the moment of the dump.
-    async fn start() -> Result<Self> {
-        let (held, providers) =
-            (read_json::<Callers>("first-database/callers.json")?, Providers::start().await);
+    async fn start(folder: &'static str) -> Result<Self> {
+        let held: Callers = read_json(&format!("{folder}/callers.json"))?;
+        let providers = Providers::start().await;
         let stack = providers.stack(&held.settings).provision().await?;
         fs::create_dir(stack.folder().join("keys"))?;
         for file in DEPLOYMENT_FILES {
-            fs::copy(fixture("first-database").join(file), stack.folder().join(file))?;
+            fs::copy(fixture(folder).join(file), stack.folder().join(file))?;
         }
-        stack.database().execute(&read_text("first-database/dump.sql")?).await?;
+        stack.database().execute(&read_text(&format!("{folder}/dump.sql"))?).await?;
         stack.database().freeze_clock_at(held.dumped_at).await?;
-        assert!(stack.cli(&["migrate"]).await?.success()?.contains("Applied"));
+        let migrated = stack.cli(&["migrate"]).await?.success()?;
+        assert!(folder == LAST || migrated.contains("Applied"), "{migrated}");
         let api = Api::new(vec![stack.add(Service::Api).await?.url()], &held.api_key);
-        Ok(Self { stack, providers, api, held })
+        Ok(Self { folder, stack, providers, api, held })
     }
 
     /// Sends each request, and expects all that the release answered.
@@ -57,8 +87,14 @@ impl Upgraded {
     }
 
     async fn finish(&self) -> Result<()> {
-        assert!(self.stack.cli(&["migrate", "--finish"]).await?.success()?.contains("upgrade is finished"));
+        let said = self.stack.cli(&["migrate", "--finish"]).await?.success()?;
+        // The last release's database may have nothing to finish.
+        assert!(self.folder == LAST || said.contains("upgrade is finished"), "{said}");
         Ok(())
+    }
+
+    fn additions(&self) -> Result<&Additions> {
+        self.held.additions.as_ref().context("the fixture has no additions")
     }
 
     async fn expect_released_answers(&self) -> Result<()> {
@@ -115,17 +151,13 @@ fn includes(today: &Value, released: &Value) -> bool {
     }
 }
 
-#[tokio::test]
-async fn every_stored_key_replays_and_every_record_reads_as_it_did() -> Result<()> {
-    let upgraded = Upgraded::start().await?;
+async fn every_stored_key_replays_and_every_record_reads_as_it_did(upgraded: Upgraded) -> Result<()> {
     upgraded.expect_released_answers().await?;
     upgraded.finish().await?;
     upgraded.expect_released_answers().await
 }
 
-#[tokio::test]
-async fn stored_codes_confirm_and_stored_proofs_and_links_redeem_once() -> Result<()> {
-    let upgraded = Upgraded::start().await?;
+async fn stored_codes_confirm_and_stored_proofs_and_links_redeem_once(upgraded: Upgraded) -> Result<()> {
     let replaced = upgraded.api.confirm(&upgraded.held.codes[0].session, &upgraded.held.replaced_code);
     replaced.await?.assert_refused(422, "CODE_SUPERSEDED");
     for pending in &upgraded.held.codes {
@@ -143,9 +175,7 @@ async fn stored_codes_confirm_and_stored_proofs_and_links_redeem_once() -> Resul
     Ok(())
 }
 
-#[tokio::test]
-async fn stored_switches_quotas_and_rollouts_are_in_force() -> Result<()> {
-    let upgraded = Upgraded::start().await?;
+async fn stored_switches_quotas_and_rollouts_are_in_force(upgraded: Upgraded) -> Result<()> {
     upgraded.finish().await?;
     upgraded.repeat(&upgraded.held.switched_off).await?;
     upgraded.lift_switches().await?;
@@ -164,7 +194,7 @@ async fn stored_switches_quotas_and_rollouts_are_in_force() -> Result<()> {
 
 #[tokio::test]
 async fn the_newer_built_in_mail_waits_for_the_finish_and_then_for_a_rollout() -> Result<()> {
-    let upgraded = Upgraded::start().await?;
+    let upgraded = Upgraded::start(FIRST).await?;
     let Upgraded { stack, api, .. } = &upgraded;
     upgraded.lift_switches().await?;
     let version_for = async |email| {
@@ -182,10 +212,10 @@ async fn the_newer_built_in_mail_waits_for_the_finish_and_then_for_a_rollout() -
     Ok(())
 }
 
-#[tokio::test]
-async fn waiting_mail_leaves_once_and_a_repeat_has_the_bytes_that_the_release_sent() -> Result<()> {
-    let upgraded = Upgraded::start().await?;
-    let Upgraded { stack, providers, api, held } = &upgraded;
+async fn waiting_mail_leaves_once_and_a_repeat_has_the_bytes_that_the_release_sent(
+    upgraded: Upgraded,
+) -> Result<()> {
+    let Upgraded { stack, providers, api, held, .. } = &upgraded;
     // The providers get what they got from the release's sender.
     for submit in held.unknown.iter().filter(|submit| submit.was_taken) {
         let provider = Api::new(vec![providers.pick(submit.deduplicates).url()], "");
@@ -208,6 +238,11 @@ async fn waiting_mail_leaves_once_and_a_repeat_has_the_bytes_that_the_release_se
     for mail in &held.queued {
         assert_eq!(only_mail(&mail.to), *mail);
     }
+    if let Some(Additions { own_sentence, .. }) = &held.additions {
+        assert!(only_mail("published-worded@example.org").text.contains(own_sentence));
+        let search = api.post("/v1/messages/search").json(json!({ "email": "published-signup@example.org" }));
+        assert_eq!(search.await?["messages"][0]["template_version"], "onceword-2");
+    }
     for unknown in &held.unknown {
         only_mail(&unknown.to);
         let search = api.post("/v1/messages/search").json(json!({ "email": unknown.to })).await?;
@@ -224,4 +259,86 @@ async fn waiting_mail_leaves_once_and_a_repeat_has_the_bytes_that_the_release_se
         upgraded.verify(session, &code_in(&only_mail(email).text)?, email).await?;
     }
     stack.cli(&["doctor"]).await?.success().map(drop)
+}
+
+#[tokio::test]
+async fn a_second_application_keeps_its_code_link_and_command_id_to_itself() -> Result<()> {
+    let mut upgraded = Upgraded::start(LAST).await?;
+    let Additions { app_key, app_code, app_link: (user_id, token), app_command, .. } =
+        upgraded.held.additions.take().context("the fixture has no additions")?;
+    let (token, mut command) = (json!({ "token": token }), app_command);
+    command["idempotency_key"] = json!(random_key());
+    let send_command = async |api: &Api| api.post("/v1/password-reset/emails").json(command.clone()).await;
+    upgraded.reset("links/redeem", token.clone()).await?.assert_refused(410, "TOKEN_INVALID");
+    assert!(!send_command(&upgraded.api).await?.assert_status(202).is_replay());
+
+    upgraded.api = upgraded.api.with_key(&app_key);
+    upgraded.verify(&app_code.session, &app_code.code, &app_code.email).await?;
+    assert_eq!(upgraded.reset("links/redeem", token.clone()).await?.assert_status(200)["user_id"], user_id);
+    upgraded.reset("links/redeem", token).await?.assert_refused(410, "TOKEN_INVALID");
+    send_command(&upgraded.api).await?.assert_refused(409, "COMMAND_ID_REUSED");
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_stored_change_of_address_redeems_only_for_its_purpose_and_user() -> Result<()> {
+    let upgraded = Upgraded::start(LAST).await?;
+    let (api, change) = (&upgraded.api, &upgraded.additions()?.change);
+    let proof = api.confirm(&change.session, &change.code).await?.assert_status(200).string("proof");
+    let redeem_for = |user: Value| {
+        api.redeem(&proof).json(json!({ "proof": proof, "purpose": "change_email", "reference": user }))
+    };
+    api.redeem(&proof).await?.assert_refused(410, "PROOF_INVALID");
+    redeem_for(json!("another user")).await?.assert_refused(410, "PROOF_INVALID");
+    assert_eq!(redeem_for(json!(change.reference)).await?.assert_status(200)["email"], change.email);
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_stored_cursor_goes_on_without_skipping_or_repeating_an_event() -> Result<()> {
+    let upgraded = Upgraded::start(LAST).await?;
+    let Additions { feed_key, events, cursor, events_read, change, .. } = upgraded.additions()?;
+    assert!((1..events.len()).contains(events_read));
+    let follow = async |mut cursor: String| {
+        let mut read = Vec::new();
+        loop {
+            let page = upgraded.api.get(&format!("/v1/events?after={cursor}&limit=5")).bearer(feed_key);
+            let page = page.await?.assert_status(200);
+            cursor = page.string("next");
+            match page["events"].as_array().context("no events")?.as_slice() {
+                [] => return anyhow::Ok((json!(read), cursor)),
+                more => read.extend_from_slice(more),
+            }
+            assert!(read.len() <= events.len(), "{read:#?}");
+        }
+    };
+    let (rest, end) = follow(cursor.clone()).await?;
+    assert!(includes(&rest, &json!(events[*events_read..])), "{rest:#}");
+    let (all, _) = follow(String::new()).await?;
+    assert!(includes(&all, &json!(events)), "{all:#}");
+
+    upgraded.api.confirm(&change.session, &change.code).await?.assert_status(200);
+    let (new, _) = follow(end).await?;
+    let verified = json!([{ "type": "signup.verified", "data": { "correlation_id": "ticket-4711" } }]);
+    assert!(includes(&new, &verified), "{new:#}");
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_stored_console_key_signs_in_and_an_approved_draft_is_published_unchanged() -> Result<()> {
+    let upgraded = Upgraded::start(LAST).await?;
+    let Additions { console_key, draft, draft_digest, .. } = upgraded.additions()?;
+    let author =
+        ConsoleUser::sign_in(&upgraded.stack.add(Service::Console).await?.url(), console_key).await?;
+    let review = author.get(&format!("{draft}/review")).await?;
+    assert_eq!(ConsoleUser::field_in(&review, "digest")?, *draft_digest);
+    author.post(&format!("{draft}/publish"), &[("digest", draft_digest)]).await?.assert_status(303);
+    let versions = upgraded.stack.cli(&["templates", "list"]).await?.success()?;
+    assert!(
+        versions.lines().any(|it| it.contains("drafted") && it.contains(&draft_digest[..12])),
+        "{versions}"
+    );
+    let log = author.get("/log").await?.text;
+    assert!(log.contains("written by author@example.com, approved by second@example.com"), "{log}");
+    Ok(())
 }
