@@ -62,6 +62,10 @@ impl Backend {
         tokio::try_join!(changes, self.follow_feed(&api, &is_settled)).map(drop)
     }
 
+    pub fn expect_verified(&self, signup_id: Uuid) {
+        self.verified.lock().unwrap().push(signup_id);
+    }
+
     /// The providers keep no mail's text, so these signups bring their own code.
     async fn verify_signups(&self, drill: &Drill, is_over: &Cell<bool>) -> Result<()> {
         let (api, clients) = (drill.stack.api(), &drill.clients);
@@ -73,7 +77,7 @@ impl Backend {
             let confirmed = clients.insist(api.confirm(&started.string("session_token"), CODE)).await?;
             let is_verified = confirmed.status == 200 || confirmed["code"] == "ALREADY_VERIFIED";
             ensure!(is_verified, "a right code was refused: {}", confirmed.text);
-            self.verified.lock().unwrap().push(started.string("signup_id").parse()?);
+            self.expect_verified(started.string("signup_id").parse()?);
             sleep(PAUSE_BETWEEN_VERIFICATIONS).await;
         }
         Ok(())

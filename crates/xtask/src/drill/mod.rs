@@ -91,7 +91,7 @@ struct Drill {
     /// Speaks as Postmark, with a search that lags; or SMTP.
     second: FakeProvider,
     speaks_smtp: bool,
-    /// `None` for another release, which may have no events.
+    /// `None` with `--binaries`, which may be those of a release without events.
     backend: Option<Backend>,
     record: Record,
     /// Those that a fault has seen for itself. The audit finds the rest.
@@ -116,7 +116,9 @@ pub async fn run(options: Options) -> Result<()> {
         false => Servers::start_logging_to(Durability::Fsync, &local.logs()).await?,
     };
     let second = if options.smtp { ProviderKind::Smtp } else { ProviderKind::Postmark };
-    let drill = Drill::start(&local, second, servers, options.shape(), options.binaries.as_deref()).await?;
+    let binaries = options.binaries.as_deref();
+    let backend = binaries.is_none().then(Backend::start).transpose()?;
+    let drill = Drill::start(&local, second, servers, options.shape(), binaries, backend).await?;
     if options.one_process {
         drill.stack.servers().rabbitmq.kill().await?;
     }
@@ -155,6 +157,7 @@ impl Drill {
         servers: Arc<Servers>,
         shape: Shape,
         binaries: Option<&Path>,
+        backend: Option<Backend>,
     ) -> Result<Self> {
         let deduplicating = FakeProvider::start(ProviderKind::Resend).await;
         let (speaks_smtp, second) = (second == ProviderKind::Smtp, FakeProvider::start(second).await);
@@ -172,7 +175,6 @@ impl Drill {
             .set("providers.second.timeout", format!("{PROVIDER_TIMEOUT:?}"))
             .set("providers.second.settle_time", format!("{SETTLE_TIME:?}"));
         let builder = SETTINGS.into_iter().fold(builder, |builder, (name, value)| builder.set(name, value));
-        let backend = binaries.is_none().then(Backend::start).transpose()?;
         let stack = backend.iter().fold(builder, |builder, backend| backend.set_in(builder)).start().await?;
         let (clients, (record, breaches)) = (Clients::new(stack.api()), Default::default());
         let drill = Self { clients, stack, deduplicating, second, speaks_smtp, backend, record, breaches };

@@ -43,6 +43,7 @@ impl Rollout<'_> {
         let code = code_in(&self.mail(&email, 2).await?)?;
         self.expect(here.confirm(&session, &replaced), 422).await?;
         let proof = self.expect(here.confirm(&session, &code), 200).await?.string("proof");
+        self.backend.expect_verified(signup_id);
         let redeemed = self.repeat_at(here, there.redeem(&proof).key(&random_key()), 200).await?;
         ensure!(redeemed["email"] == email && redeemed["reference"] == "1842", "{}", redeemed.text);
         self.expect(here.redeem(&proof), 410).await.map(drop)

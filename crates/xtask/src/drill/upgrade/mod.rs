@@ -14,6 +14,7 @@ use onceword_testkit::{Durability, Profile, Replica, Servers, Service, Shape};
 use serde_json::Value;
 use tokio::time::sleep;
 
+use super::events::Backend;
 use super::{Drill, audit};
 use crate::local::Local;
 use crate::release::Release;
@@ -39,6 +40,7 @@ struct Version {
 
 struct Rollout<'a> {
     drill: &'a Drill,
+    backend: &'a Backend,
     began: Instant,
 }
 
@@ -52,11 +54,12 @@ pub async fn run(options: Options) -> Result<()> {
         local.logs().display()
     );
     let servers = Servers::start_logging_to(Durability::Fsync, &local.logs()).await?;
+    let (second, backend) = (ProviderKind::Postmark, Some(Backend::start()?));
     let drill =
-        Drill::start(&local, ProviderKind::Postmark, servers, Shape::ThreeServices, Some(&old.binaries))
-            .await?;
+        Drill::start(&local, second, servers, Shape::ThreeServices, Some(&old.binaries), backend).await?;
+    let backend = drill.backend.as_ref().context("events are off")?;
 
-    let (rollout, is_over) = (Rollout { drill: &drill, began: Instant::now() }, Cell::new(false));
+    let (rollout, is_over) = (Rollout { drill: &drill, backend, began: Instant::now() }, Cell::new(false));
     let load = async {
         while !is_over.get() {
             drill.clients.crowd(options.rate * 2, Duration::from_secs(2), rand::random()).await?;
@@ -72,9 +75,12 @@ pub async fn run(options: Options) -> Result<()> {
         is_over.set(true);
         Ok(())
     };
-    tokio::try_join!(load, steps)?;
+    let all = async {
+        tokio::try_join!(load, steps)?;
+        drill.drain().await
+    };
+    backend.beside(&drill, all).await?;
 
-    drill.drain().await?;
     drill.stack.all_replicas().iter().try_for_each(|replica| replica.ensure_running())?;
     let breaches = audit::run(&drill, false).await?;
     ensure!(breaches == 0, "the upgrade and rollback had {breaches} breaches");
