@@ -6,12 +6,12 @@ use serde::Serialize;
 
 use super::report::{Report, Row, Target, rounded};
 
-/// For the ratios, by the figure's name.
+/// For the ratios, by the figure's name: no slower than the release, with a tenth for noise.
 const TARGETS: [(&str, Target); 4] = [
-    ("rate", Target::AtLeast(1.3)),
-    ("latency_p50_ms", Target::AtMost(1.0)),
-    ("serve_rate", Target::AtLeast(1.7)),
-    ("serve_latency_p50_ms", Target::AtMost(0.5)),
+    ("rate", Target::AtLeast(0.9)),
+    ("latency_p50_ms", Target::AtMost(1.1)),
+    ("serve_rate", Target::AtLeast(0.9)),
+    ("serve_latency_p50_ms", Target::AtMost(1.1)),
 ];
 
 #[derive(Serialize)]
@@ -31,7 +31,7 @@ impl Comparison {
 
     pub fn print_table(&self) {
         self.working_tree.print_table();
-        let (title, target) = ("Against the release's three services", "Target");
+        let (title, target) = ("Against the release", "Target");
         println!("\n{title:58}{:>8}{:>8}{:>8}  {target:16}The release's runs", "Release", "Now", "Ratio");
         for (old, new) in pairs(&self.release, &self.working_tree) {
             let (before, now, ratio) = (rounded(old.median), rounded(new.median), self.ratios[&new.name]);

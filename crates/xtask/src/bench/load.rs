@@ -53,8 +53,6 @@ const TIME_ZONES: [&str; 7] = [
 pub struct Load {
     /// Requests ask for each in turn.
     pub locales: Vec<String>,
-    /// The first release refuses the field.
-    pub takes_time_zone: bool,
     pub api_address: String,
     /// Requests use each in turn. With none, they are anonymous.
     pub api_keys: RwLock<Vec<String>>,
@@ -149,8 +147,7 @@ impl Load {
         };
         let (locale, zone) =
             (&locales[number as usize % locales.len()], TIME_ZONES[number as usize % TIME_ZONES.len()]);
-        let zone = if self.takes_time_zone { format!(r#","time_zone":"{zone}""#) } else { String::new() };
-        let body = format!(r#"{{"email":"{}","locale":"{locale}"{zone}}}"#, address(number));
+        let body = format!(r#"{{"email":"{}","locale":"{locale}","time_zone":"{zone}"}}"#, address(number));
         format!(
             "POST /v1/signup HTTP/1.1\r\nhost: {api_address}\r\n{caller}\r\n\
              idempotency-key: {number:032}\r\ncontent-type: application/json\r\ncontent-length: {}\r\n\r\n{body}",

@@ -28,7 +28,7 @@ use onceword_testkit::Profile;
 use crate::release::Release;
 use comparison::Comparison;
 use report::Report;
-use run::{Run, Side};
+use run::Run;
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -85,7 +85,7 @@ pub async fn run(options: Options) -> Result<()> {
     let mut report = Report::default();
     for number in 1..=options.runs {
         eprintln!("==> Run {number} of {}", options.runs);
-        measure(&options, &current, Side::WorkingTree, &mut report).await?;
+        measure(&options, &current, &mut report).await?;
     }
     if options.json {
         println!("{}", serde_json::to_string_pretty(&report)?);
@@ -97,15 +97,11 @@ pub async fn run(options: Options) -> Result<()> {
 
 /// `binaries` are the release's and the working tree's.
 async fn compare(options: &Options, binaries: [&Path; 2]) -> Result<()> {
-    let (mut reports, mut order) = (<[Report; 2]>::default(), [Side::Release, Side::WorkingTree]);
+    let (mut reports, mut order) = (<[Report; 2]>::default(), [0, 1]);
     for number in 1..=options.runs {
         for side in order {
-            eprintln!(
-                "==> Run {number} of {}: {}",
-                options.runs,
-                ["the release", "the working tree"][side as usize]
-            );
-            measure(options, binaries[side as usize], side, &mut reports[side as usize]).await?;
+            eprintln!("==> Run {number} of {}: {}", options.runs, ["the release", "the working tree"][side]);
+            measure(options, binaries[side], &mut reports[side]).await?;
         }
         // A machine that slows down over time must not always favour the same side.
         order.reverse();
@@ -121,7 +117,7 @@ async fn compare(options: &Options, binaries: [&Path; 2]) -> Result<()> {
 }
 
 /// One run, on servers of its own.
-async fn measure(options: &Options, binaries: &Path, side: Side, report: &mut Report) -> Result<()> {
+async fn measure(options: &Options, binaries: &Path, report: &mut Report) -> Result<()> {
     use Phase::*;
     let is_wanted = |phase: &&Phase| {
         let is_compared = matches!(phase, Latency | SlowProvider | Overload | Journey | Serve);
@@ -130,7 +126,7 @@ async fn measure(options: &Options, binaries: &Path, side: Side, report: &mut Re
         // Both sides must run the same phases, or their tables would differ in size.
         is_chosen && (is_compared || !options.against_release)
     };
-    let mut run = Run::start(binaries, side).await?;
+    let mut run = Run::start(binaries).await?;
     for phase in Phase::value_variants().iter().filter(is_wanted) {
         match phase {
             Latency => run.latency().await,

@@ -17,16 +17,8 @@ pub(super) const LASTING: Duration = Duration::from_secs(10);
 pub(super) const SUSTAINED: Pace = Pace::Sustained { lasting: LASTING };
 pub(super) const WARM_UP: Pace = Pace::Sustained { lasting: Duration::from_secs(2) };
 
-/// Whose binaries are measured.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Side {
-    Release,
-    WorkingTree,
-}
-
 pub struct Run {
     pub figures: Vec<Figure>,
-    pub(super) side: Side,
     /// Mails a second, which the later phases are compared with.
     pub(super) rate: f64,
     pub(super) sample: Sample,
@@ -39,7 +31,7 @@ pub struct Run {
 
 impl Run {
     /// Measures the floor, and then the sustained rate of these binaries on a database of their own.
-    pub async fn start(binaries: &Path, side: Side) -> Result<Self> {
+    pub async fn start(binaries: &Path) -> Result<Self> {
         let (servers, logs) = (Servers::start(Durability::Fsync).await?, Scratch::new()?);
         let builder = Stack::builder().servers(servers).binaries(binaries).without_mailpit();
 
@@ -51,7 +43,7 @@ impl Run {
         let floor = sample.floor(&alone, LASTING).await?;
         drop(alone);
 
-        let mut run = Self::open(builder, Wire::Http, sample, side).await?;
+        let mut run = Self::open(builder, Wire::Http, sample).await?;
         run.sustained(floor).await.map(|()| run)
     }
 
@@ -61,30 +53,20 @@ impl Run {
         wire: Wire,
         change: impl FnOnce(StackBuilder) -> StackBuilder,
     ) -> Result<Self> {
-        Self::open(change(self.builder.clone()), wire, self.sample.clone(), self.side).await
+        Self::open(change(self.builder.clone()), wire, self.sample.clone()).await
     }
 
-    async fn open(builder: StackBuilder, wire: Wire, sample: Sample, side: Side) -> Result<Self> {
+    async fn open(builder: StackBuilder, wire: Wire, sample: Sample) -> Result<Self> {
         let (provider, logs) = (Provider::start().await?, Scratch::new()?);
         let stack = provider.add_to(builder.clone(), wire).logs(logs.path()).start().await?;
         let load = Load {
             locales: built_in_locales()?,
-            takes_time_zone: side == Side::WorkingTree,
             api_address: stack.replica(Service::Api).url().replace("http://", ""),
             api_keys: vec![stack.api_key().to_owned()].into(),
             provider,
             last_number: 0.into(),
         };
-        Ok(Self {
-            figures: Vec::new(),
-            side,
-            rate: 0.0,
-            sample,
-            load: load.into(),
-            stack,
-            builder,
-            _logs: logs,
-        })
+        Ok(Self { figures: Vec::new(), rate: 0.0, sample, load: load.into(), stack, builder, _logs: logs })
     }
 
     /// Sends, and waits until the provider has every mail that got a 202.
