@@ -8,6 +8,7 @@ mod client_span;
 mod event_webhook;
 mod header_text;
 mod kinds;
+mod personal;
 mod provider;
 mod search;
 mod setup;

@@ -10,6 +10,7 @@ use onceword_contracts::{
 };
 use tokio::time::timeout;
 
+use crate::personal::Personal;
 use crate::search::{Lookup, SearchFailure, SearchResult};
 use crate::setup::{Setup, SetupError};
 use crate::{ProviderSettings, kinds};
@@ -101,7 +102,8 @@ impl Provider {
         mail: &RenderedMail,
         attempt: AttemptId,
     ) -> impl Future<Output = Submitted> + use<'_> {
-        self.adapter.submit(mail, attempt)
+        let personal = Personal::of(mail);
+        self.adapter.submit(mail, attempt).map(move |submitted| personal.remove_from(submitted))
     }
 
     /// Tries the way to the provider and the credentials, with a call that can mail nobody.

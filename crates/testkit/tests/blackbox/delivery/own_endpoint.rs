@@ -20,3 +20,21 @@ async fn a_mail_is_repeated_only_to_an_endpoint_that_deduplicates() -> Result<()
     }
     Ok(())
 }
+
+#[tokio::test]
+async fn an_id_or_error_that_quotes_the_recipient_is_not_stored() -> Result<()> {
+    let hosted = Hosted::start(ProviderKind::Http).await?;
+    for (to, answer, is_kept) in [
+        ("annabel@example.org", json!({ "id": "sent-to-Annabel@example.org" }), false),
+        ("bernard+x@example.org", json!({ "id": "1/bernard%2Bx%40example.org" }), false),
+        ("carmen@example.org", json!({ "id": "carmen=example.org-7" }), false),
+        ("dolores@example.org", json!({ "error": "no_dolores_here" }), false),
+        ("e@example.org", json!({ "id": "<20300115.3fe9@mail.example.net>" }), true),
+    ] {
+        hosted.fake.fail_next(1, Fault::answer(200, &answer));
+        let message = hosted.message_in(&hosted.signup(to).await?.message, "accepted").await?;
+        let said = answer["id"].as_str().or(answer["error"].as_str()).unwrap();
+        assert_eq!(message.text.contains(said), is_kept, "{}", message.text);
+    }
+    Ok(())
+}
