@@ -106,6 +106,10 @@ impl ProviderCode {
         Self(if is_number || is_name { format!("{status} {error}") } else { status.to_string() })
     }
 
+    pub fn status_only(&self) -> Self {
+        Self(self.0.split(' ').next().unwrap_or_default().to_owned())
+    }
+
     pub fn as_str(&self) -> &str {
         &self.0
     }

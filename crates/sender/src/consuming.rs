@@ -9,7 +9,7 @@ use onceword_instruments::trace;
 use onceword_keys::PayloadRing;
 use onceword_runtime::{Need, Outage, Service};
 use onceword_settings::AppSettings;
-use onceword_store::Database;
+use onceword_store::{Database, known_keys};
 use tokio::sync::Semaphore;
 use tokio_util::task::TaskTracker;
 use tracing::Instrument;
@@ -24,6 +24,7 @@ use crate::metrics::Metrics;
 use crate::opener::Opener;
 use crate::routes::Routes;
 use crate::task::{INTAKE, Task};
+use onceword_domain::held_keys;
 use onceword_domain::transitions::Rules;
 
 /// Some hosted brokers close a connection that holds more unacknowledged deliveries.
@@ -40,10 +41,12 @@ pub async fn prepare_on(
     service: Service,
     doorbell: Doorbell,
 ) -> anyhow::Result<impl Future<Output = anyhow::Result<()>>> {
-    let Service { settings, database, stopping, readiness } = &service;
+    let Service { settings, database, stopping, readiness, .. } = &service;
     let metrics = Metrics::new(&settings.apps);
     let routes = Routes::new(&service, metrics.clone()).await?;
     let ring = Arc::new(PayloadRing::from_settings(&settings.keys)?);
+    let held = held_keys::payload(&ring);
+    database.require(move |conn| known_keys::check(conn, &held).map(drop));
     let rules_of = |app: &AppSettings| Rules {
         providers: routes.all().iter().map(|route| route.terms.clone()).collect(),
         barred: (0..routes.all().len()).filter(|&at| !app.may_use(&routes.all()[at].terms.name)).collect(),

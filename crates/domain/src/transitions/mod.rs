@@ -40,6 +40,15 @@ pub struct ProviderTerms {
     pub fail_over_unknown_after: Option<Duration>,
 }
 
+impl ProviderTerms {
+    /// From when a search that finds nothing is believed. Waiting for longer than half of the mail's life would lose
+    /// a mail that the provider never took.
+    fn settled_at(&self, message: &Message, unknown_since: Timestamp) -> Timestamp {
+        let half_life = (message.expires_at - message.created_at) / 2;
+        (unknown_since + self.settle_time).min(unknown_since + half_life)
+    }
+}
+
 /// For the mail of one application.
 #[derive(Debug, Clone)]
 pub struct Rules {

@@ -102,7 +102,7 @@ impl Rules {
             }
             LookupOutcome::NotFound => {
                 let (_, terms) = self.provider_of(progress)?;
-                let is_settled = began_at >= progress.unknown_since? + terms.settle_time;
+                let is_settled = began_at >= terms.settled_at(message, progress.unknown_since?);
                 Some(if is_settled && terms.on_not_found == OnNotFound::Resubmit {
                     let attempt = current_attempt(progress, Disposition::NotTaken, None);
                     self.requeue(message, Reason::NotFound, Duration::ZERO, attempt, at)

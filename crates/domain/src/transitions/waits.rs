@@ -88,8 +88,8 @@ impl Rules {
             return transition;
         }
         let terms = self.provider_of(&message.progress).map(|(_, terms)| terms);
-        let settled_at = message.progress.unknown_since.unwrap_or(at.now)
-            + terms.map_or(Duration::ZERO, |terms| terms.settle_time);
+        let unknown_since = message.progress.unknown_since.unwrap_or(at.now);
+        let settled_at = terms.map_or(unknown_since, |terms| terms.settled_at(message, unknown_since));
         // While the mail is still of use, a late answer or a failover can still save it.
         let can_be_saved = ending(message, at.now).is_none()
             && terms.is_some_and(|terms| match terms.reconciliation {
@@ -102,7 +102,10 @@ impl Rules {
             });
         // Where no news can come, the person should hear at once that they may need a new mail.
         let is_news_possible = terms.is_none_or(|terms| terms.reconciliation != Reconciliation::Never)
-            && at.now < settled_at + self.unresolved_after;
+            && at.now
+                < unknown_since
+                    + terms.map_or(Duration::ZERO, |terms| terms.settle_time)
+                    + self.unresolved_after;
         if !is_news_possible && !can_be_saved {
             return give_up(message, Some(reason));
         }

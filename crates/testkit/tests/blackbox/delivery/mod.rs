@@ -13,6 +13,7 @@ mod newer_rows;
 mod own_endpoint;
 mod rate;
 mod refusals;
+mod settling;
 mod silence;
 mod smtp;
 mod symptoms;
