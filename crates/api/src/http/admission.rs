@@ -17,7 +17,7 @@ use onceword_settings::Settings;
 use tokio::sync::Semaphore;
 
 use super::body::Body;
-use super::body_budget::BUDGET_BYTES;
+use super::budget::BUDGET_BYTES;
 use crate::apps::Apps;
 use crate::failure::{PROBLEM_JSON, UNAVAILABLE_RETRY_SECONDS, unavailable};
 

@@ -1,28 +1,26 @@
 //! Reads the body of every request, within a size, a deadline and the shared budget.
 
 use std::future::poll_fn;
-use std::pin::Pin;
+use std::rc::Rc;
 use std::time::Duration;
 
 use actix_web::HttpMessage;
 use actix_web::body::{BodyStream, BoxBody, MessageBody};
 use actix_web::dev::{Payload, ServiceRequest, ServiceResponse};
+use actix_web::error::ErrorInternalServerError;
 use actix_web::http::ConnectionType;
 use actix_web::http::header::{HeaderName, HeaderValue};
 use actix_web::middleware::Next;
 use actix_web::web::{Bytes, Data};
 use onceword_contracts::{ErrorCode, Problem};
 
-use super::body_budget::{BodyBudget, Share};
 use super::connections::{self, Connections};
+use super::meter::{Meter, SMALL_BYTES};
 use crate::failure::unavailable;
 use crate::feedback::Receivers;
 
 const MAX_BODY_BYTES: usize = 64 << 10;
 const MAX_WEBHOOK_BYTES: usize = 1 << 20;
-/// A request up to this size, head and body, fits the buffer that each connection has anyway. It takes
-/// no share of the budget, so no upload can crowd it out.
-const SMALL_BYTES: usize = 8 << 10;
 const DEADLINE: Duration = Duration::from_secs(10);
 
 /// Left with the request. A fault of the body is reported only after the caller is known.
@@ -35,33 +33,34 @@ impl Body {
 }
 
 pub async fn read(
-    (budget, connections, receivers): (Data<BodyBudget>, Data<Connections>, Data<Receivers>),
+    (connections, receivers): (Data<Connections>, Data<Receivers>),
     mut request: ServiceRequest,
     next: Next<impl MessageBody + 'static>,
 ) -> actix_web::Result<ServiceResponse<BoxBody>> {
-    let mut upload = Upload {
-        limit: limit(request.match_info().as_str(), &receivers),
-        head_bytes: head_bytes(&request),
-        stream: BodyStream::new(request.take_payload()),
-        budget: &budget,
-        share: None,
-    };
-    let body = Body(tokio::time::timeout(DEADLINE, upload.read()).await.unwrap_or_else(|_| Err(broke_off())));
-    let is_whole = body.0.is_ok();
-    request.extensions_mut().insert(body);
-    if !is_whole || upload.share.is_some() {
+    let meter = request.conn_data::<Rc<Meter>>().cloned();
+    let meter = meter.ok_or_else(|| ErrorInternalServerError("this connection has no meter"))?;
+    meter.begin_request();
+    let limit = limit(request.match_info().as_str(), &receivers);
+    let mut stream = BodyStream::new(request.take_payload());
+    let body = tokio::time::timeout(DEADLINE, read_whole(&mut stream, limit, &meter)).await;
+    let body = body.unwrap_or_else(|_| Err(broke_off()));
+    let request_bytes = body.as_ref().ok().map(|body| head_bytes(&request) + body.len());
+    request.extensions_mut().insert(Body(body));
+    if request_bytes.is_none() || meter.is_large() {
         copy_headers(&mut request);
     }
-    if !is_whole {
-        drop(upload.share);
+    let Some(request_bytes) = request_bytes else {
+        meter.refuse();
         let Some(place) = connections.place_to_linger() else { return Ok(connections::hang_up(request)) };
-        return Ok(connections::close_after(next.call(request).await?, upload.stream, place));
-    }
+        return Ok(connections::close_after(next.call(request).await?, stream, place));
+    };
+    meter.keep();
     let mut response = next.call(request).await?;
     // A connection keeps the buffer that a large request has grown.
-    if upload.share.is_some() || connections.are_crowded() {
+    if meter.is_large() || connections.are_crowded() {
         response.response_mut().head_mut().set_connection_type(ConnectionType::Close);
     }
+    meter.end_request(request_bytes);
     Ok(response.map_into_boxed_body())
 }
 
@@ -75,9 +74,12 @@ fn limit(path: &str, receivers: &Receivers) -> usize {
     }
 }
 
+/// As clients write a head. A few bytes too few only close a long-lived connection sooner.
 fn head_bytes(request: &ServiceRequest) -> usize {
-    let headers = request.headers().iter().map(|(name, value)| name.as_str().len() + value.len());
-    request.path().len() + request.query_string().len() + headers.sum::<usize>()
+    let target = request.uri().path_and_query().map_or(0, |target| target.as_str().len());
+    let headers =
+        request.headers().iter().map(|(name, value)| name.as_str().len() + ": \r\n".len() + value.len());
+    request.method().as_str().len() + target + "  HTTP/1.1\r\n\r\n".len() + headers.sum::<usize>()
 }
 
 /// Header values point into the buffer that they were read from. actix keeps finished requests for reuse,
@@ -89,49 +91,26 @@ fn copy_headers(request: &mut ServiceRequest) {
     *request.headers_mut() = request.headers().iter().filter_map(copy).collect();
 }
 
-struct Upload<'a> {
-    stream: BodyStream<Payload>,
+async fn read_whole(
+    stream: &mut BodyStream<Payload>,
     limit: usize,
-    head_bytes: usize,
-    budget: &'a BodyBudget,
-    share: Option<Share<'a>>,
-}
-
-impl Upload<'_> {
-    async fn read(&mut self) -> Result<Bytes, Box<Problem>> {
-        let mut body = Vec::new();
-        self.count(0)?;
-        while let Some(chunk) = self.next_chunk().await? {
-            if body.len() + chunk.len() > self.limit {
-                let detail = format!("The body is over {} KiB.", self.limit >> 10);
-                return Err(Problem::new(ErrorCode::BodyTooLarge, detail));
-            }
-            self.count(body.len() + chunk.len())?;
-            body.extend_from_slice(&chunk);
-        }
-        self.share.iter().for_each(Share::keep);
-        Ok(body.into())
-    }
-
-    fn count(&mut self, body_bytes: usize) -> Result<(), Box<Problem>> {
-        let received = self.head_bytes + body_bytes;
-        if received > SMALL_BYTES && !self.share.get_or_insert_with(|| self.budget.share()).grow_to(received)
-        {
-            return Err(crowded_out());
-        }
-        Ok(())
-    }
-
-    async fn next_chunk(&mut self) -> Result<Option<Bytes>, Box<Problem>> {
-        let chunk = poll_fn(|context| Pin::new(&mut self.stream).poll_next(context));
-        let chunk = match &self.share {
-            None => chunk.await,
-            Some(share) => tokio::select! {
-                chunk = chunk => chunk,
-                () = share.must_give_way() => return Err(crowded_out()),
-            },
+    meter: &Meter,
+) -> Result<Bytes, Box<Problem>> {
+    let mut body = Vec::new();
+    loop {
+        let chunk = tokio::select! {
+            biased;
+            () = meter.must_give_way() => return Err(crowded_out()),
+            chunk = poll_fn(|context| Pin::new(&mut *stream).poll_next(context)) => chunk,
         };
-        chunk.transpose().map_err(|_| broke_off())
+        let Some(chunk) = chunk.transpose().map_err(|_| broke_off())? else { return Ok(body.into()) };
+        if body.len() + chunk.len() > limit {
+            return Err(Problem::new(
+                ErrorCode::BodyTooLarge,
+                format!("The body is over {} KiB.", limit >> 10),
+            ));
+        }
+        body.extend_from_slice(&chunk);
     }
 }
 

@@ -2,12 +2,14 @@
 
 mod admission;
 mod body;
-mod body_budget;
+mod budget;
 mod call;
 mod caller;
 mod client_ip;
 mod connections;
 mod documents;
+mod listener;
+mod meter;
 mod observe;
 mod routes;
 mod server;
@@ -15,4 +17,5 @@ mod server;
 pub use admission::{Area, InFlight};
 pub use call::Call;
 pub use caller::{Backend, Session, session_invalid};
+pub use client_ip::Client;
 pub use server::{prepare, prepare_telling};

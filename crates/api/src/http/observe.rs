@@ -37,7 +37,7 @@ pub async fn observe(
         http.route = known_route,
         http.response.status_code = Empty,
         url.path = known_route.unwrap_or("REDACTED"),
-        url.scheme = if request.app_config().secure() { "https" } else { "http" },
+        url.scheme = if apps.settings.api.tls_cert.is_some() { "https" } else { "http" },
         onceword.app = Empty,
         "error.type" = Empty,
     );

@@ -83,6 +83,25 @@ async fn unfinished_uploads_stay_within_the_memory_bound_and_keep_no_one_out() -
 }
 
 #[tokio::test]
+async fn unfinished_heads_and_pipelined_requests_stay_within_the_memory_bound_too() -> Result<()> {
+    allow_many_connections()?;
+    let stack = reset::api_only().start().await?;
+    let (api, small) = (stack.replica(Service::Api), "GET /absent HTTP/1.1\r\nHost: api\r\n\r\n");
+    let endless_head = format!("POST /v1/signup HTTP/1.1\r\nHost: api\r\nCookie: {}", "a".repeat(120_000));
+    let before = peak_memory(&api)?;
+    for request in [endless_head.clone(), format!("{small}{endless_head}")] {
+        let connections = try_join_all((0..2000).map(|_| send(&api, request.as_bytes()))).await?;
+        let large = stack.api().start(ANA).header("Cookie", &"a".repeat(30_000));
+        let is_taken = async || Ok(large.clone().await.is_ok_and(|answer| answer.status == 202));
+        onceword_testkit::wait_until("a large head to be taken", is_taken).await?;
+        try_join_all(connections.into_iter().map(last_words)).await?;
+        let growth = (peak_memory(&api)? - before) / MEGABYTE;
+        assert!(growth < 100, "the api grew by {growth} MB");
+    }
+    Ok(())
+}
+
+#[tokio::test]
 async fn a_body_has_a_deadline_on_every_route() -> Result<()> {
     let stack = reset::api_only().set("api.cors_origins", "https://app.example.com").start().await?;
     let api = stack.replica(Service::Api);
