@@ -85,6 +85,10 @@ impl Address {
         Secret::new(self.expose().to_ascii_lowercase())
     }
 
+    pub fn has_tag(&self) -> bool {
+        self.parts().0.contains('+')
+    }
+
     /// What quotas count: the canonical form without its `+tag`.
     pub fn untagged(&self) -> Secret {
         let (local, domain) = self.parts();

@@ -116,7 +116,8 @@ pub struct QuotaReport {
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct SuppressionReport {
     pub reason: Reason,
-    /// `false` after a complaint about signup mail, which never stops a recovery.
+    /// Whether resets and notices are slowed to one an hour. They are never withheld. `false` after a complaint about
+    /// signup mail.
     pub blocks_recovery: bool,
     pub created_at: Timestamp,
     pub expires_at: Timestamp,

@@ -3,6 +3,8 @@ use diesel::result::{DatabaseErrorKind, Error, SqlState};
 use crate::watchdog::last_statement_timed_out;
 
 const LOCK_NOT_AVAILABLE: [u8; 5] = *b"55P03";
+/// Raised by `onceword_refuse_if_changed()`.
+const DATABASE_CHANGED: [u8; 5] = *b"OW001";
 
 pub type Result<T, E = StoreError> = std::result::Result<T, E>;
 
@@ -18,6 +20,15 @@ pub enum StoreError {
     Duplicate(String),
     #[error("another transaction holds a lock that the statement needs")]
     Locked,
+    #[error("the database lacks a migration; run `onceword migrate`, or `onceword serve --migrate`")]
+    NotMigrated,
+    #[error("the database was restored, copied or failed over, and waits for an api to clean it up")]
+    NotCleanedUp,
+    #[error("a backup is still being loaded into the database, or was loaded without its primary keys")]
+    StillLoading,
+    /// The settings do not fit this database, and waiting will not help.
+    #[error("{0}")]
+    WrongSettings(String),
     #[error("a database statement failed: {0}")]
     Failed(String),
 }
@@ -41,6 +52,9 @@ impl From<Error> for StoreError {
             Error::DatabaseError(DatabaseErrorKind::ReadOnlyTransaction, _) => Self::read_only(),
             Error::DatabaseError(_, info) if info.sqlstate() == SqlState::new(LOCK_NOT_AVAILABLE) => {
                 Self::Locked
+            }
+            Error::DatabaseError(_, info) if info.sqlstate() == SqlState::new(DATABASE_CHANGED) => {
+                Self::NotCleanedUp
             }
             Error::DatabaseError(..) if last_statement_timed_out() => Self::silent(),
             Error::DatabaseError(DatabaseErrorKind::ClosedConnection, info) => {

@@ -1,7 +1,7 @@
 //! The SQL functions that queries call, beyond those that diesel declares.
 
 use diesel::define_sql_function;
-use diesel::sql_types::{BigInt, Text};
+use diesel::sql_types::{BigInt, Binary, Integer, Text};
 
 define_sql_function! {
     /// The clock that all services share. It is read anew for each row, so no index can serve a comparison
@@ -21,3 +21,5 @@ define_sql_function! {
 
 define_sql_function!(fn pg_try_advisory_xact_lock(key: BigInt) -> diesel::sql_types::Bool);
 define_sql_function!(fn current_setting(name: Text) -> Text);
+define_sql_function!(fn onceword_refuse_if_changed());
+define_sql_function!(fn substr(bytes: Binary, from: Integer, count: Integer) -> Binary);

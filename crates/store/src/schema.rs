@@ -1,15 +1,15 @@
-//! Migrations, and the privileges of each service's role.
+//! Migrations.
 
 use diesel::connection::SimpleConnection;
 use diesel::dsl::sql;
 use diesel::migration::MigrationSource;
 use diesel::pg::Pg;
 use diesel::prelude::*;
-use diesel::sql_types::{Array, Bool, Text};
+use diesel::sql_types::{Bool, Text};
 use diesel_migrations::{EmbeddedMigrations, MigrationHarness, embed_migrations};
 
 use crate::functions::{pg_advisory_xact_lock, pg_try_advisory_xact_lock};
-use crate::{Connection, Result, StoreError, transaction};
+use crate::{Connection, Result, StoreError, privileges, transaction};
 
 const MIGRATIONS: EmbeddedMigrations = embed_migrations!("migrations");
 
@@ -18,17 +18,6 @@ const INDEX_MARK: &str = "_index_";
 
 /// "onceword" in ASCII.
 const MIGRATION_LOCK: i64 = 0x6f6e_6365_776f_7264;
-
-/// What the roles' names start with in the files of [`GRANTS`], and in a default deployment.
-const DEFAULT_PREFIX: &str = "onceword";
-
-const GRANTS: [(&str, &str); 5] = [
-    ("api", include_str!("grants/api.sql")),
-    ("relay", include_str!("grants/relay.sql")),
-    ("sender", include_str!("grants/sender.sql")),
-    ("publisher", include_str!("grants/publisher.sql")),
-    ("console", include_str!("grants/console.sql")),
-];
 
 /// Keeps other migrators waiting until the transaction ends. Diesel takes no such lock.
 pub fn lock(conn: &mut Connection) -> Result<()> {
@@ -39,6 +28,8 @@ pub fn lock(conn: &mut Connection) -> Result<()> {
 pub enum MigrationStep {
     Applied {
         version: String,
+        /// The roles that lost their privileges.
+        shut_out: Vec<String>,
     },
     UpToDate,
     /// Another `onceword migrate` is at work. Ask again later.
@@ -75,7 +66,9 @@ pub fn migrate_next(
             None => conn.run_migration(next).map(drop),
         }
         .map_err(migration_error)?;
-        Ok(MigrationStep::Applied { version: next.name().version().to_string() })
+        // Before the commit, so that no other role can ever write to a new table.
+        let shut_out = privileges::shut_out_strangers(conn)?;
+        Ok(MigrationStep::Applied { version: next.name().version().to_string(), shut_out })
     })
 }
 
@@ -99,59 +92,4 @@ pub fn pending(conn: &mut Connection) -> Result<Vec<String>> {
         .map_err(|error| StoreError::Failed(error.to_string()))?;
     let versions = known.iter().map(|migration| migration.name().version().to_string());
     Ok(versions.filter(|version| !applied.contains(version)).collect())
-}
-
-/// Grants each of this deployment's roles that exists what its service needs, and returns those roles.
-pub fn grant(conn: &mut Connection) -> Result<Vec<String>> {
-    let (prefix, mut granted) = (role_prefix(conn)?, Vec::new());
-    for (service, grants) in GRANTS {
-        let role = format!("{prefix}_{service}");
-        let quoted =
-            sql::<Text>("quote_ident(rolname) FROM pg_roles WHERE rolname = ").bind::<Text, _>(&role);
-        if let Some(quoted) = diesel::select(quoted).get_result::<String>(conn).optional()? {
-            grant_schema(conn, &role, &quoted)?;
-            conn.batch_execute(&grants.replace(&format!("{DEFAULT_PREFIX}_{service}"), &quoted))?;
-            granted.push(role);
-        }
-    }
-    Ok(granted)
-}
-
-/// Lets a role into the schema that `search_path` chose. Only `public` is open to every role by default.
-fn grant_schema(conn: &mut Connection, role: &str, quoted_role: &str) -> Result<()> {
-    let closed_schema = |conn: &mut Connection| {
-        let schema = sql::<Text>(
-            "relnamespace::regnamespace::text FROM pg_class
-            WHERE oid = 'messages'::regclass AND NOT has_schema_privilege(",
-        )
-        .bind::<Text, _>(role)
-        .sql("::name, relnamespace, 'USAGE')");
-        diesel::select(schema).get_result::<String>(conn).optional()
-    };
-    let Some(schema) = closed_schema(conn)? else { return Ok(()) };
-    let grant = format!("GRANT USAGE ON SCHEMA {schema} TO {quoted_role}");
-    conn.batch_execute(&grant)?;
-    // PostgreSQL only warns of a grant that this role may not give.
-    match closed_schema(conn)? {
-        None => Ok(()),
-        Some(_) => {
-            Err(StoreError::Failed(format!("this role does not own the schema; have its owner run {grant}")))
-        }
-    }
-}
-
-/// `deploy/make-secrets` names a further deployment's owner `onceword_NAME`, and its other roles
-/// `onceword_NAME_api` and so on. A database with any other owner uses the default roles.
-fn role_prefix(conn: &mut Connection) -> Result<String> {
-    // Text, because the DSL has no functions in `FROM`.
-    let owner = sql::<Text>(
-        "owner FROM pg_database, concat(pg_get_userbyid(datdba)) AS owner
-        WHERE datname = current_database() AND starts_with(owner, ",
-    )
-    .bind::<Text, _>(format!("{DEFAULT_PREFIX}_"))
-    .sql(") AND EXISTS (SELECT FROM pg_roles, unnest(")
-    .bind::<Array<Text>, _>(GRANTS.map(|(service, _)| service).to_vec())
-    .sql(") AS service WHERE rolname = owner || '_' || service)");
-    let owner = diesel::select(owner).get_result(conn).optional()?;
-    Ok(owner.unwrap_or_else(|| DEFAULT_PREFIX.to_owned()))
 }

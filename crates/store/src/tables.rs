@@ -4,6 +4,42 @@
 
 use diesel::{allow_tables_to_appear_in_same_query, table};
 
+/// Onceword may share a schema with other tables, and must leave those alone.
+pub const NAMES: [&str; 32] = [
+    "__diesel_schema_migrations",
+    "api_keys",
+    "app_switches",
+    "console_keys",
+    "console_log",
+    "console_sessions",
+    "counted_hours",
+    "event_feeds",
+    "events",
+    "idempotency_keys",
+    "known_keys",
+    "labelled_counts",
+    "last_seen",
+    "mail_counts",
+    "message_events",
+    "messages",
+    "new_events",
+    "outbox",
+    "provider_doubts",
+    "provider_paces",
+    "quota_counters",
+    "refusals",
+    "reset_links",
+    "rollout_steps",
+    "signups",
+    "suppressions",
+    "switches",
+    "tagged_addresses",
+    "template_drafts",
+    "template_versions",
+    "unchecked_restores",
+    "upgrades",
+];
+
 table! {
     api_keys (name) {
         name -> Text,
@@ -86,6 +122,7 @@ table! {
         data -> Jsonb,
         post_due_at -> Nullable<Timestamptz>,
         posts -> Int4,
+        recipient_hash -> Nullable<Bytea>,
     }
 }
 
@@ -101,12 +138,31 @@ table! {
 }
 
 table! {
+    known_keys (setting, id) {
+        setting -> Text,
+        id -> Bytea,
+        is_retired -> Bool,
+    }
+}
+
+table! {
     labelled_counts (hour, app, figure, label) {
         hour -> Timestamptz,
         app -> Text,
         figure -> Text,
         label -> Text,
         amount -> Int8,
+    }
+}
+
+table! {
+    // Diesel asks for a key. The table has none.
+    last_seen (at) {
+        server -> Nullable<Int8>,
+        database -> Nullable<Int8>,
+        timeline -> Nullable<Text>,
+        written_by -> Nullable<Int8>,
+        at -> Timestamptz,
     }
 }
 
@@ -196,6 +252,7 @@ table! {
         name -> Text,
         subject_id -> Uuid,
         data -> Jsonb,
+        recipient_hash -> Nullable<Bytea>,
     }
 }
 
@@ -242,6 +299,8 @@ table! {
         hour_ends_at -> Timestamptz,
         day_sends -> Int4,
         day_ends_at -> Timestamptz,
+        hour_tagged -> Int4,
+        day_tagged -> Int4,
     }
 }
 
@@ -341,6 +400,14 @@ table! {
 }
 
 table! {
+    tagged_addresses (recipient_hash) {
+        recipient_hash -> Bytea,
+        mailbox_hash -> Bytea,
+        used_at -> Timestamptz,
+    }
+}
+
+table! {
     template_drafts (id) {
         id -> Uuid,
         app -> Text,
@@ -369,6 +436,12 @@ table! {
 }
 
 table! {
+    unchecked_restores (noticed_at) {
+        noticed_at -> Timestamptz,
+    }
+}
+
+table! {
     upgrades (only_row) {
         only_row -> Bool,
         finished_level -> Int4,
@@ -380,6 +453,7 @@ allow_tables_to_appear_in_same_query!(
     messages,
     outbox,
     provider_doubts,
+    reset_links,
     signups,
     suppressions
 );

@@ -10,3 +10,11 @@ GRANT SELECT ON __diesel_schema_migrations, upgrades TO onceword_api;
 GRANT SELECT, INSERT, DELETE ON new_events TO onceword_api;
 GRANT SELECT, INSERT, UPDATE (last_position) ON event_feeds TO onceword_api;
 GRANT SELECT, INSERT ON events TO onceword_api;
+GRANT SELECT, INSERT, UPDATE ON tagged_addresses TO onceword_api;
+GRANT SELECT, INSERT ON known_keys TO onceword_api;
+
+-- The api cleans up after a restore.
+GRANT SELECT, INSERT, UPDATE ON last_seen TO onceword_api;
+GRANT INSERT ON unchecked_restores TO onceword_api;
+GRANT UPDATE (epoch) ON event_feeds TO onceword_api;
+GRANT DELETE ON console_sessions TO onceword_api;

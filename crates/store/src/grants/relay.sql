@@ -11,4 +11,7 @@ GRANT DELETE, SELECT (id, created_at, state, reason, due_at) ON messages TO once
 GRANT DELETE, SELECT (message_id) ON message_events TO onceword_relay;
 GRANT DELETE, SELECT (app, position, placed_at) ON events TO onceword_relay;
 GRANT DELETE, SELECT (app, id, at) ON new_events TO onceword_relay;
+GRANT DELETE, SELECT (recipient_hash, used_at) ON tagged_addresses TO onceword_relay;
+GRANT DELETE, SELECT (id, at) ON console_log TO onceword_relay;
 GRANT SELECT ON __diesel_schema_migrations, upgrades TO onceword_relay;
+GRANT SELECT, UPDATE ON last_seen TO onceword_relay;

@@ -13,3 +13,5 @@ GRANT SELECT, INSERT, DELETE ON new_events TO onceword_sender;
 GRANT SELECT, INSERT, UPDATE (last_position, has_webhook, declared_at, failing_since, failure)
     ON event_feeds TO onceword_sender;
 GRANT SELECT, INSERT, UPDATE (post_due_at, posts) ON events TO onceword_sender;
+GRANT SELECT ON known_keys TO onceword_sender;
+GRANT SELECT, UPDATE ON last_seen TO onceword_sender;

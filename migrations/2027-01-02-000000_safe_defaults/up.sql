@@ -1,0 +1,86 @@
+-- Existing tables are changed in the order in which requests lock them. None is rewritten.
+
+-- How many of a mailbox's sends went to an address with a +tag. They do not count against the address without one.
+ALTER TABLE quota_counters
+    ADD COLUMN hour_tagged integer NOT NULL DEFAULT 0,
+    ADD COLUMN day_tagged integer NOT NULL DEFAULT 0;
+
+-- An event can outlive its signup and its mail, and erasure must still find it.
+ALTER TABLE new_events ADD COLUMN recipient_hash bytea;
+ALTER TABLE events ADD COLUMN recipient_hash bytea;
+
+-- Retention may delete old entries.
+DROP TRIGGER append_only ON console_log;
+CREATE TRIGGER append_only BEFORE UPDATE OR TRUNCATE ON console_log
+    FOR EACH STATEMENT EXECUTE FUNCTION onceword_refuse_change();
+
+-- Leads erasure from an address to those of its +tags that were used.
+CREATE TABLE tagged_addresses (
+    recipient_hash bytea PRIMARY KEY,
+    mailbox_hash   bytea NOT NULL,
+    used_at        timestamptz NOT NULL
+);
+CREATE INDEX tagged_addresses_age ON tagged_addresses (used_at);
+
+-- The id of each key that an api has written with. A process must hold those that are not retired.
+CREATE TABLE known_keys (
+    setting    text,
+    id         bytea,
+    is_retired boolean NOT NULL DEFAULT false,
+    PRIMARY KEY (setting, id)
+);
+
+-- One row: where and when the services last saw this database. A copy carries the row to another place.
+--
+-- `written_by` is the transaction that wrote the row. It matches the row's own xmin through VACUUM FULL, and no
+-- longer once a dump has been loaded, even into the same table. So every write must set it, and no migration may
+-- rewrite this table. It has no key, because pg_repack leaves such a table alone.
+CREATE TABLE last_seen (
+    server     bigint,
+    database   bigint,
+    timeline   text,
+    written_by bigint,
+    at         timestamptz NOT NULL
+);
+ALTER TABLE last_seen REPLICA IDENTITY FULL;
+INSERT INTO last_seen (at) VALUES ('epoch');
+
+-- Each restore or failover after which nobody has yet checked the API keys.
+CREATE TABLE unchecked_restores (
+    noticed_at timestamptz PRIMARY KEY
+);
+
+-- Some hosted servers hide the first or the last of these. What is hidden is null, and is not compared.
+CREATE FUNCTION onceword_place(OUT server bigint, OUT database bigint, OUT timeline text) LANGUAGE plpgsql AS $$
+BEGIN
+    SELECT oid INTO database FROM pg_database WHERE datname = current_database();
+    BEGIN
+        SELECT system_identifier INTO server FROM pg_control_system();
+    EXCEPTION WHEN insufficient_privilege OR feature_not_supported THEN
+    END;
+    BEGIN
+        timeline := left(pg_walfile_name(pg_current_wal_lsn()), 8);
+    EXCEPTION WHEN insufficient_privilege OR feature_not_supported OR object_not_in_prerequisite_state THEN
+    END;
+END $$;
+
+-- Null while the database is where it was last seen. A promotion and a point-in-time recovery both begin a timeline.
+CREATE FUNCTION onceword_change() RETURNS text LANGUAGE plpgsql AS $$
+DECLARE
+    place  record := onceword_place();
+    change text;
+BEGIN
+    SELECT CASE
+        WHEN xmin::text::bigint <> written_by % 4294967296 OR server <> place.server OR database <> place.database
+            THEN 'copy'
+        WHEN timeline <> place.timeline THEN 'timeline'
+    END INTO change FROM last_seen ORDER BY 1 LIMIT 1;
+    RETURN CASE WHEN FOUND THEN change ELSE 'copy' END;
+END $$;
+
+CREATE FUNCTION onceword_refuse_if_changed() RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    IF onceword_change() IS NOT NULL THEN
+        RAISE EXCEPTION 'the database was restored, copied or failed over' USING ERRCODE = 'OW001';
+    END IF;
+END $$;
