@@ -24,7 +24,7 @@ services:
       ONCEWORD__API__LISTEN: 0.0.0.0:8080
       ONCEWORD__API__OPERATOR_LISTEN: 0.0.0.0:9101
       # `onceword init` takes it as --database-url.
-      ONCEWORD_INIT_DATABASE_URL: postgres://onceword:${POSTGRES_PASSWORD:?put a password in .env}@postgres/onceword
+      ONCEWORD_INIT_DATABASE_URL: postgres://onceword:${POSTGRES_PASSWORD:?put a password in .env}@postgres/onceword?sslmode=disable
     depends_on:
       postgres: { condition: service_healthy }
     healthcheck:

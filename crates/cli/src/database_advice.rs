@@ -3,7 +3,7 @@
 use anyhow::anyhow;
 use onceword_store::StoreError;
 
-pub const MIGRATE: &str = "run `onceword migrate`, or `onceword serve --migrate`";
+const MIGRATE: &str = "run `onceword migrate`, or `onceword serve --migrate`";
 
 /// The first row with a phrase that occurs in the cause decides.
 const LOGIN_ADVICE: [(&[&str], &str); 6] = [

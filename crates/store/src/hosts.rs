@@ -8,15 +8,11 @@ use diesel::connection::{CacheSize, SimpleConnection};
 use diesel::{Connection as _, RunQueryDsl};
 use onceword_settings::ENCODING_ADVICE;
 
+use crate::database_url::{CONNECT_TIMEOUT_SECONDS, Url};
 use crate::functions::current_setting;
 use crate::watchdog::Watch;
 use crate::{Connection, PoolOptions, Result, StoreError};
 
-/// Without these, libpq waits for many minutes on a server that has vanished. The URL's own values win.
-const KEEPALIVES: &str = "keepalives_idle=10&keepalives_interval=2&keepalives_count=3";
-/// `onceword migrate --finish` tells the releases apart by this.
-const APPLICATION_NAME: &str = "fallback_application_name=onceword";
-const CONNECT_TIMEOUT_SECONDS: u32 = 5;
 const TCP_USER_TIMEOUT_MS: u32 = 10_000;
 /// About what Linux allows when `tcp_user_timeout` is 0.
 const SYSTEM_TCP_TIMEOUT_MS: u32 = 925_000;
@@ -124,19 +120,6 @@ fn keep_if_writable(mut session: Session) -> Result<Session> {
     Ok(session)
 }
 
-/// Refuses what libpq would, but with the remedy, and before part of a password is looked up as a host.
-pub(crate) fn check_url(url: &str) -> anyhow::Result<()> {
-    let url = Url::split(url);
-    // A leading @ names an abstract Unix socket.
-    let has_stray_at_sign = url.hosts.trim_start_matches('@').contains('@');
-    anyhow::ensure!(!has_stray_at_sign, "the setting database.url has an @ in its host; {ENCODING_ADVICE}");
-    anyhow::ensure!(
-        ["search_path", "schema", "currentSchema"].iter().all(|name| url.parameter(name).is_none()),
-        "the setting database.url names a schema as other drivers do; write options=-csearch_path%3DNAME"
-    );
-    Ok(())
-}
-
 /// libpq quotes the parts of a URL that it cannot parse, reach or find, and one may be part of the password.
 fn login_error(message: &str, url: &Url<'_>) -> StoreError {
     let says = |phrases: &[&str]| phrases.iter().any(|phrase| message.contains(phrase));
@@ -145,55 +128,9 @@ fn login_error(message: &str, url: &Url<'_>) -> StoreError {
         StoreError::read_only()
     } else if says(&["URI", "percent-encoded", "connection option \"port\""]) {
         advise("is malformed, or has a parameter that libpq does not know")
-    } else if url.hosts.contains('@') || url.path.contains('@') {
+    } else if url.has_at_sign_after_login() {
         advise("has an @ after its password, so the cause is not shown")
     } else {
         StoreError::Unreachable(message.trim().into())
-    }
-}
-
-/// Split as libpq does it. Other parsers refuse a list of hosts.
-struct Url<'a> {
-    /// The scheme, user and password.
-    login: &'a str,
-    hosts: &'a str,
-    path: &'a str,
-    parameters: Vec<&'a str>,
-}
-
-impl<'a> Url<'a> {
-    fn split(url: &'a str) -> Self {
-        let after_scheme = url.find("://").map_or(0, |at| at + 3);
-        let user = url[after_scheme..].split('/').next().and_then(|authority| authority.find('@'));
-        let (login, rest) = url.split_at(after_scheme + user.map_or(0, |at| at + 1));
-        let (server, query) = rest.split_once('?').unwrap_or((rest, ""));
-        let (hosts, path) = server.split_at(server.find('/').unwrap_or(server.len()));
-        Self { login, hosts, path, parameters: query.split('&').filter(|one| !one.is_empty()).collect() }
-    }
-
-    fn parameter(&self, name: &str) -> Option<&'a str> {
-        self.parameters.iter().rev().find_map(|one| one.strip_prefix(name)?.strip_prefix('='))
-    }
-
-    fn to_try(&self) -> Vec<String> {
-        let host_parameters = ["host", "hostaddr", "port", "load_balance_hosts"];
-        let given = Vec::from_iter(host_parameters.iter().filter_map(|name| self.parameter(name)));
-        if given.is_empty() {
-            return self.hosts.split(',').map(|host| self.with(host, None)).collect();
-        }
-        // A list that involves parameters is left to libpq. The second URL lets commands read a standby.
-        let is_list = |value: &&str| value.contains(',') || value.to_ascii_uppercase().contains("%2C");
-        let has_list = given.iter().chain([&self.hosts]).any(is_list);
-        let writable = has_list.then(|| self.with(self.hosts, Some("target_session_attrs=read-write")));
-        writable.into_iter().chain([self.with(self.hosts, None)]).collect()
-    }
-
-    /// Of two values for a parameter, libpq takes the later.
-    fn with(&self, hosts: &str, default: Option<&str>) -> String {
-        // libpq's own default would answer a certificate that fails the check by going on without TLS.
-        let tls_default = self.parameter("sslrootcert").map(|_| "sslmode=verify-full");
-        let query = [Some(KEEPALIVES), Some(APPLICATION_NAME), tls_default, default].into_iter().flatten();
-        let query = Vec::from_iter(query.chain(self.parameters.iter().copied())).join("&");
-        format!("{}{hosts}{}?connect_timeout={CONNECT_TIMEOUT_SECONDS}&{query}", self.login, self.path)
     }
 }

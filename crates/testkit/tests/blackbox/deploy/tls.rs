@@ -7,8 +7,8 @@ use anyhow::Result;
 use onceword_providers::ProviderKind;
 use onceword_testkit::tls::{CA, CERTIFICATE, WRONG_CA, key_pem};
 use onceword_testkit::{
-    Api, Durability, FakeProvider, RabbitMq, Replica, Role, Servers, Service, Stack, code_in, variable,
-    wait_for,
+    Api, Durability, FakeProvider, Installation, Postgres, RabbitMq, Replica, Role, Servers, Service, Stack,
+    code_in, variable, wait_for,
 };
 use url::Url;
 
@@ -81,6 +81,36 @@ async fn every_link_takes_its_private_ca_and_refuses_another() -> Result<()> {
     let links = stack.database().rows_as(Role::Superuser, links).await?;
     assert!(links.len() == 3 && links.iter().all(|link| link["ssl"] == true), "{links:?}");
     Ok(())
+}
+
+#[tokio::test]
+async fn a_database_on_another_host_must_prove_itself_unless_the_url_sets_sslmode() -> Result<()> {
+    let at = Installation::new().await?;
+    let postgres = Postgres::create(Durability::Fast, at.folder()).await?;
+    let near = postgres.empty_database("acme").await?;
+    // The resolver takes this spelling for 127.0.0.1, and Onceword for the name of another host.
+    let far = near.replace("127.0.0.1", "127.1");
+    fs::write(at.folder().join("ca.pem"), CA)?;
+    let migrate = async |url: &str, variables: &[(&str, &str)]| {
+        let mut command = at.command("onceword");
+        command.arg("migrate").env(variable("database.url"), url).envs(variables.iter().copied());
+        super::run(command).await
+    };
+    let (login, port) = (near.split_once('@').unwrap().0, postgres.address().port());
+    let no_host = format!("{login}@/acme?port={port}");
+    for url in [&far, &format!("{no_host}&host=127.1"), &format!("{far}?ssl=true"), &no_host] {
+        assert_fails(migrate(url, &[("PGHOST", "127.1"), ("PGSSLMODE", "prefer")]).await, "sslmode=disable");
+    }
+    for url in [near.clone(), near.replace("127.0.0.1", "localhost"), format!("{far}?sslmode=disable")] {
+        migrate(&url, &[]).await?;
+    }
+
+    postgres.offer_tls().await?;
+    assert_fails(migrate(&far, &[]).await, "sslrootcert");
+    migrate(&far, &[("SSL_CERT_FILE", "ca.pem")]).await?;
+    migrate(&far, &[("PGSSLROOTCERT", "ca.pem")]).await?;
+    migrate(&format!("{far}?sslrootcert=ca.pem"), &[]).await?;
+    migrate(&format!("{far}?sslmode=require"), &[]).await.map(drop)
 }
 
 async fn the_database_is_verified(stack: &Stack) -> Result<()> {
