@@ -55,6 +55,19 @@ pub struct History {
     pub cancelled: bool,
 }
 
+/// What may be told of a signup. The console's role can read no more.
+#[derive(Queryable, Selectable)]
+#[diesel(table_name = signups)]
+pub struct SignupSummary {
+    pub id: Uuid,
+    pub anonymous: bool,
+    pub code_issued_at: Timestamp,
+    pub code_expires_at: Timestamp,
+    /// `None` for a code that another system mailed.
+    pub message_id: Option<Uuid>,
+    pub verified_at: Option<Timestamp>,
+}
+
 /// A signup, and the time at which it was read.
 #[derive(Queryable, QueryableByName)]
 pub struct SignupSnapshot {
@@ -91,8 +104,13 @@ pub fn read(conn: &mut Connection, app: &AppName, id: Uuid) -> Result<Option<Sig
     Ok(signup.select((Signup::as_select(), onceword_now())).get_result(conn).optional()?)
 }
 
+pub fn summary(conn: &mut Connection, app: &AppName, id: Uuid) -> Result<Option<SignupSummary>> {
+    let signup = signups::table.find(id).filter(signups::app.eq(app.as_str()));
+    Ok(signup.select(SignupSummary::as_select()).get_result(conn).optional()?)
+}
+
 /// The newest 50. An index of all signups by recipient would slow every start, so most are found by their mail.
-pub fn of_recipient(conn: &mut Connection, recipient_hash: &[u8]) -> Result<Vec<Signup>> {
+pub fn of_recipient(conn: &mut Connection, recipient_hash: &[u8]) -> Result<Vec<SignupSummary>> {
     let mailed =
         messages::table.filter(messages::recipient_hash.eq(recipient_hash)).select(messages::signup_id);
     let handed_over = signups::table.filter(signups::recipient_hash.eq(recipient_hash));
@@ -101,7 +119,7 @@ pub fn of_recipient(conn: &mut Connection, recipient_hash: &[u8]) -> Result<Vec<
     let mut ids = Vec::from_iter(ids.into_iter().flatten());
     ids.sort_by(|a, b| b.cmp(a));
     ids.truncate(REPORT_LIMIT as usize);
-    let found = signups::table.filter(signups::id.eq_any(ids)).select(Signup::as_select());
+    let found = signups::table.filter(signups::id.eq_any(ids)).select(SignupSummary::as_select());
     Ok(found.order(signups::id.desc()).load(conn)?)
 }
 

@@ -11,16 +11,16 @@ use super::assert_fails;
 
 /// Each statement, and the only roles of a deployment besides the owner that may run it.
 const ALLOWED: &[(&str, &[Role])] = &[
-    ("SELECT code_digest FROM signups", &[Role::Api, Role::Console]),
-    ("SELECT replaced_digests FROM signups", &[Role::Api, Role::Console]),
-    ("SELECT sealed FROM signups", &[Role::Api, Role::Console]),
+    ("SELECT code_digest FROM signups", &[Role::Api]),
+    ("SELECT replaced_digests FROM signups", &[Role::Api]),
+    ("SELECT sealed FROM signups", &[Role::Api]),
     ("SELECT token_digest FROM reset_links", &[Role::Api]),
     ("SELECT sealed_user_id FROM reset_links", &[Role::Api]),
     ("SELECT digest FROM api_keys", &[Role::Api]),
     ("SELECT fingerprint FROM idempotency_keys", &[Role::Api]),
     ("SELECT outcome FROM idempotency_keys", &[Role::Api]),
     ("SELECT recipient_hash FROM refusals", &[Role::Api, Role::Console]),
-    ("SELECT payload FROM messages", &[Role::Api, Role::Sender, Role::Console]),
+    ("SELECT payload FROM messages", &[Role::Api, Role::Sender]),
     ("SELECT recipient_hash FROM messages", &[Role::Api, Role::Sender, Role::Console]),
     ("SELECT message_id FROM outbox", &[Role::Api, Role::Relay, Role::Sender, Role::Console]),
     ("SELECT files FROM template_versions", &[Role::Api, Role::Sender, Role::Publisher, Role::Console]),
@@ -51,7 +51,9 @@ const ALLOWED: &[(&str, &[Role])] = &[
     ("SELECT digest FROM console_sessions", &[Role::Console]),
     ("INSERT INTO console_log (person, action, detail) VALUES ('me', 'looked', '')", &[Role::Console]),
     ("UPDATE console_log SET person = 'another'", &[]),
-    ("DELETE FROM console_log", &[]),
+    ("DELETE FROM console_log", &[Role::Relay]),
+    ("SELECT detail FROM console_log", &[Role::Console]),
+    ("DELETE FROM known_keys", &[]),
     ("TRUNCATE console_log", &[]),
 ];
 
@@ -84,6 +86,56 @@ async fn each_role_and_broker_user_is_denied_what_it_does_not_need() -> Result<(
             channel().await?.exchange_declare("mine".into(), kind, options, FieldTable::default()).await,
         );
     }
+    Ok(())
+}
+
+#[tokio::test]
+async fn migrate_takes_from_other_roles_what_lets_them_write() -> Result<()> {
+    let stack = Stack::builder().without_mailpit().provision().await?;
+    let (database, id) = (stack.database(), &onceword_testkit::random_key()[..8]);
+    let as_role = async |role: &str, statement: &str| {
+        database.execute_as(Role::Superuser, &format!("SET ROLE {role}_{id}; {statement}")).await
+    };
+    database.execute_as(Role::Superuser, &format!("CREATE ROLE anon_{id}; CREATE ROLE backup_{id}")).await?;
+    let defaults = format!(
+        "ALTER DEFAULT PRIVILEGES GRANT ALL ON TABLES TO anon_{id}, PUBLIC;
+         ALTER DEFAULT PRIVILEGES GRANT ALL ON SEQUENCES TO anon_{id};
+         ALTER DEFAULT PRIVILEGES GRANT SELECT ON TABLES TO backup_{id};
+         CREATE TABLE the_products_own (id int)"
+    );
+    database.execute(&defaults).await?;
+    stack.cli(&["init"]).await?.success()?;
+    stack.cli(&["migrate"]).await?.success()?;
+
+    let add_key = "INSERT INTO api_keys (name, digest, scopes) VALUES ('mine', 'x', '{}')";
+    for statement in [
+        add_key,
+        "SELECT payload FROM messages",
+        "DELETE FROM __diesel_schema_migrations",
+        "SELECT setval('refusals_id_seq', 1)",
+    ] {
+        assert_fails(as_role("anon", statement).await, "permission denied");
+    }
+    assert_fails(
+        database.execute_as(Role::Console, "SELECT payload FROM messages").await,
+        "permission denied",
+    );
+    as_role("anon", "INSERT INTO the_products_own VALUES (1)").await?;
+    as_role("backup", "SELECT FROM messages").await?;
+
+    // As an earlier release, or a restore, leaves them.
+    let earlier = format!(
+        "GRANT INSERT (name, digest, scopes) ON api_keys TO anon_{id}; GRANT SELECT ON signups TO onceword_console"
+    );
+    database.execute(&earlier).await?;
+    let doctor = stack.cli(&["doctor"]).await?.stdout;
+    assert!(
+        doctor.lines().any(|line| line.starts_with("failed") && line.contains(&format!("anon_{id}"))),
+        "{doctor}"
+    );
+    stack.cli(&["migrate"]).await?.success()?;
+    assert_fails(as_role("anon", add_key).await, "permission denied");
+    assert_fails(database.execute_as(Role::Console, "SELECT sealed FROM signups").await, "permission denied");
     Ok(())
 }
 
