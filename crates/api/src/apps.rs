@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use onceword_contracts::AppName;
-use onceword_domain::BlockedDomains;
+use onceword_domain::{BlockedDomains, held_keys};
 use onceword_keys::{CodeRing, IndexKey, PayloadRing};
 use onceword_runtime::Service;
 use onceword_settings::{AppSettings, Settings};
@@ -15,6 +15,7 @@ use crate::challenge::{Challenge, Verifiers};
 use crate::contention::Contention;
 use crate::controls::ControlsCache;
 use crate::metrics::Metrics;
+use crate::requirements;
 
 pub struct Apps {
     pub settings: Arc<Settings>,
@@ -30,6 +31,8 @@ impl Apps {
         let code_ring = CodeRing::from_settings(&settings.keys)?;
         let payload_ring = Arc::new(PayloadRing::from_settings(&settings.keys)?);
         let index = IndexKey::from_settings(&settings.keys)?;
+        let keys = [held_keys::index(&index), held_keys::code(&code_ring), held_keys::payload(&payload_ring)];
+        requirements::register(database, settings.clone(), keys);
         let (contention, templates) = (Arc::new(Contention::new(settings)), Arc::default());
         let metrics = Metrics::new(settings);
         let verifiers = Arc::new(Verifiers::new(settings)?);

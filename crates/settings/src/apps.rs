@@ -135,7 +135,7 @@ impl Apps {
 
 impl Settings {
     /// Names each application, and makes `default` from the top-level settings.
-    pub(crate) fn complete_apps(&mut self, has_brand_name: impl Fn(&AppName) -> bool) {
+    pub(crate) fn complete_apps(&mut self, is_set: impl Fn(&str) -> bool) {
         let providers = self.apps.0.remove(&AppName::default()).and_then(|table| table.providers);
         let default = AppSettings {
             name: AppName::default(),
@@ -153,9 +153,12 @@ impl Settings {
         self.apps.0.insert(AppName::default(), default);
         for (name, app) in &mut self.apps.0 {
             (app.name, app.allowed_in_deployment) = (name.clone(), self.mail.allowed_recipients.clone());
-            if !name.is_default() && !has_brand_name(name) {
-                let sender_name = app.mail.from.as_ref().and_then(|from| from.name.as_ref());
-                app.brand.name = sender_name.map_or(name.as_str(), Secret::expose).to_owned();
+            let from = app.mail.from.as_ref();
+            let otherwise =
+                if name.is_default() { from.map(|from| from.address.domain()) } else { Some(name.as_str()) };
+            let sender_name = from.and_then(|from| from.name.as_ref()).map(Secret::expose).or(otherwise);
+            if let Some(sender_name) = sender_name.filter(|_| !is_set(&app.path("brand.name"))) {
+                app.brand.name = sender_name.to_owned();
             }
         }
     }
@@ -218,7 +221,7 @@ mod tests {
 
     #[test]
     fn an_application_inherits_limits_and_lifetimes_but_not_who_it_is() {
-        let settings = load("apps.zephyr = { signup.max_sends = 7, providers = ['Spare'] }").unwrap();
+        let settings = load("apps.zephyr = { signup.max_sends = 7, providers = ['Spare'] }\napps.default.providers = ['main']").unwrap();
         let (zephyr, top) =
             (settings.apps.get(&"zephyr".parse().unwrap()).unwrap(), settings.apps.default_app());
         assert_eq!((zephyr.signup.code_length, zephyr.signup.max_sends, top.signup.max_sends), (6, 7, 3));

@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
-use anyhow::{Context, ensure};
+use anyhow::{Context, bail, ensure};
 use humantime_serde::re::humantime::format_duration;
 
 use crate::{
@@ -25,10 +25,41 @@ impl Settings {
         self.apps.default_app().check(self)?;
         self.apps.iter().try_for_each(|app| app.check(self))?;
         self.check_providers()?;
+        self.check_provider_lists()?;
         self.console.check(&self.apps)?;
         let (cert, key) = (self.api.tls_cert.is_some(), self.api.tls_key.is_some());
         ensure!(cert == key, "the settings api.tls_cert and api.tls_key must be set together");
         Ok(())
+    }
+
+    /// Only the api needs this, so it is no part of loading. No default is right: trusting a proxy that is not there
+    /// lets callers choose their address, and not trusting one puts them all in one quota.
+    pub fn check_trusted_proxies(&self) -> anyhow::Result<()> {
+        let is_unsaid =
+            self.api.trusted_proxies.is_none() && !self.api.listen.ip().to_canonical().is_loopback();
+        match self.apps.iter().find(|app| is_unsaid && app.signup.allow_anonymous) {
+            Some(app) => bail!(
+                "{} is on and api.listen is not on loopback, so the api must know its proxies. Under [api], add \
+                 `trusted_proxies = [\"10.0.0.0/8\"]` with their addresses, or `trusted_proxies = []` if there is none",
+                app.path("signup.allow_anonymous")
+            ),
+            None => Ok(()),
+        }
+    }
+
+    /// Whoever holds a provider's account can read the links that pass through it.
+    fn check_provider_lists(&self) -> anyhow::Result<()> {
+        let (listing, others): (Vec<_>, Vec<_>) = self.apps.iter().partition(|app| app.providers.is_some());
+        let Some((first, other)) = listing.first().zip(others.first()) else { return Ok(()) };
+        let is_unclaimed = |name: &&String| !listing.iter().any(|app| app.may_use(name));
+        let unclaimed = Vec::from_iter(self.providers.keys().filter(is_unclaimed));
+        let suggested = if unclaimed.is_empty() { self.providers.keys().collect() } else { unclaimed };
+        bail!(
+            "the setting {} is set, so every application must list the providers that may carry its mail. Add \
+             `providers = {suggested:?}` under [apps.{}]",
+            first.path("providers"),
+            other.name
+        )
     }
 
     fn check_counts(&self) -> anyhow::Result<()> {
@@ -57,6 +88,7 @@ impl Settings {
             ("retention.messages", self.retention.messages, SECOND..=TEN_YEARS),
             ("retention.refusals", self.retention.refusals, SECOND..=TEN_YEARS),
             ("retention.events", self.retention.events, SECOND..=TEN_YEARS),
+            ("retention.console_log", self.retention.console_log, SECOND..=TEN_YEARS),
             ("console.session_ttl", self.console.session_ttl, SECOND * 60..=DAY * 30),
         ]
         .into_iter()
@@ -114,7 +146,7 @@ impl AppSettings {
         let (Some(providers), setting) = (&self.providers, self.path("providers")) else { return Ok(()) };
         ensure!(
             !providers.is_empty(),
-            "the setting {setting} is empty; leave it out to allow every provider"
+            "the setting {setting} is empty; name the providers that the application may use"
         );
         for name in providers.iter() {
             ensure!(

@@ -72,7 +72,7 @@ fn parse(text: &str, path: &Path, variables: Environment) -> anyhow::Result<Sett
             provider.timeout = DEFAULT_SMTP_TIMEOUT;
         }
     }
-    settings.complete_apps(|app| merged.get_string(&format!("apps.{app}.brand.name")).is_ok());
+    settings.complete_apps(|setting| merged.get_string(setting).is_ok());
     settings.check()?;
     Ok(settings)
 }

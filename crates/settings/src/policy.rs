@@ -182,7 +182,7 @@ impl BrandSettings {
     }
 }
 
-/// How long mail to an address is withheld.
+/// How long codes to an address are withheld, and its other mail is slowed.
 #[derive(Debug, Clone, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct SuppressionSettings {
@@ -211,6 +211,8 @@ pub struct RetentionSettings {
     pub refusals: Duration,
     #[serde(with = "humantime_serde")]
     pub events: Duration,
+    #[serde(with = "humantime_serde")]
+    pub console_log: Duration,
 }
 
 impl Default for RetentionSettings {
@@ -219,6 +221,7 @@ impl Default for RetentionSettings {
             messages: Duration::from_hours(30 * DAY_HOURS),
             refusals: Duration::from_hours(30 * DAY_HOURS),
             events: Duration::from_hours(30 * DAY_HOURS),
+            console_log: Duration::from_hours(365 * DAY_HOURS),
         }
     }
 }

@@ -1,6 +1,6 @@
 //! Settings for how the services run.
 
-use std::net::{Ipv4Addr, SocketAddr};
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::time::Duration;
 
 use crate::{CorsOrigin, SecretSetting};
@@ -9,7 +9,7 @@ use serde::Deserialize;
 use crate::values::{List, Network};
 
 pub(crate) const fn loopback(port: u16) -> SocketAddr {
-    SocketAddr::new(std::net::IpAddr::V4(Ipv4Addr::LOCALHOST), port)
+    SocketAddr::new(IpAddr::V4(Ipv4Addr::LOCALHOST), port)
 }
 
 #[derive(Debug, Clone, Deserialize)]
@@ -51,11 +51,19 @@ pub struct ApiSettings {
     pub listen: SocketAddr,
     pub operator_listen: SocketAddr,
     pub cors_origins: List<CorsOrigin>,
-    pub trusted_proxies: List<Network>,
+    /// `None` means loopback.
+    pub trusted_proxies: Option<List<Network>>,
     /// Requests at work at once, counted for signup and for recovery apart. More get a 503.
     pub max_in_flight: usize,
     pub tls_cert: Option<SecretSetting>,
     pub tls_key: Option<SecretSetting>,
+}
+
+impl ApiSettings {
+    pub fn trusts_proxy(&self, ip: IpAddr) -> bool {
+        let is_listed = |proxies: &List<Network>| proxies.iter().any(|proxy| proxy.0.contains(&ip));
+        self.trusted_proxies.as_ref().map_or(ip.is_loopback(), is_listed)
+    }
 }
 
 impl Default for ApiSettings {
@@ -64,7 +72,7 @@ impl Default for ApiSettings {
             listen: loopback(8080),
             operator_listen: loopback(9101),
             cors_origins: List::default(),
-            trusted_proxies: List::default(),
+            trusted_proxies: None,
             max_in_flight: 256,
             tls_cert: None,
             tls_key: None,

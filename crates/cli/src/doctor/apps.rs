@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use anyhow::ensure;
 use onceword_settings::Apps;
 use onceword_store::{Connection, api_keys};
 
@@ -13,12 +14,10 @@ pub fn check(apps: &Apps, conn: Option<&mut Connection>) -> anyhow::Result<Optio
     let keys = conn.map(api_keys::list).transpose()?.unwrap_or_default();
     let gone = keys.iter().filter(|key| apps.get(&key.app).is_none()).map(|key| key.app.as_str());
     let gone = Vec::from_iter(BTreeSet::from_iter(gone)).join(", ");
-    if !gone.is_empty() {
-        let detail = format!(
-            "the settings lack {gone}, whose API keys are refused; add the table apps.NAME, or revoke the keys"
-        );
-        return Ok(Some((Status::Warning, detail)));
-    }
+    ensure!(
+        gone.is_empty(),
+        "the settings lack {gone}, which has API keys, so no api starts; add the table apps.NAME, or revoke the keys"
+    );
     let detail = format!(
         "{} in the settings; --app chooses whose sender and DNS records are checked",
         apps.iter().count()

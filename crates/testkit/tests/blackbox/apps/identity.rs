@@ -150,3 +150,36 @@ async fn the_mail_and_keys_of_an_application_that_the_settings_lack_go_nowhere()
     assert!(hosted.copies(&id).is_empty());
     Ok(())
 }
+
+#[tokio::test]
+async fn once_one_application_lists_its_providers_start_up_asks_every_other_to() -> Result<()> {
+    let stack = onceword_testkit::Stack::builder().replicas(0).app("zephyr").start().await?;
+    let check = async |lists: &[(&str, &str)]| {
+        let mut command = stack.cli_command().await?;
+        command.env("ONCEWORD__PROVIDERS__BREVO__KIND", "mailpit");
+        for (app, providers) in lists {
+            command.env(onceword_testkit::variable(&format!("apps.{app}.providers")), providers);
+        }
+        onceword_testkit::CliOutput::of(command.args(["serve", "--check"])).await
+    };
+    for (listed, other) in [("zephyr", "default"), ("default", "zephyr")] {
+        let refused = check(&[(listed, "brevo")]).await?;
+        let line = format!(r#"providers = [\"mailpit\"]` under [apps.{other}]"#);
+        assert!(!refused.status.success() && refused.stderr.contains(&line), "{refused:?}");
+    }
+    check(&[("zephyr", "brevo"), ("default", "mailpit")]).await?.success().map(drop)
+}
+
+#[tokio::test]
+async fn without_a_brand_name_the_mail_has_the_name_of_its_sender() -> Result<()> {
+    let stack = crate::reset::builder().replicas_of(Service::Api, 0).start().await?;
+    let file = stack.folder().join("onceword.toml");
+    std::fs::write(&file, std::fs::read_to_string(&file)?.replace("name = \"Example\"", ""))?;
+    for (from, name) in [("Acme <no-reply@example.com>", "Acme"), ("no-reply@example.com", "example.com")] {
+        let (replica, to) = (stack.prepare(Service::Api).await?, format!("{}@example.org", random_key()));
+        replica.set("mail.from", from).start().await?;
+        issue(&Api::new(vec![replica.url()], stack.api_key()), "42", &to).await?.assert_status(202);
+        assert_eq!(stack.inbox().wait_for_mail(&to, 1).await?.subject, format!("Reset your {name} password"));
+    }
+    Ok(())
+}
