@@ -48,7 +48,7 @@ pub struct Challenge {
 pub struct Visitor {
     pub ip: Option<IpAddr>,
     /// The hash by which the quotas know the address.
-    pub network: Vec<u8>,
+    pub network: Option<Vec<u8>>,
 }
 
 #[derive(Deserialize)]
@@ -124,7 +124,7 @@ impl Challenge {
         if is_turnstile && token.len() > MAX_TURNSTILE_TOKEN_CHARS {
             return Err(failed("The token is longer than any that Turnstile makes."));
         }
-        let _counted = self.count_for(visitor.network)?;
+        let _counted = visitor.network.map(|network| self.count_for(network)).transpose()?;
         let places =
             self.checks.try_acquire().and_then(|own| Ok((own, self.verifiers.checks.try_acquire()?)));
         let _places = places.map_err(|_| unavailable("too many checks are waiting for the verifier"))?;

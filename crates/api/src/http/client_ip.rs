@@ -1,42 +1,50 @@
 //! The address of an anonymous caller, behind proxies or not.
 
 use std::net::IpAddr;
-use std::sync::Once;
 
-use onceword_settings::Network;
+use onceword_store::quotas::Counter;
 
 use super::Call;
 use crate::fields;
 
 const FORWARDED_FOR: &str = "x-forwarded-for";
+/// Only the first is read. The others, too, show that the peer is a proxy.
+const FORWARDING_HEADERS: [&str; 3] = [FORWARDED_FOR, "forwarded", "x-real-ip"];
+
+#[derive(Default)]
+pub struct Client {
+    /// `None` if a trusted proxy names nobody. Its own address would put everyone in one quota.
+    pub ip: Option<IpAddr>,
+    /// Counts the starts that show this fault in the set-up of a proxy.
+    pub proxy_fault: Option<Counter>,
+}
 
 impl Call {
-    pub fn client_ip(&self) -> Option<IpAddr> {
-        static WARNING: Once = Once::new();
-        let (headers, proxies) = (self.request.headers(), &self.apps.settings.api.trusted_proxies);
-        if proxies.is_empty() && headers.contains_key(FORWARDED_FOR) {
-            WARNING.call_once(|| {
-                tracing::warn!(
-                    "X-Forwarded-For is ignored, because api.trusted_proxies is empty; \
-                     all callers behind a proxy share one IP quota"
-                );
-            });
+    pub fn client(&self) -> Client {
+        let Some(peer) = self.request.peer_addr().map(|peer| peer.ip().to_canonical()) else {
+            return Client::default();
+        };
+        let (headers, api) = (self.request.headers(), &self.apps.settings.api);
+        if !api.trusts_proxy(peer) {
+            let is_proxy = FORWARDING_HEADERS.iter().any(|name| headers.contains_key(*name));
+            return Client { ip: Some(peer), proxy_fault: is_proxy.then_some(Counter::UntrustedProxy) };
         }
         let lines = headers.get_all(FORWARDED_FOR).map(|line| String::from_utf8_lossy(line.as_bytes()));
-        Some(client(self.request.peer_addr()?.ip(), &lines.collect::<Vec<_>>().join(","), proxies))
+        let ip = forwarded_client(&Vec::from_iter(lines).join(","), |ip| api.trusts_proxy(ip));
+        Client { ip, proxy_fault: ip.is_none().then_some(Counter::UnnamedClient) }
     }
 }
 
-/// Walks left from the peer for as long as a trusted proxy vouches for the next hop.
-fn client(peer: IpAddr, forwarded_for: &str, proxies: &[Network]) -> IpAddr {
-    let mut client = peer.to_canonical();
-    for hop in forwarded_for.rsplit(',').map(fields::ip_address) {
-        match hop {
-            Some(hop) if proxies.iter().any(|proxy| proxy.0.contains(&client)) => client = hop,
-            _ => break,
+/// Walks left for as long as a trusted proxy vouches for the next hop.
+fn forwarded_client(forwarded_for: &str, is_trusted: impl Fn(IpAddr) -> bool) -> Option<IpAddr> {
+    for hop in forwarded_for.rsplit(',') {
+        let hop = fields::ip_address(hop)?;
+        if !is_trusted(hop) {
+            return Some(hop);
         }
     }
-    client
+    // The client is on the proxies' own network, or the first proxy named nobody.
+    None
 }
 
 #[cfg(test)]
@@ -45,15 +53,15 @@ mod tests {
 
     #[test]
     fn the_client_is_the_rightmost_hop_that_is_no_trusted_proxy() {
-        let proxies = ["10.0.0.0/8".parse().unwrap()];
-        for (peer, header, expected) in [
-            ("10.0.0.1", "198.51.100.9, 192.0.2.7, 10.0.0.2", "192.0.2.7"),
-            ("::ffff:10.0.0.1", "[2001:db8::1]:443", "2001:db8::1"),
-            ("10.0.0.1", "192.0.2.7, unknown", "10.0.0.1"),
-            ("10.0.0.1", "", "10.0.0.1"),
-            ("192.0.2.1", "192.0.2.7", "192.0.2.1"),
+        for (header, expected) in [
+            ("198.51.100.9, 192.0.2.7, 10.0.0.2", Some("192.0.2.7")),
+            ("[2001:db8::1]:443", Some("2001:db8::1")),
+            ("192.0.2.7, unknown", None),
+            ("10.0.0.2", None),
+            ("", None),
         ] {
-            assert_eq!(client(peer.parse().unwrap(), header, &proxies).to_string(), expected, "{header}");
+            let client = forwarded_client(header, |ip| ip.to_string().starts_with("10."));
+            assert_eq!(client.map(|ip| ip.to_string()).as_deref(), expected, "{header}");
         }
     }
 }

@@ -9,6 +9,7 @@ mod flow;
 mod guesses;
 mod idempotency;
 pub mod locks;
+mod proxies;
 mod purposes;
 mod quotas;
 mod races;
