@@ -4,8 +4,8 @@ use actix_web::{HttpMessage, HttpResponse};
 use onceword_contracts::reset::SCHEMA_VERSION;
 use onceword_contracts::{Address, ErrorCode, MailKind, Mailbox, Problem};
 use onceword_instruments::trace;
-use onceword_store::Connection;
 use onceword_store::refusals::{self, RefusedRequest};
+use onceword_store::{Connection, tags};
 use onceword_templates::is_version_name;
 use serde_json::Value;
 
@@ -49,6 +49,7 @@ pub async fn record(
         };
         let recipient = address("to").or_else(|| address("email"));
         refused.recipient_hash = recipient.as_ref().map(|address| app.index.recipient(address));
+        tags::note(conn, recipient.as_ref().and_then(|address| app.tagged(address)))?;
         if problem.code == ErrorCode::LinkOriginNotAllowed {
             let link = text("reset_url").or(text("link_url")).and_then(|link| url::Url::parse(link).ok());
             refused.link_domain = link.and_then(|link| Some(link.host_str()?.chars().take(253).collect()));
@@ -96,6 +97,7 @@ pub fn record_withheld(
         recipient_hash: Some(app.index.recipient(to)),
         ..refused_request(app, route.to_owned())
     };
+    tags::note(conn, app.tagged(to))?;
     Ok(refusals::record(conn, &app.name, &refused, problem)?)
 }
 

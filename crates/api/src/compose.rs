@@ -117,6 +117,7 @@ impl App {
             recipient_hash: self.index.recipient(&model.to.address),
             traceparent: draft.traceparent,
             created_at: draft.now,
+            turn: None,
             expires_at: draft.expires_at,
             payload: self.payload_ring.seal(SealedIn::Message(message_id), &model),
             template_version: model.template_version,

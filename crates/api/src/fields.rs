@@ -11,7 +11,7 @@ use onceword_settings::MailSettings;
 
 type Parsed<T> = Result<T, Box<Problem>>;
 
-const MAX_TEXT_CHARS: usize = 255;
+pub const MAX_TEXT_CHARS: usize = 255;
 const MAX_PLAIN_ID_CHARS: usize = 128;
 const MAX_VARIABLES: usize = 50;
 pub const MAX_VARIABLE_CHARS: usize = 2000;
@@ -46,7 +46,10 @@ fn invalid_address(field: &str, cause: impl Display) -> Box<Problem> {
 pub fn ip_address(typed: &str) -> Option<IpAddr> {
     let typed = typed.trim();
     let bare = typed.trim_start_matches('[').split([']', '%']).next()?;
-    let ip = bare.parse().or_else(|_| typed.parse::<SocketAddr>().map(|socket| socket.ip()));
+    // Some write a port after an IPv4 address in IPv6's form, with no brackets.
+    let ip = bare
+        .parse()
+        .or_else(|_| typed.trim_start_matches("::ffff:").parse::<SocketAddr>().map(|socket| socket.ip()));
     // In a list, the first entry is whatever the client claims.
     ip.ok().filter(|_| !typed.contains(',')).map(|ip| ip.to_canonical())
 }

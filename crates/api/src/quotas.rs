@@ -10,9 +10,16 @@ use serde::{Deserialize, Serialize};
 
 use crate::app::App;
 
-/// The counters that one send counts against, each with its limits.
+/// The counters that one send counts against.
 #[derive(Default)]
-pub struct Quotas(Vec<(CounterId, Vec<Limit>)>);
+pub struct Quotas(Vec<Quota>);
+
+struct Quota {
+    id: CounterId,
+    limits: Vec<Limit>,
+    /// It is a mailbox's counter, and the send is to one of its `+tags`.
+    is_tagged: bool,
+}
 
 /// A cooldown or quota that forbids a send for now. Of two, the one that lasts longer is greater.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -44,24 +51,31 @@ pub enum QuotaOutcome {
 }
 
 impl Quotas {
-    pub fn of_signup(app: &App, address: &Address, is_anonymous: bool, ip: Option<IpAddr>) -> Self {
-        let by_address = if is_anonymous { Counter::AnonymousSignup } else { Counter::BackendSignup };
-        let counters = [
-            (!app.settings.is_test_recipient(address)).then(|| (by_address, app.index.mailbox(address))),
-            ip.map(|ip| (Counter::Ip, app.index.network(ip))),
-            is_anonymous.then(|| (Counter::AllAnonymous, whole_application(&app.name))),
-        ];
-        let with_limits =
-            |(counter, subject)| (CounterId { counter, subject }, limits(&app.settings, counter, ip));
-        Self(counters.into_iter().flatten().map(with_limits).collect())
-    }
-
     pub fn of_address(app: &App, counter: Counter, address: &Address) -> Self {
         if app.settings.is_test_recipient(address) {
             return Self::default();
         }
         let id = CounterId { counter, subject: app.index.mailbox(address) };
-        Self(vec![(id, limits(&app.settings, counter, None))])
+        Self(vec![Quota { id, limits: limits(&app.settings, counter, None), is_tagged: address.has_tag() }])
+    }
+
+    pub fn and_network(mut self, app: &App, ip: Option<IpAddr>) -> Self {
+        let id = ip.map(|ip| CounterId { counter: Counter::Ip, subject: app.index.network(ip) });
+        self.0.extend(id.map(|id| Quota {
+            id,
+            limits: limits(&app.settings, Counter::Ip, ip),
+            is_tagged: false,
+        }));
+        self
+    }
+
+    pub fn and_application(mut self, app: &App, counter: Option<Counter>) -> Self {
+        self.0.extend(counter.map(|counter| Quota {
+            id: CounterId { counter, subject: whole_application(&app.name) },
+            limits: limits(&app.settings, counter, None),
+            is_tagged: false,
+        }));
+        self
     }
 
     pub fn take(&self, conn: &mut Connection, now: Timestamp) -> Result<QuotaOutcome> {
@@ -75,28 +89,33 @@ impl Quotas {
     }
 
     pub fn ids(&self) -> impl Iterator<Item = &CounterId> {
-        self.0.iter().map(|(id, _)| id)
+        self.0.iter().map(|quota| &quota.id)
     }
 
     fn wait(&self, usages: &UsageByCounter, now: Timestamp) -> Option<Wait> {
-        let reached = |id, limit: &Limit| {
-            let usage = usages.get(id)?;
-            let (used, until) = limit.window(usage, now).unwrap_or((0, usage.hour_ends_at));
+        let reached = |quota: &Quota, limit: &Limit| {
+            let usage = usages.get(&quota.id)?;
+            let (used, until) = limit.window(usage, quota.is_tagged, now).unwrap_or((0, usage.hour_ends_at));
             (used >= limit.allowed).then(|| Wait {
                 until,
                 setting: limit.setting.to_owned(),
                 value: Some(limit.allowed.to_string()),
             })
         };
-        self.0.iter().flat_map(|(id, limits)| limits.iter().filter_map(move |limit| reached(id, limit))).max()
+        self.0
+            .iter()
+            .flat_map(|quota| quota.limits.iter().filter_map(move |limit| reached(quota, limit)))
+            .max()
     }
 
     fn count(&self, usages: &mut UsageByCounter, sends: i32) {
-        for id in self.ids() {
-            if let Some(usage) = usages.get_mut(id) {
-                usage.hour_sends += sends;
-                usage.day_sends += sends;
-            }
+        for quota in &self.0 {
+            let Some(usage) = usages.get_mut(&quota.id) else { continue };
+            let tagged = if quota.is_tagged { sends } else { 0 };
+            usage.hour_sends += sends;
+            usage.hour_tagged += tagged;
+            usage.day_sends += sends;
+            usage.day_tagged += tagged;
         }
     }
 }
@@ -128,6 +147,10 @@ pub fn take_each(conn: &mut Connection, requests: &[&Quotas], now: Timestamp) ->
 
 fn tally<'a>(requests: impl Iterator<Item = &'a Quotas>) -> SendsByCounter<'a> {
     let mut sends = SendsByCounter::new();
-    requests.flat_map(Quotas::ids).for_each(|id| *sends.entry(id).or_default() += 1);
+    for quota in requests.flat_map(|request| &request.0) {
+        let sends = sends.entry(&quota.id).or_default();
+        sends.all += 1;
+        sends.tagged += i32::from(quota.is_tagged);
+    }
     sends
 }

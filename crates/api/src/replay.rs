@@ -5,7 +5,7 @@ use actix_web::http::StatusCode;
 use chrono::TimeDelta;
 use onceword_contracts::{ErrorCode, Problem, Secret, Timestamp};
 use onceword_domain::RequestContent;
-use onceword_keys::IndexKey;
+use onceword_keys::{IndexKey, random};
 use onceword_store::Connection;
 use onceword_store::idempotency::{self, NewKey, StoredKey};
 use serde::Serialize;
@@ -13,6 +13,7 @@ use serde::de::DeserializeOwned;
 use uuid::Uuid;
 
 use crate::failure::{Failure, Result};
+use crate::fields;
 
 pub const REPLAYED_HEADER: &str = "idempotent-replayed";
 
@@ -23,6 +24,9 @@ pub const APPLICATION: &[u8] = b"";
 /// Long enough to retry after a lost answer. Any longer, and the idempotency key would work like a second
 /// copy of the token.
 const REDEEM_REPLAYS_FOR: TimeDelta = TimeDelta::seconds(60);
+
+/// Two random texts never have this many characters in a row in common.
+const TELLING_CHARS: usize = 12;
 
 pub struct IdempotencyKey(pub NewKey);
 
@@ -92,6 +96,17 @@ impl Earlier {
     pub fn is_recent_redeem(&self, now: Timestamp) -> bool {
         now - self.at() < REDEEM_REPLAYS_FOR
     }
+}
+
+/// Whoever has a token or proof also has a key that is made from it, so such a key must not repeat a redeem.
+pub fn is_made_from(key: &Secret, redeemed: &str) -> bool {
+    let (key, sha256) = (key.expose(), hex::encode(random::api_key_digest(redeemed)));
+    let shares_part = |text: &str| {
+        let mut parts = text.as_bytes().windows(TELLING_CHARS);
+        parts.any(|part| key.as_bytes().windows(TELLING_CHARS).any(|own| own.eq_ignore_ascii_case(part)))
+    };
+    // No real token or proof is longer than a key may be.
+    redeemed.len() <= fields::MAX_TEXT_CHARS && (shares_part(redeemed) || shares_part(&sha256))
 }
 
 /// A redeem's key is optional. `Some` when this is a repeat.

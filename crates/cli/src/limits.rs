@@ -5,8 +5,8 @@ use std::net::IpAddr;
 use anyhow::ensure;
 use onceword_contracts::lookup::QuotaReport;
 use onceword_domain::quotas::is_reached;
-use onceword_domain::reports::running_quotas;
-use onceword_store::quotas::{self, whole_application};
+use onceword_domain::reports::{QuotaSubject, running_quotas};
+use onceword_store::quotas;
 
 use crate::operator::{Operator, show_time};
 
@@ -39,28 +39,26 @@ impl Command {
         let (Action::Show { subject } | Action::Clear { subject }) = &action;
         let (ip, conn) =
             (subject.trim().parse().ok().map(|ip: IpAddr| ip.to_canonical()), &mut operator.connect()?);
-        let hash = match ip {
-            Some(ip) => operator.app_index_key(conn)?.network(ip),
+        let whose = match ip {
+            Some(ip) => QuotaSubject::network(&operator.app_index_key(conn)?, ip),
             None if subject.trim().eq_ignore_ascii_case(DEPLOYMENT) => {
-                whole_application(&operator.app()?.name)
+                QuotaSubject::application(&operator.app()?.name)
             }
             None => {
                 ensure!(
                     subject.contains(['@', '＠']),
                     "expected an e-mail address, one IP address, or {DEPLOYMENT:?}"
                 );
-                operator.app_index_key(conn)?.mailbox(&operator.parse_address(subject)?)
+                QuotaSubject::address(&operator.app_index_key(conn)?, &operator.parse_address(subject)?)
             }
         };
-        let running = running_quotas(conn, operator.app()?, &hash, ip)?;
-        if running.is_empty() {
-            println!("No quota is in use.");
-            return Ok(());
-        }
+        let running = running_quotas(conn, operator.app()?, &whose)?;
         running.iter().for_each(|quota| println!("{}", describe(quota)));
-        if let Action::Clear { .. } = action {
-            quotas::clear(conn, &[hash])?;
+        // An address's +tags may have used a quota that the address itself has not.
+        if matches!(action, Action::Clear { .. }) && quotas::clear(conn, &[whose.hash])? > 0 {
             println!("Cleared.");
+        } else if running.is_empty() {
+            println!("No quota is in use.");
         }
         Ok(())
     }

@@ -6,7 +6,7 @@ use crate::operator::{Operator, show_time};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// Show whether mail to an address is withheld, why, and until when
+    /// Show whether mail to an address is withheld or slowed, why, and until when
     Show { address: String },
     /// Let mail go to an address again
     Lift { address: String },
@@ -23,8 +23,12 @@ impl Command {
         };
         match self {
             Self::Show { .. } => println!(
-                "{} is suppressed after a {} at {}, until {}.",
-                if suppression.blocks_recovery { "All mail" } else { "Signup mail" },
+                "Codes are withheld{} after a {}, from {} until {}.",
+                if suppression.blocks_recovery {
+                    ", and resets and notices slowed to one an hour,"
+                } else {
+                    ""
+                },
                 suppression.reason,
                 show_time(suppression.created_at),
                 show_time(suppression.expires_at),

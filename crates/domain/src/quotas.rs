@@ -22,12 +22,14 @@ pub struct Limit {
 }
 
 impl Limit {
-    /// The sends in the running window and its end, if one is running.
-    pub fn window(&self, usage: &Usage, now: Timestamp) -> Option<(u32, Timestamp)> {
-        let (sends, ends_at) = match self.period {
-            Period::Hour => (usage.hour_sends, usage.hour_ends_at),
-            Period::Day => (usage.day_sends, usage.day_ends_at),
+    /// The sends in the running window and its end, if one is running. Those to a `+tag` do not count against the
+    /// address without one, whose owner may never see them.
+    pub fn window(&self, usage: &Usage, is_tagged: bool, now: Timestamp) -> Option<(u32, Timestamp)> {
+        let (sends, tagged, ends_at) = match self.period {
+            Period::Hour => (usage.hour_sends, usage.hour_tagged, usage.hour_ends_at),
+            Period::Day => (usage.day_sends, usage.day_tagged, usage.day_ends_at),
         };
+        let sends = if is_tagged { sends } else { sends - tagged };
         (sends > 0 && now < ends_at).then_some((sends.unsigned_abs(), ends_at))
     }
 }
@@ -37,14 +39,16 @@ pub fn limits(settings: &AppSettings, counter: Counter, ip: Option<IpAddr>) -> V
     let AppSettings { signup, reset, .. } = settings;
     let hourly = |setting, allowed| Limit { setting, allowed, period: Period::Hour };
     match counter {
-        Counter::AnonymousSignup | Counter::BackendSignup => vec![
-            hourly("signup.address_sends_per_hour", signup.address_sends_per_hour),
-            Limit {
-                setting: "signup.address_sends_per_day",
-                allowed: signup.address_sends_per_day,
-                period: Period::Day,
-            },
-        ],
+        Counter::AnonymousSignup | Counter::BackendSignup | Counter::ChangeEmail | Counter::ConfirmEmail => {
+            vec![
+                hourly("signup.address_sends_per_hour", signup.address_sends_per_hour),
+                Limit {
+                    setting: "signup.address_sends_per_day",
+                    allowed: signup.address_sends_per_day,
+                    period: Period::Day,
+                },
+            ]
+        }
         Counter::Reset => vec![hourly("reset.address_sends_per_hour", reset.address_sends_per_hour)],
         Counter::Notice | Counter::EmailChangeNotice => {
             vec![hourly("reset.notice_sends_per_hour", reset.notice_sends_per_hour)]
@@ -59,6 +63,7 @@ pub fn limits(settings: &AppSettings, counter: Counter, ip: Option<IpAddr>) -> V
         Counter::AllAnonymous => {
             vec![hourly("signup.anonymous_sends_per_hour", signup.anonymous_sends_per_hour)]
         }
+        Counter::UnnamedClient | Counter::UntrustedProxy => Vec::new(),
     }
 }
 

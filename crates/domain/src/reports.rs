@@ -3,7 +3,7 @@
 use std::net::IpAddr;
 
 use onceword_contracts::lookup::{AddressReport, EventReport, QuotaReport};
-use onceword_contracts::{Address, Reason};
+use onceword_contracts::{Address, AppName, Reason};
 use onceword_keys::IndexKey;
 use onceword_store::{Connection, Result, quotas, refusals, reports, suppressions};
 
@@ -20,23 +20,42 @@ pub fn of_address(
     Ok(AddressReport {
         messages: reports::of_recipient(conn, &recipient)?,
         refusals: refusals::of_recipient(conn, &recipient)?,
-        quotas: running_quotas(conn, settings, &index.mailbox(address), None)?,
+        quotas: running_quotas(conn, settings, &QuotaSubject::address(index, address))?,
         suppression: suppressions::of_recipient(conn, &recipient)?,
     })
 }
 
-/// `subject` is the hash of a mailbox, or of the network of `ip`.
+/// Whose quotas they are.
+pub struct QuotaSubject {
+    pub hash: Vec<u8>,
+    ip: Option<IpAddr>,
+    is_tagged: bool,
+}
+
+impl QuotaSubject {
+    pub fn address(index: &IndexKey, address: &Address) -> Self {
+        Self { hash: index.mailbox(address), ip: None, is_tagged: address.has_tag() }
+    }
+
+    pub fn network(index: &IndexKey, ip: IpAddr) -> Self {
+        Self { hash: index.network(ip), ip: Some(ip), is_tagged: false }
+    }
+
+    pub fn application(app: &AppName) -> Self {
+        Self { hash: quotas::whole_application(app), ip: None, is_tagged: false }
+    }
+}
+
 pub fn running_quotas(
     conn: &mut Connection,
     settings: &AppSettings,
-    subject: &[u8],
-    ip: Option<IpAddr>,
+    subject: &QuotaSubject,
 ) -> Result<Vec<QuotaReport>> {
     let now = onceword_store::now(conn)?;
     let mut running = Vec::new();
-    for (id, usage) in quotas::read(conn, &[subject])? {
-        running.extend(limits(settings, id.counter, ip).iter().filter_map(|limit| {
-            let (used, resets_at) = limit.window(&usage, now)?;
+    for (id, usage) in quotas::read(conn, &[&subject.hash])? {
+        running.extend(limits(settings, id.counter, subject.ip).iter().filter_map(|limit| {
+            let (used, resets_at) = limit.window(&usage, subject.is_tagged, now)?;
             let (counter, allowed) = (id.counter.to_string(), limit.allowed);
             Some(QuotaReport { counter, limit: limit.setting.into(), used, allowed, resets_at })
         }));

@@ -1,4 +1,4 @@
-//! Which news about a mail keeps later mail from its recipient, and for how long.
+//! Which news about a mail keeps later codes from its recipient and slows other mail, and for how long.
 
 use onceword_contracts::lookup::SuppressionReport;
 use onceword_contracts::{MailForm, MailKind, Reason};
@@ -13,7 +13,7 @@ pub fn suppression_after(
 ) -> Option<SuppressionReport> {
     let (blocks_recovery, ttl) = match reason {
         Reason::HardBounce => (true, settings.bounce_ttl),
-        // A stranger can cause mail with a code, and must not be able to block a recovery that way.
+        // A stranger can cause mail with a code, and must not be able to slow a recovery that way.
         Reason::Complaint => (mail.kind.map(MailKind::form) != Some(MailForm::Code), settings.complaint_ttl),
         _ => return None,
     };

@@ -14,11 +14,16 @@ text_enum! {
     pub enum Counter {
         AnonymousSignup = "anonymous_signup",
         BackendSignup = "backend_signup",
+        ChangeEmail = "change_email",
+        ConfirmEmail = "confirm_email",
         Reset = "reset",
         Notice = "notice",
         EmailChangeNotice = "email_change_notice",
         Ip = "ip",
         AllAnonymous = "all_anonymous",
+        // These two have no limit. They count the anonymous starts that show a proxy to be set up wrongly.
+        UnnamedClient = "unnamed_client",
+        UntrustedProxy = "untrusted_proxy",
     }
 }
 
@@ -35,9 +40,18 @@ pub struct CounterId {
 #[diesel(table_name = quota_counters)]
 pub struct Usage {
     pub hour_sends: i32,
+    /// Those of the sends that went to an address with a `+tag`.
+    pub hour_tagged: i32,
     pub hour_ends_at: Timestamp,
     pub day_sends: i32,
+    pub day_tagged: i32,
     pub day_ends_at: Timestamp,
+}
+
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Sends {
+    pub all: i32,
+    pub tagged: i32,
 }
 
 #[derive(QueryableByName)]
@@ -54,7 +68,7 @@ pub fn whole_application(app: &AppName) -> Vec<u8> {
 }
 
 /// The map's order is the order in which counters must be locked.
-pub type SendsByCounter<'a> = BTreeMap<&'a CounterId, i32>;
+pub type SendsByCounter<'a> = BTreeMap<&'a CounterId, Sends>;
 pub type UsageByCounter = BTreeMap<CounterId, Usage>;
 
 /// Locks the counters, adds the sends, and returns the new totals.
@@ -64,8 +78,9 @@ pub fn add(conn: &mut Connection, sends: &SendsByCounter<'_>, now: Timestamp) ->
         .query()
         .column(&sends, |(id, _)| id.counter.as_str())
         .column(&sends, |(id, _)| &id.subject[..])
-        .column(&sends, |(_, sends)| **sends)
+        .column(&sends, |(_, sends)| sends.all)
         .bind(now)
+        .column(&sends, |(_, sends)| sends.tagged)
         .load(conn)?;
     Ok(rows.into_iter().map(|row| (row.id, row.usage)).collect())
 }
@@ -77,7 +92,8 @@ pub fn refund(conn: &mut Connection, sends: &SendsByCounter<'_>) -> Result<()> {
         .query()
         .column(&sends, |(id, _)| id.counter.as_str())
         .column(&sends, |(id, _)| &id.subject[..])
-        .column(&sends, |(_, sends)| **sends)
+        .column(&sends, |(_, sends)| sends.all)
+        .column(&sends, |(_, sends)| sends.tagged)
         .execute(conn)?;
     Ok(())
 }

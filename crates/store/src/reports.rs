@@ -69,6 +69,30 @@ pub fn progress(conn: &mut Connection, id: Uuid) -> Result<Option<Progress>> {
     Ok(messages::table.find(id).select(Progress::as_select()).load_known(conn)?.pop())
 }
 
+/// The times of one mail that decide when its recipient may get the next.
+#[derive(Queryable, Selectable)]
+#[diesel(table_name = messages)]
+pub struct LastMail {
+    #[diesel(deserialize_as = Known<MailKind>)]
+    pub kind: MailKind,
+    pub created_at: Timestamp,
+    pub expires_at: Timestamp,
+    #[diesel(embed)]
+    pub progress: Progress,
+}
+
+/// The recipient's newest mail of these kinds.
+pub fn last_mail(
+    conn: &mut Connection,
+    recipient_hash: &[u8],
+    kinds: &[MailKind],
+) -> Result<Option<LastMail>> {
+    let kinds = Vec::from_iter(kinds.iter().map(|kind| kind.as_str()));
+    let chosen = newest_first().filter(messages::recipient_hash.eq(recipient_hash));
+    let chosen = chosen.filter(messages::kind.eq_any(kinds)).select(LastMail::as_select());
+    Ok(chosen.limit(1).load_known(conn)?.pop())
+}
+
 pub fn message(conn: &mut Connection, app: &AppName, id: Uuid) -> Result<Option<MessageReport>> {
     Ok(reports(conn, messages::table.find(id).filter(messages::app.eq(app.as_str())).into_boxed())?.pop())
 }

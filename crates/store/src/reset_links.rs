@@ -5,7 +5,7 @@ use diesel::sql_types::Timestamptz;
 use onceword_contracts::Timestamp;
 use uuid::Uuid;
 
-use crate::functions::{onceword_now, pg_advisory_xact_lock};
+use crate::functions::{onceword_now, pg_advisory_xact_lock, substr};
 use crate::tables::reset_links;
 use crate::{Connection, Result, hot};
 
@@ -23,6 +23,12 @@ pub struct ResetLink {
     pub is_test: bool,
 }
 
+impl ResetLink {
+    pub fn is_live(&self, now: Timestamp) -> bool {
+        !self.redeemed && now < self.expires_at
+    }
+}
+
 /// A link, and the time at which it was read.
 #[derive(Queryable, QueryableByName)]
 pub struct LinkSnapshot {
@@ -32,13 +38,13 @@ pub struct LinkSnapshot {
     pub now: Timestamp,
 }
 
-/// Locks the user until the transaction ends, deletes their link, and returns the id of its message.
-pub fn remove(conn: &mut Connection, user_hash: &[u8]) -> Result<Option<Uuid>> {
+/// Locks the user until the transaction ends, deletes their link, and returns it.
+pub fn remove(conn: &mut Connection, user_hash: &[u8]) -> Result<Option<ResetLink>> {
     // An advisory lock, because a user who has no link has no row to lock.
     let lock_id = i64::from_be_bytes(user_hash.last_chunk().copied().unwrap_or_default());
     diesel::select(pg_advisory_xact_lock(lock_id)).execute(conn)?;
     let link = reset_links::table.find(user_hash);
-    Ok(diesel::delete(link).returning(reset_links::message_id).get_result(conn).optional()?)
+    Ok(diesel::delete(link).returning(ResetLink::as_returning()).get_result(conn).optional()?)
 }
 
 pub fn insert(conn: &mut Connection, link: &ResetLink) -> Result<()> {
@@ -66,5 +72,17 @@ pub fn lock(conn: &mut Connection, token_digests: &[Vec<u8>]) -> Result<Option<L
 
 pub fn mark_redeemed(conn: &mut Connection, user_hash: &[u8]) -> Result<()> {
     hot::REDEEM_RESET_LINK.query().bind(user_hash).execute(conn)?;
+    Ok(())
+}
+
+/// Deletes the links that are filed under an index key with this id, and returns their number.
+pub fn delete_filed_under(conn: &mut Connection, key_id: &[u8]) -> Result<usize> {
+    Ok(diesel::delete(reset_links::table.filter(substr(reset_links::user_hash, 1, 4).eq(key_id)))
+        .execute(conn)?)
+}
+
+pub fn set_token(conn: &mut Connection, user_hash: &[u8], token_digest: &[u8]) -> Result<()> {
+    let link = diesel::update(reset_links::table.find(user_hash));
+    link.set(reset_links::token_digest.eq(token_digest)).execute(conn)?;
     Ok(())
 }

@@ -1,5 +1,6 @@
-//! Addresses that mail is withheld from for a while.
+//! Addresses that get no codes for a while, and may get other mail only slowly.
 
+use diesel::dsl::case_when;
 use diesel::prelude::*;
 use diesel::query_dsl::methods;
 use onceword_contracts::lookup::SuppressionReport;
@@ -16,7 +17,7 @@ pub enum LiftOutcome {
     NotSuppressed,
 }
 
-/// Replaces a suppression of the same reach only if the new one ends later.
+/// Prolongs a suppression of the same reach, and never shortens it. One that is still in force keeps its beginning.
 pub fn add(conn: &mut Connection, recipient_hash: &[u8], suppression: &SuppressionReport) -> Result<()> {
     let key = (
         suppressions::recipient_hash.eq(recipient_hash),
@@ -24,19 +25,20 @@ pub fn add(conn: &mut Connection, recipient_hash: &[u8], suppression: &Suppressi
     );
     let details = (
         suppressions::reason.eq(suppression.reason.as_str()),
-        suppressions::created_at.eq(suppression.created_at),
         suppressions::expires_at.eq(suppression.expires_at),
     );
+    let is_in_force = suppressions::expires_at.gt(suppression.created_at);
+    let beginning = case_when(is_in_force, suppressions::created_at).otherwise(suppression.created_at);
     let upsert = diesel::insert_into(suppressions::table)
-        .values((key, details))
+        .values((key, details, suppressions::created_at.eq(suppression.created_at)))
         .on_conflict((suppressions::recipient_hash, suppressions::blocks_recovery))
         .do_update()
-        .set(details);
+        .set((details, suppressions::created_at.eq(beginning)));
     methods::FilterDsl::filter(upsert, suppressions::expires_at.lt(suppression.expires_at)).execute(conn)?;
     Ok(())
 }
 
-/// The suppression in force. If there are two, it is the one that also blocks recovery mail.
+/// The suppression in force. If there are two, it is the one that also slows recovery mail.
 pub fn of_recipient(conn: &mut Connection, recipient_hash: &[u8]) -> Result<Option<SuppressionReport>> {
     let found = suppressions::table
         .filter(suppressions::recipient_hash.eq(recipient_hash))

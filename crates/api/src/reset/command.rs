@@ -10,10 +10,10 @@ use onceword_contracts::{ErrorCode, MailContent, MailKind, Mailbox, Problem, Sco
 use onceword_domain::RequestContent;
 use onceword_settings::show_duration;
 use onceword_store::messages::{self, COMMAND_ID_CONSTRAINT, NewMessage};
-use onceword_store::quotas::Counter;
 use onceword_store::{Connection, StoreError};
 use uuid::Uuid;
 
+use super::limits;
 use super::policy::{self, Link};
 use crate::app::App;
 use crate::audit::{self, Asked};
@@ -122,7 +122,8 @@ impl Command {
         policy::authorize_sender(&app.settings.identity, &self.from)?;
         self.link.authorize(&app.settings.identity)?;
         let message = self.render(app, conn, now)?;
-        policy::take_quota(app, conn, Counter::Reset, &self.to.address, now)?;
+        let live_until = |conn: &mut Connection| limits::last_link_expiry(conn, &message.recipient_hash);
+        limits::admit_reset(app, conn, (&self.to.address, &message), live_until)?;
         match app.enqueue(conn, &message, &self.to.address) {
             // A command of the same id, under another key, has committed since the check above.
             Err(StoreError::Duplicate(name)) if name == COMMAND_ID_CONSTRAINT => {

@@ -15,7 +15,7 @@ use onceword_store::quotas::Counter;
 use onceword_store::{Connection, reset_links};
 use uuid::Uuid;
 
-use super::policy;
+use super::{limits, policy};
 use crate::app::App;
 use crate::audit::{self, Asked};
 use crate::compose::Draft;
@@ -146,24 +146,24 @@ impl Completion {
         };
         let revoked = reset_links::remove(conn, &self.user_hash)?;
         let outcome = match self.notice(app, conn, now) {
-            Ok(notice) => CompletionOutcome::Accepted(Answer::new(accepted(self.queue(app, conn, &notice)?))),
+            Ok(notice) => CompletionOutcome::Accepted(Answer::new(accepted(self.queue(app, conn, notice)?))),
             Err(Failure::Refused(problem)) => {
                 self.key.release(conn)?;
                 CompletionOutcome::NoticeRefused(problem)
             }
             Err(failure) => return Err(failure),
         };
-        if let Some(id) = revoked {
-            app.withdraw(conn, id, Reason::Revoked)?;
+        if let Some(link) = revoked {
+            app.withdraw(conn, link.message_id, Reason::Revoked)?;
         }
         Ok(outcome)
     }
 
     /// Gives the notice's id, or `None` if the address's quota keeps it from being sent.
-    fn queue(&self, app: &App, conn: &mut Connection, notice: &NewMessage) -> Result<Option<Uuid>> {
-        match policy::take_quota(app, conn, self.counter, &self.to.address, notice.created_at) {
+    fn queue(&self, app: &App, conn: &mut Connection, mut notice: NewMessage) -> Result<Option<Uuid>> {
+        match limits::admit_notice(app, conn, self.counter, &self.to.address, &mut notice) {
             Ok(()) => {
-                app.enqueue(conn, notice, &self.to.address)?;
+                app.enqueue(conn, &notice, &self.to.address)?;
                 Ok(Some(notice.id))
             }
             Err(Failure::Refused(limited)) => {

@@ -13,10 +13,10 @@ use onceword_contracts::{
 use onceword_domain::RequestContent;
 use onceword_keys::{SealedIn, random};
 use onceword_store::Connection;
-use onceword_store::quotas::Counter;
 use onceword_store::reset_links::{self, ResetLink};
 use uuid::Uuid;
 
+use super::limits;
 use super::policy::{self, Link};
 use crate::app::App;
 use crate::audit::{self, Asked};
@@ -139,10 +139,15 @@ impl Issue {
 
         let user_hash = app.index.user(&self.user_id);
         let replaced = reset_links::remove(conn, &user_hash)?;
+        let live = replaced
+            .as_ref()
+            .filter(|link| link.is_live(now) && link.recipient_hash == message.recipient_hash);
         // A refusal rolls back, which restores the live link.
-        policy::take_quota(app, conn, Counter::Reset, &self.to.address, now)?;
-        if let Some(id) = replaced {
-            app.withdraw(conn, id, Reason::Replaced)?;
+        limits::admit_reset(app, conn, (&self.to.address, &message), |_| {
+            Ok(live.map(|link| link.expires_at))
+        })?;
+        if let Some(link) = replaced {
+            app.withdraw(conn, link.message_id, Reason::Replaced)?;
         }
         let link = ResetLink {
             token_digest: app.code_ring.reset_token_digests(&token).swap_remove(0),

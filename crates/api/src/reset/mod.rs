@@ -3,6 +3,7 @@
 mod command;
 mod completion;
 mod issue;
+mod limits;
 mod policy;
 mod tokens;
 

@@ -1,14 +1,8 @@
-//! Who may be named as sender, where a link may lead, and how often an address is mailed.
+//! Who may be named as sender, and where a link may lead.
 
-use onceword_contracts::{Address, ErrorCode, Mailbox, Problem, Secret, Timestamp};
+use onceword_contracts::{ErrorCode, Mailbox, Problem, Secret};
 use onceword_settings::{IdentitySettings, LinkError, link_with_token, parse_link};
-use onceword_store::Connection;
-use onceword_store::quotas::Counter;
 use url::Url;
-
-use crate::app::App;
-use crate::failure::{Failure, Result};
-use crate::quotas::{QuotaOutcome, Quotas};
 
 /// A link that is well-formed, and may still be one that is not allowed.
 pub struct Link {
@@ -49,21 +43,6 @@ pub fn authorize_sender(identity: &IdentitySettings, from: &Mailbox) -> Result<(
     }
     let detail = "`from` must be at a domain that the setting identity.sender_domains lists.";
     Err(Problem::new(ErrorCode::SenderDomainNotAllowed, detail).field("from"))
-}
-
-/// Fails with [`Failure::Refused`] when the address has had its share of mail.
-pub fn take_quota(
-    app: &App,
-    conn: &mut Connection,
-    counter: Counter,
-    to: &Address,
-    now: Timestamp,
-) -> Result<()> {
-    let QuotaOutcome::Refused(wait) = Quotas::of_address(app, counter, to).take(conn, now)? else {
-        return Ok(());
-    };
-    let problem = Problem::new(ErrorCode::ResetLimited, format!("{} is reached.", wait.limit()));
-    Err(Failure::Refused(problem.retry_after(wait.seconds(now)).limit(wait.setting)))
 }
 
 /// A recipient as idempotency compares it.

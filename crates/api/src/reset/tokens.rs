@@ -3,9 +3,10 @@
 use actix_web::HttpResponse;
 use actix_web::http::StatusCode;
 use onceword_contracts::reset::{LinkInspected, LinkRedeemed, RevokeRequest, TokenRequest};
-use onceword_contracts::{ErrorCode, Problem, Reason, Scope, Secret, Timestamp};
+use onceword_contracts::{ErrorCode, Problem, Reason, Scope, Secret};
 use onceword_domain::RequestContent;
 use onceword_keys::SealedIn;
+use onceword_store::last_seen;
 use onceword_store::reset_links::{self, LinkSnapshot, ResetLink};
 
 use crate::app::App;
@@ -18,8 +19,9 @@ pub async fn inspect(call: Call) -> Result<HttpResponse> {
     let app = call.backend_app(Scope::Reset).await?;
     let TokenRequest { token } = call.json()?;
     let inspected = app.query("inspect reset link", move |app, conn| {
+        last_seen::ensure_unchanged(conn)?;
         match reset_links::read(conn, &app.code_ring.reset_token_digests(&token))? {
-            Some(LinkSnapshot { link, now }) if is_live(&link, now) => Ok(LinkInspected {
+            Some(LinkSnapshot { link, now }) if link.is_live(now) => Ok(LinkInspected {
                 user_id: user_id(app, &link)?,
                 expires_at: link.expires_at,
                 test: link.is_test.then_some(true),
@@ -42,7 +44,7 @@ pub async fn redeem(call: Call) -> Result<HttpResponse> {
             RequestContent::of(&token.expose().trim()),
         )
     };
-    let key = call.optional_key()?.map(key);
+    let key = call.optional_key()?.filter(|key| !replay::is_made_from(key, token.expose().trim())).map(key);
     let digests = app.code_ring.reset_token_digests(&token);
     let _turn = app.contention.turn("redeem reset link", digests.concat()).await?;
     let answer = app.transaction("redeem reset link", move |app, conn| {
@@ -51,7 +53,7 @@ pub async fn redeem(call: Call) -> Result<HttpResponse> {
         let LinkSnapshot { link, now } = reset_links::lock(conn, &digests)?.ok_or_else(token_invalid)?;
         match &earlier {
             Some(earlier) if earlier.is_recent_redeem(now) => {}
-            None if is_live(&link, now) => {
+            None if link.is_live(now) => {
                 reset_links::mark_redeemed(conn, &link.user_hash)?;
                 app.withdraw(conn, link.message_id, Reason::Used)?;
             }
@@ -72,16 +74,12 @@ pub async fn revoke(call: Call) -> Result<HttpResponse> {
     let user_hash = app.index.user(&user_id);
     let _turn = app.contention.turn("revoke reset link", &user_hash).await?;
     let revoked = app.transaction("revoke reset link", move |app, conn| {
-        if let Some(id) = reset_links::remove(conn, &user_hash)? {
-            app.withdraw(conn, id, Reason::Revoked)?;
+        if let Some(link) = reset_links::remove(conn, &user_hash)? {
+            app.withdraw(conn, link.message_id, Reason::Revoked)?;
         }
         Ok(())
     });
     revoked.await.map(|()| HttpResponse::NoContent().finish())
-}
-
-fn is_live(link: &ResetLink, now: Timestamp) -> bool {
-    !link.redeemed && now < link.expires_at
 }
 
 fn user_id(app: &App, link: &ResetLink) -> Result<Secret> {

@@ -11,7 +11,7 @@ use onceword_keys::{SealedIn, TokenKind, random};
 use onceword_settings::SignupSettings;
 use onceword_store::messages::{self, NewMessage};
 use onceword_store::signups::{self, IssuedCode, Signup};
-use onceword_store::{Connection, StoreError, idempotency};
+use onceword_store::{Connection, StoreError, idempotency, tags};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
@@ -143,11 +143,12 @@ pub fn decide_all(conn: &mut Connection, starts: &[Arc<Start>]) -> Result<Vec<De
 
     let outcomes =
         quotas::take_each(conn, &Vec::from_iter(drafted.iter().map(|(_, start, ..)| &start.quotas)), now)?;
-    let (mut new_signups, mut new_messages) = (Vec::new(), Vec::new());
+    let (mut new_signups, mut new_messages, mut tagged) = (Vec::new(), Vec::new(), Vec::new());
     for ((at, start, signup, message), outcome) in drafted.iter().zip(outcomes) {
         decisions[*at] = Decision::of(match outcome {
             QuotaOutcome::Counted { next_wait } => {
                 new_signups.push(signup);
+                tagged.extend(start.app.tagged(&start.details.address));
                 new_messages.extend(message.iter().map(|message| (start, message)));
                 let resend_seconds = start.app.standing(signup, now).resend_seconds(next_wait);
                 start.first_code.answer(&start.app, signup, now, resend_seconds).map(Answer::new)
@@ -166,6 +167,7 @@ pub fn decide_all(conn: &mut Connection, starts: &[Arc<Start>]) -> Result<Vec<De
     if !refused_keys.is_empty() {
         idempotency::release(conn, &refused_keys)?;
     }
+    tags::note(conn, tagged)?;
     signups::insert(conn, &new_signups)?;
     messages::enqueue(conn, &Vec::from_iter(new_messages.iter().map(|(_, message)| *message)))?;
     for (start, message) in new_messages {

@@ -84,7 +84,7 @@ fn announce(app: &App, conn: &mut Connection, signup: &Signup, now: Timestamp) -
         correlation_id,
         anonymous: signup.anonymous.then_some(true),
     };
-    Ok(events::signup_verified(conn, signup.id, now, &data)?)
+    Ok(events::signup_verified(conn, signup, now, &data)?)
 }
 
 /// Adds what the person can do next.

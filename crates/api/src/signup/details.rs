@@ -7,6 +7,7 @@ use onceword_contracts::{Address, Code, Problem, Secret, Timestamp, Variables};
 use onceword_keys::{KeyId, SealedIn, TokenKind};
 use onceword_store::Connection;
 use onceword_store::messages::NewMessage;
+use onceword_store::quotas::Counter;
 use onceword_store::signups::{Signup, SignupSnapshot};
 use onceword_templates::Template;
 use serde::{Deserialize, Serialize};
@@ -44,7 +45,15 @@ impl Details {
     }
 
     pub fn quotas(&self, app: &App, is_anonymous: bool) -> Quotas {
-        Quotas::of_signup(app, &self.address, is_anonymous, self.client_ip)
+        // A stranger can start a signup for any address, and must not use up what a signed-in user needs.
+        let by_address = match self.purpose {
+            Purpose::Signup if is_anonymous => Counter::AnonymousSignup,
+            Purpose::Signup => Counter::BackendSignup,
+            Purpose::ChangeEmail => Counter::ChangeEmail,
+            Purpose::ConfirmEmail => Counter::ConfirmEmail,
+        };
+        let quotas = Quotas::of_address(app, by_address, &self.address).and_network(app, self.client_ip);
+        quotas.and_application(app, is_anonymous.then_some(Counter::AllAnonymous))
     }
 
     /// The seconds until a resend would be allowed.

@@ -26,7 +26,7 @@ pub async fn pass_challenge(start: &mut Start, token: Option<&Secret>) -> Result
         return Ok(());
     }
     let ip = start.details.client_ip;
-    let visitor = Visitor { ip, network: ip.map(|ip| app.index.network(ip)).unwrap_or_default() };
+    let visitor = Visitor { ip, network: ip.map(|ip| app.index.network(ip)) };
     let check_id = app.index.fingerprint(&digest, token.as_bytes()).last_chunk().copied().unwrap_or_default();
     match challenge.verify(token, visitor, Builder::from_random_bytes(check_id).into_uuid()).await {
         Ok(()) => start.lacks_challenge = false,

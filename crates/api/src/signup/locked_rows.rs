@@ -73,7 +73,7 @@ fn is_any_locked(conn: &mut Connection, rows: &[WrittenRow<'_>], wait: Duration)
     for row in rows {
         match *row {
             WrittenRow::IdempotencyKey(key) => keys.push(key),
-            WrittenRow::Counter(id) => _ = counters.insert(id, 0),
+            WrittenRow::Counter(id) => _ = counters.insert(id, Default::default()),
         }
     }
     let outcome = locks::probe(conn, wait, |conn| {

@@ -23,7 +23,7 @@ pub async fn redeem(call: Call) -> Result<HttpResponse> {
     };
     let request: ProofRequest = call.json()?;
     let (proof, purpose) = (request.proof.expose().trim(), request.purpose.unwrap_or_default());
-    let key = call.optional_key()?.map(|key| {
+    let key = call.optional_key()?.filter(|key| !replay::is_made_from(key, proof)).map(|key| {
         let content = RequestContent::of(&proof)
             .and_if_given("purpose", (!purpose.is_signup()).then_some(&purpose))
             .and_if_given("reference", request.reference.as_ref());

@@ -22,7 +22,7 @@ use crate::audit::{self, Asked};
 use crate::controls::Controls;
 use crate::failure::Result;
 use crate::fields;
-use crate::http::Call;
+use crate::http::{Call, Client};
 use crate::replay::{APPLICATION, IdempotencyKey};
 
 /// The key of an anonymous start recovers its session, so it must not be guessable.
@@ -111,13 +111,13 @@ fn parse(
             (code.clone(), FirstCode::new(settings, &code))
         }
     };
-    let client_ip = if is_anonymous { call.client_ip() } else { given_ip };
+    let client = if is_anonymous { call.client() } else { Client { ip: given_ip, proxy_fault: None } };
     let details = Details {
         is_test: app.is_test(&address, &controls)?,
         reference: request.reference,
         time_zone: request.time_zone.filter(|zone| is_time_zone(zone)),
         address,
-        client_ip,
+        client_ip: client.ip,
         purpose,
         variables,
         correlation_id,
@@ -129,7 +129,7 @@ fn parse(
         quotas: if first_code.is_handed_over() {
             Default::default()
         } else {
-            details.quotas(&app, is_anonymous)
+            details.quotas(&app, is_anonymous).and_application(&app, client.proxy_fault)
         },
         locale_wishes: call.locale_wishes(request.locale),
         traceparent: call.traceparent(),

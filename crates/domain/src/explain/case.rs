@@ -5,15 +5,16 @@ use onceword_contracts::lookup::{AddressReport, Explanation, MessageReport, Verd
 use onceword_contracts::{Address, AppName, AttemptId, Timestamp};
 use onceword_keys::IndexKey;
 use onceword_settings::AppSettings;
-use onceword_store::quotas::{Counter, whole_application};
-use onceword_store::signups::{self, Signup};
+use onceword_store::quotas::Counter;
+use onceword_store::signups::{self, SignupSummary};
 use onceword_store::{Connection, Result, outbox, refusals, reports, suppressions, switches};
 use uuid::Uuid;
 
 use super::verdict::{self, Verdict};
 use super::{Stall, customer, timeline};
+use crate::proxy_faults;
 use crate::quotas::is_reached;
-use crate::reports::{of_address, running_quotas};
+use crate::reports::{QuotaSubject, of_address, running_quotas};
 
 pub struct Case {
     pub app: AppName,
@@ -21,10 +22,12 @@ pub struct Case {
     pub subject: String,
     pub report: AddressReport,
     /// Newest first. Rows last about a day, and messages much longer.
-    pub signups: Vec<Signup>,
+    pub signups: Vec<SignupSummary>,
     /// Of the newest message.
     pub stall: Option<Stall>,
     pub start_block: Option<StartBlock>,
+    /// They may be why an anonymous start was refused.
+    pub proxy_faults: Vec<String>,
     pub now: Timestamp,
     pub is_database_read_only: bool,
 }
@@ -46,7 +49,7 @@ impl Case {
     pub fn last_asked_at(&self) -> Option<Timestamp> {
         let (refusal, signup) = (self.report.refusals.first(), self.signups.first());
         let mailed_at = self.newest().map(|message| message.created_at);
-        mailed_at.max(refusal.map(|refusal| refusal.at)).max(signup.map(|signup| signup.code.code_issued_at))
+        mailed_at.max(refusal.map(|refusal| refusal.at)).max(signup.map(|signup| signup.code_issued_at))
     }
 
     /// `index` is the application's own.
@@ -61,7 +64,7 @@ impl Case {
         let own_quota =
             report.quotas.iter().filter(|quota| quota.counter == Counter::AnonymousSignup.as_str());
         let own_quota = own_quota.filter(|quota| is_reached(quota)).max_by_key(|quota| quota.resets_at);
-        let shared_quota = running_quotas(conn, settings, &whole_application(&settings.name), None)?
+        let shared_quota = running_quotas(conn, settings, &QuotaSubject::application(&settings.name))?
             .into_iter()
             .find(is_reached);
         let start_blocks = [
@@ -82,6 +85,7 @@ impl Case {
                 .flatten()
                 .next()
                 .filter(|_| settings.signup.allow_anonymous),
+            proxy_faults: proxy_faults(conn, &settings.name)?,
             now: onceword_store::now(conn)?,
             stall: None,
             is_database_read_only: false,
@@ -105,7 +109,7 @@ impl Case {
             messages = reports::of_correlation(conn, app, callers_id)?;
         }
         let signup_id = messages.first().and_then(|message| message.signup_id).or(id);
-        let signup = signup_id.map(|id| read_signup(conn, app, id)).transpose()?.flatten();
+        let signup = signup_id.map(|id| signups::summary(conn, app, id)).transpose()?.flatten();
         let recipient = messages.first().and_then(|message| hex::decode(&message.recipient_hash).ok());
         let suppression =
             recipient.map(|hash| suppressions::of_recipient(conn, &hash)).transpose()?.flatten();
@@ -119,6 +123,7 @@ impl Case {
             now: onceword_store::now(conn)?,
             stall: None,
             start_block: None,
+            proxy_faults: Vec::new(),
             is_database_read_only: false,
         })
     }
@@ -160,8 +165,4 @@ pub(super) fn uuid_in(typed: &str) -> Option<Uuid> {
 /// PostgreSQL refuses some control characters even in a look-up. No id has one, and none is empty.
 pub(super) fn as_callers_id(typed: &str) -> &str {
     if typed.contains(char::is_control) { "" } else { typed }
-}
-
-fn read_signup(conn: &mut Connection, app: &AppName, id: Uuid) -> Result<Option<Signup>> {
-    Ok(signups::read(conn, app, id)?.map(|snapshot| snapshot.signup))
 }

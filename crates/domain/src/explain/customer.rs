@@ -3,6 +3,7 @@
 use onceword_contracts::{ErrorCode, Layer, Reason, Timestamp};
 
 use super::case::Case;
+use super::mail::awaits_its_turn;
 use super::verdict::Cause;
 use crate::quotas::is_reached;
 
@@ -15,8 +16,7 @@ pub fn reply(case: &Case, cause: Cause) -> String {
     let reason = newest.and_then(|message| message.reason);
     let is_expired = newest.is_some_and(|message| message.expires_at <= case.now);
     let signup = case.signups.iter().find(|signup| newest.is_some_and(|it| it.signup_id == Some(signup.id)));
-    if let Some(at) = signup.and_then(|signup| signup.history.verified_at).filter(|_| cause != Cause::Refused)
-    {
+    if let Some(at) = signup.and_then(|signup| signup.verified_at).filter(|_| cause != Cause::Refused) {
         return format!("Your address was confirmed {}. There is nothing more to do.", on(at));
     }
     let sent = newest
@@ -40,6 +40,9 @@ pub fn reply(case: &Case, cause: Cause) -> String {
         Cause::Delivered => format!("We sent your email{sent}, and your mail provider received it. {look_for_it}"),
         Cause::UnknownOutcome => format!("We cannot tell whether your email was sent. {OUR_FAULT} {ASK_AGAIN}"),
         Cause::Expired => format!("We could not send your email in time. {OUR_FAULT} {ASK_AGAIN}"),
+        Cause::Suppressed if newest.is_some_and(|message| awaits_its_turn(case, message)) => {
+            "An earlier email bounced or was marked as spam, so we send to this address slowly. Yours will follow.".into()
+        }
         Cause::Complained => reported_as_spam(),
         Cause::Bounced | Cause::Rejected | Cause::Suppressed => undeliverable(reason),
         Cause::RelayStopped
@@ -94,7 +97,7 @@ fn undeliverable(reason: Option<Reason>) -> String {
 }
 
 fn reported_as_spam() -> String {
-    "An email from us was marked as spam, so we stopped writing to this address. If that was a mistake, tell us, and we \
+    "An email from us was marked as spam, so we stopped sending codes to this address. If that was a mistake, tell us, and we \
      will send to it again."
         .into()
 }

@@ -33,7 +33,7 @@ pub fn verdict(case: &Case, message: &MessageReport) -> Verdict {
     }
     let signup = case.signups.iter().find(|signup| Some(signup.id) == message.signup_id);
     let is_useful = message.state.is_open() || matches!(verdict.cause, Cause::Accepted | Cause::Delivered);
-    if let Some(at) = signup.and_then(|signup| signup.history.verified_at) {
+    if let Some(at) = signup.and_then(|signup| signup.verified_at) {
         verdict.summary += &format!(" The signup was verified at {}.", show_time(at));
         verdict.remedy = "None is needed.".into();
     } else if is_useful && message.expires_at <= case.now {
@@ -112,7 +112,7 @@ fn by_state(case: &Case, message: &MessageReport) -> Verdict {
     };
     let lift = match &case.report.suppression {
         Some(suppression) => format!(
-            "Mail is withheld until {}; once that is no longer right, run `onceword suppressions lift ADDRESS`.",
+            "Until {}, the address gets no codes, and few other mails; once that is no longer right, run `onceword suppressions lift ADDRESS`.",
             show_time(suppression.expires_at)
         ),
         None => ASK_AGAIN.into(),
@@ -127,13 +127,15 @@ fn by_state(case: &Case, message: &MessageReport) -> Verdict {
         )
     });
     match message.state {
+        MessageState::Queued if awaits_its_turn(case, message) => Cause::Suppressed
+            .verdict("It waits for its turn: after a bounce or complaint, notices leave one an hour.", lift),
         MessageState::Queued | MessageState::Submitting => setback.unwrap_or_else(|| {
             Cause::InProgress
                 .verdict(format!("It is on its way{why}."), "Look again in a few seconds.")
         }),
         MessageState::Unknown if message.reason == Some(Reason::NotFound) => Cause::UnknownOutcome.verdict(
             format!("A call to {provider} got no clear answer, and its search does not show the mail yet{why}."),
-            "Unless on_not_found is \"hold\", it is sent again once the provider's settle_time has passed. A new \
+            "Unless on_not_found is \"hold\", it is sent again once the provider's settle_time or half of its life has passed. A new \
              mail is safe to ask for, and may be quicker.",
         ),
         MessageState::Unknown => Cause::UnknownOutcome.verdict(
@@ -202,6 +204,11 @@ fn by_state(case: &Case, message: &MessageReport) -> Verdict {
             "If the person still needs one, have them start again.",
         ),
     }
+}
+
+/// Only the api puts a mail off without a reason.
+pub fn awaits_its_turn(case: &Case, message: &MessageReport) -> bool {
+    message.reason.is_none() && message.next_attempt_at.is_some_and(|at| at > case.now)
 }
 
 /// The attempt that a failover left unsettled, unless a later one is unsettled too.

@@ -53,6 +53,7 @@ fn remedy_for_limit(setting: &str) -> &'static str {
             "Run `onceword limits clear IP`, or add the network to signup.ip_overrides."
         }
         "signup.anonymous_sends_per_hour" => CLEAR_DEPLOYMENT,
+        "suppression" => "Have the person use their last link, or run `onceword suppressions lift ADDRESS`.",
         _ => CLEAR_ADDRESS,
     }
 }

@@ -2,7 +2,7 @@
 
 use onceword_contracts::lookup::{EventReport, MessageReport, RefusalReport};
 use onceword_contracts::{Disposition, Timestamp};
-use onceword_store::signups::Signup;
+use onceword_store::signups::SignupSummary;
 
 use super::case::Case;
 use super::show_time;
@@ -85,8 +85,8 @@ fn of_refusal(refusal: &RefusalReport) -> Line {
     (refusal.at, parts.concat())
 }
 
-fn of_signup(signup: &Signup) -> impl Iterator<Item = Line> {
-    let handed_over = signup.code.message_id.is_none().then_some((signup.code.code_issued_at, "handed over"));
-    let verified = signup.history.verified_at.map(|at| (at, "verified"));
+fn of_signup(signup: &SignupSummary) -> impl Iterator<Item = Line> {
+    let handed_over = signup.message_id.is_none().then_some((signup.code_issued_at, "handed over"));
+    let verified = signup.verified_at.map(|at| (at, "verified"));
     handed_over.into_iter().chain(verified).map(|(at, what)| (at, format!("signup {} {what}", signup.id)))
 }

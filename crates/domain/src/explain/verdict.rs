@@ -65,6 +65,9 @@ impl std::fmt::Display for Verdict {
 
 pub fn of(case: &Case) -> Verdict {
     let (mut verdict, app) = (of_database_and_records(case), &case.app);
+    if verdict.cause == Cause::NeverRequested || case.signups.iter().any(|signup| signup.anonymous) {
+        case.proxy_faults.iter().for_each(|fault| verdict.summary += &format!(" {fault}"));
+    }
     let mentions = |words: &[&str]| words.iter().any(|word| verdict.remedy.contains(word));
     if !app.is_default()
         && mentions(&["limits ", "switches ", "suppressions ", "templates ", "identity.", "signup."])
@@ -98,7 +101,7 @@ fn of_database_and_records(case: &Case) -> Verdict {
 fn of_records(case: &Case) -> Verdict {
     let mail = case.newest().map(|message| (message, mail::verdict(case, message)));
     let mailed_at = case.newest().map(|message| message.created_at);
-    let hand_over = case.signups.iter().map(|signup| &signup.code).find(|code| code.message_id.is_none());
+    let hand_over = case.signups.iter().find(|code| code.message_id.is_none());
     let hand_over = hand_over.filter(|code| Some(code.code_issued_at) > mailed_at);
     let served_at = mailed_at.max(hand_over.map(|code| code.code_issued_at));
     let troubled =

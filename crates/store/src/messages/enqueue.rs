@@ -29,6 +29,8 @@ pub struct NewMessage {
     pub is_resend: bool,
     pub traceparent: Option<String>,
     pub created_at: Timestamp,
+    /// It is not sent before this.
+    pub turn: Option<Timestamp>,
     pub expires_at: Timestamp,
     pub payload: Vec<u8>,
 }
@@ -57,6 +59,7 @@ pub fn enqueue(conn: &mut Connection, messages: &[&NewMessage]) -> Result<()> {
         .column(messages, |m| m.app.as_str())
         .column(messages, |m| m.correlation_id.as_deref())
         .column(messages, |m| m.has_events)
+        .column(messages, |m| m.turn)
         .execute(conn)?;
     Ok(())
 }

@@ -8,7 +8,7 @@ use uuid::Uuid;
 
 use super::{Loaded, final_states, open_states};
 use crate::names::{LoadKnown, has_unknown_name};
-use crate::tables::messages;
+use crate::tables::{messages, outbox};
 use crate::{Connection, Result};
 
 /// One answer for each id, in order.
@@ -51,8 +51,7 @@ pub fn lock_unless_final(conn: &mut Connection, id: Uuid) -> Result<LockOutcome>
     }
 }
 
-/// Every message that is not final. It reads the whole table.
+/// Every message that is not final.
 pub fn open_ids(conn: &mut Connection) -> Result<Vec<Uuid>> {
-    let open = messages::table.filter(messages::state.eq_any(open_states()));
-    Ok(open.select(messages::id).order(messages::id).load(conn)?)
+    Ok(outbox::table.select(outbox::message_id).order(outbox::message_id).load(conn)?)
 }

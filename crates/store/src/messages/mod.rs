@@ -18,7 +18,7 @@ use crate::tables::{messages, provider_doubts, suppressions};
 
 pub use enqueue::{COMMAND_ID_CONSTRAINT, NewMessage, command_exists, enqueue};
 pub use load::{LockOutcome, load, lock, lock_open, lock_unless_final, open_ids};
-pub use save::{SaveOutcome, save, withdraw_in_unknown_state};
+pub use save::{SaveOutcome, reseal, save, withdraw_in_unknown_state};
 
 /// The part of a message that changes.
 #[derive(Debug, Clone, PartialEq, Eq, Queryable, Selectable)]
@@ -96,14 +96,14 @@ impl Loaded {
     }
 }
 
-/// Why the message's recipient is suppressed, if that suppression applies to this kind of mail.
+/// Why the message's recipient is suppressed. That withholds only mail with a code: the api slows the rest.
 #[auto_type]
 fn suppression_reason() -> _ {
     let with_code: Vec<&'static str> = kinds_with_code();
     suppressions::table
         .filter(suppressions::recipient_hash.eq(messages::recipient_hash))
         .filter(suppressions::expires_at.gt(onceword_now()))
-        .filter(suppressions::blocks_recovery.or(messages::kind.eq_any(with_code)))
+        .filter(messages::kind.eq_any(with_code))
         .select(suppressions::reason)
         .single_value()
 }

@@ -7,6 +7,7 @@ mod links;
 mod lookup;
 mod outcomes;
 mod refusals;
+mod strangers;
 
 use anyhow::{Context, Result};
 use chrono::{DateTime, TimeDelta, Utc};

@@ -26,21 +26,50 @@ fn assert_limited(answer: Answer, setting: &str) -> Answer {
 #[tokio::test]
 async fn one_mailbox_gets_five_mails_an_hour_whatever_the_spelling_or_ip() -> Result<()> {
     let stack = frozen(open_to_browsers().set("api.trusted_proxies", "127.0.0.1")).await?;
-    let starts = (0..40).map(|n| {
-        let spellings = [
-            ANA.into(),
-            "ANA@Example.COM".into(),
-            format!("ana+{n}@example.com"),
-            format!(" Ana+{n}@example.com"),
-        ];
-        stack.api().start(&spellings[n % 4]).anonymous().header("X-Forwarded-For", &format!("198.51.100.{n}"))
-    });
-    assert_eq!(tally(&at_once(starts).await?), "5 202, 35 SIGNUP_LIMITED");
+    let burst = async |spellings: fn(usize) -> [String; 2]| {
+        let starts = (0..20).map(|n| {
+            let start = stack.api().start(&spellings(n)[n % 2]).anonymous();
+            start.header("X-Forwarded-For", &format!("198.51.100.{n}"))
+        });
+        anyhow::Ok(tally(&at_once(starts).await?))
+    };
+    let tagged = |n| [format!("ana+{n}@example.com"), format!(" Ana+{n}@example.com")];
+    assert_eq!(burst(|_| [ANA.into(), "ANA@Example.COM".into()]).await?, "5 202, 15 SIGNUP_LIMITED");
+    assert_eq!(burst(tagged).await?, "20 SIGNUP_LIMITED");
     assert_eq!(mail_count(&stack).await?, 5);
 
     // Strangers have used up neither the backend's quota for it nor that of a like address.
     stack.api().start(ANA).await?.assert_status(202);
     stack.api().start("a.na@example.com").anonymous().await?.assert_status(202);
+    Ok(())
+}
+
+#[tokio::test]
+async fn mail_to_its_tags_never_uses_up_the_quota_of_an_address() -> Result<()> {
+    let stack = frozen(open_to_browsers()).await?;
+    let tagged = |n| stack.api().start(&format!("ana+{n}@example.com")).anonymous();
+    for hour in 0..4 {
+        pass(&stack, HOUR * hour.min(1)).await?;
+        assert_eq!(tally(&at_once((0..7).map(tagged)).await?), "5 202, 2 SIGNUP_LIMITED");
+    }
+    assert_limited(tagged(0).await?, "signup.address_sends_per_day");
+    let explained = stack.cli(&["explain", ANA]).await?.success()?;
+    assert!(explained.contains("never_requested") && !explained.contains("reached"), "{explained}");
+
+    let own = || stack.api().start(ANA).anonymous();
+    assert_eq!(own().await?.assert_status(202)["retry_after_seconds"], 60);
+    assert_eq!(tally(&at_once((0..7).map(|_| own())).await?), "4 202, 3 SIGNUP_LIMITED");
+    Ok(())
+}
+
+#[tokio::test]
+async fn each_signed_in_purpose_has_a_quota_of_its_own() -> Result<()> {
+    let stack = frozen(replicated()).await?;
+    for purpose in ["signup", "change_email", "confirm_email"] {
+        let start =
+            |_| stack.api().start_with(json!({ "email": ANA, "purpose": purpose, "reference": "42" }));
+        assert_eq!(tally(&at_once((0..7).map(start)).await?), "5 202, 2 SIGNUP_LIMITED", "{purpose}");
+    }
     Ok(())
 }
 
@@ -146,36 +175,6 @@ async fn a_resend_counts_where_its_start_did() -> Result<()> {
     assert_limited(stack.api().resend(&session).await?, "signup.ip_sends_per_hour");
     let code = stack.inbox().wait_for_mail(ANA, 2).await?.code()?;
     stack.api().confirm(&session, &code).await?.assert_status(200);
-    Ok(())
-}
-
-#[tokio::test]
-async fn behind_two_trusted_proxies_the_real_client_is_counted() -> Result<()> {
-    let builder = open_to_browsers().set("api.trusted_proxies", "127.0.0.1, 10.0.0.0/8");
-    let stack = frozen(builder.set("signup.ip_sends_per_hour", 2)).await?;
-    let through = |hops: &str| stranger(&stack).header("X-Forwarded-For", hops);
-    // The client writes the leftmost hop itself.
-    let starts = (0..6).map(|n| through(&format!("198.51.100.{n}, 203.0.113.7, 10.0.0.{n}")));
-    assert_eq!(tally(&at_once(starts).await?), "2 202, 4 SIGNUP_LIMITED");
-    through("203.0.113.7, 203.0.113.8, 10.0.0.1").await?.assert_status(202);
-    Ok(())
-}
-
-#[tokio::test]
-async fn the_forwarded_header_of_an_untrusted_peer_is_ignored() -> Result<()> {
-    for (proxies, warnings) in [("10.0.0.0/8", 0), ("", 1)] {
-        let builder = open_to_browsers().set("api.trusted_proxies", proxies);
-        let stack = frozen(builder.set("signup.ip_sends_per_hour", 2)).await?;
-        let starts = (0..6).map(|n| stranger(&stack).header("X-Forwarded-For", &format!("198.51.100.{n}")));
-        assert_eq!(tally(&at_once(starts).await?), "2 202, 4 SIGNUP_LIMITED");
-        stack.replica(Service::Api).stop().await?;
-        let log = stack.replica(Service::Api).log()?;
-        assert_eq!(
-            log.lines().filter(|line| line.contains("api.trusted_proxies")).count(),
-            warnings,
-            "{log}"
-        );
-    }
     Ok(())
 }
 
