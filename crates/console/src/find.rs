@@ -8,7 +8,7 @@ use onceword_contracts::lookup::QuotaReport;
 use onceword_contracts::{Address, Mailbox};
 use onceword_domain::explain::{Case, every_app, looks_like_address};
 use onceword_domain::quotas::is_reached;
-use onceword_domain::reports::running_quotas;
+use onceword_domain::reports::{QuotaSubject, running_quotas};
 use onceword_settings::AppSettings;
 use onceword_settings::ConsoleRole::Support;
 use onceword_store::console::log;
@@ -52,6 +52,16 @@ impl Subject {
         Ok(Self::Address(mailbox.address))
     }
 
+    /// A caller's id may name a person, and erasure does not reach the log. So an id is logged as what it led to.
+    fn for_log(&self, case: &Case) -> String {
+        match (self, case.newest(), case.signups.first()) {
+            (Self::Id(_), Some(mail), _) => mail.message_id.to_string(),
+            (Self::Id(_), None, Some(signup)) => signup.id.to_string(),
+            (Self::Id(_), None, None) if !case.report.refusals.is_empty() => "a refused command".into(),
+            _ => case.subject.clone(),
+        }
+    }
+
     fn cases(&self, visit: &Visit, conn: &mut Connection, apps: &[&AppSettings]) -> Result<Vec<Case>> {
         let cases = match self {
             Self::Address(address) => every_app::of_address(conn, apps, &visit.console.index, address)?,
@@ -87,7 +97,7 @@ pub async fn lift(visit: Visit) -> Result<HttpResponse> {
         if suppressions::lift(conn, &recipient.ok_or(Trouble::NotFound)?)? == LiftOutcome::NotSuppressed {
             return Ok(Some("This address is not suppressed."));
         }
-        log::append(conn, &visit.deed(Support, Some(&app.name), "lifted the suppression of", case.subject))?;
+        log::append(conn, &visit.deed(Support, Some(&app.name), "lifted the suppression of", subject.for_log(&case)))?;
         Ok(Some("The suppression is lifted. The person can ask for a new mail. The provider may keep a list of its own."))
     })
     .await
@@ -147,7 +157,7 @@ fn of_cases(visit: &Visit, conn: &mut Connection, subject: &Subject) -> Result<V
         let is_known = case.last_asked_at().is_some() || case.report.suppression.is_some();
         // An address that no application knows is the business only of those who could have searched all these.
         let app = Some(&case.app).filter(|_| is_known || apps.len() == 1);
-        log::append(conn, &visit.deed(Support, app, "searched for", &case.subject))?;
+        log::append(conn, &visit.deed(Support, app, "searched for", subject.for_log(&case)))?;
         let mut values = json!(case.explanation());
         values["is_known"] = json!(is_known);
         values["quotas"] = with_reached(&case.report.quotas);
@@ -168,7 +178,7 @@ fn of_ip(visit: &Visit, conn: &mut Connection, ip: IpAddr) -> Result<Value> {
     let (apps, mut networks) = (visit.apps(Support)?, Vec::new());
     for app in &apps {
         let quotas =
-            running_quotas(conn, app, &visit.console.index.for_app(&app.name).network(ip), Some(ip))?;
+            running_quotas(conn, app, &QuotaSubject::network(&visit.console.index.for_app(&app.name), ip))?;
         if !quotas.is_empty() {
             networks.push(json!({ "app": app.name, "typed": ip, "quotas": with_reached(&quotas) }));
         }

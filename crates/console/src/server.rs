@@ -10,10 +10,11 @@ use actix_web::middleware::{DefaultHeaders, Next, from_fn};
 use actix_web::web::{Data, PayloadConfig};
 use actix_web::{App, HttpServer};
 use anyhow::Context;
+use onceword_domain::held_keys;
 use onceword_keys::IndexKey;
 use onceword_runtime::Service;
 use onceword_settings::Settings;
-use onceword_store::{Connection, Database, transaction};
+use onceword_store::{Connection, Database, known_keys, last_seen, transaction};
 use tokio::sync::Semaphore;
 
 use crate::access::{self, Oidc};
@@ -44,7 +45,12 @@ impl Console {
         work: impl FnOnce(&Self, &mut Connection) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let console = self.clone();
-        let run = move |conn: &mut Connection| match transaction(conn, |conn| work(&console, conn)) {
+        let checked = move |conn: &mut Connection| {
+            // A restored backup has sessions that were ended.
+            last_seen::ensure_unchanged(conn)?;
+            work(&console, conn)
+        };
+        let run = move |conn: &mut Connection| match transaction(conn, checked) {
             // Database errors go through the pool, which replaces its connections if they are dead.
             Err(Trouble::Store(error)) => Err(error),
             answer => Ok(answer),
@@ -73,6 +79,8 @@ pub async fn prepare(service: Service) -> anyhow::Result<impl Future<Output = an
         database: service.database.clone(),
         renders: Semaphore::new(RENDERS_AT_ONCE),
     });
+    let held = held_keys::index(&console.index);
+    service.database.require(move |conn| known_keys::check(conn, &held).map(drop));
     let (address, listening) = (service.settings.console.listen, service.readiness.need("not listening yet"));
     Ok(async move {
         let server = HttpServer::new(move || {

@@ -10,6 +10,7 @@ use uuid::Uuid;
 use crate::names::{Known, LoadKnown};
 use crate::tables::{
     idempotency_keys, message_events, messages, outbox, refusals, reset_links, signups, suppressions,
+    tagged_addresses,
 };
 use crate::{Connection, Result, events, quotas, transaction};
 
@@ -17,6 +18,8 @@ use crate::{Connection, Result, events, quotas, transaction};
 pub struct Erased {
     /// By table.
     pub rows: BTreeMap<&'static str, usize>,
+    /// Events that no longer have the caller's ids.
+    pub events: usize,
     /// Mail that will now never be sent.
     pub unsent: usize,
     /// Mail that a provider may have, and may still deliver.
@@ -37,10 +40,14 @@ pub fn erase(
             signups::table.filter(signups::recipient_hash.eq_any(recipient_hashes)).select(signups::id);
         let messages =
             messages::table.filter(messages::recipient_hash.eq_any(recipient_hashes)).select(messages::id);
-        ids.extend(signups.union_all(messages).load::<Uuid>(conn)?);
+        // An event that 0.1.0 wrote names only its signup, whose row may be gone.
+        let mailed = messages::table.filter(messages::recipient_hash.eq_any(recipient_hashes));
+        let mailed =
+            mailed.filter(messages::signup_id.is_not_null()).select(messages::signup_id.assume_not_null());
+        ids.extend(signups.union_all(messages).union_all(mailed).load::<Uuid>(conn)?);
         transaction(conn, |conn| erased.pass(conn, &ids, recipient_hashes, mailbox_hashes))?;
     }
-    events::blank(conn, &ids)?;
+    erased.events = events::blank(conn, recipient_hashes, &ids)?;
     Ok(erased)
 }
 
@@ -68,6 +75,8 @@ impl Erased {
         let links = reset_links::table.filter(reset_links::recipient_hash.eq_any(recipients));
         count("reset_links", delete(links).execute(conn)?);
         count("quota_counters", quotas::clear(conn, mailboxes)?);
+        let tagged = tagged_addresses::table.filter(tagged_addresses::recipient_hash.eq_any(recipients));
+        count("tagged_addresses", delete(tagged).execute(conn)?);
 
         let messages = messages::table.filter(messages::id.eq_any(ids));
         let states = messages.clone().select(messages::state).order(messages::id).for_update();

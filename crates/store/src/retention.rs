@@ -21,6 +21,9 @@ const LIMIT: i64 = BATCH_SIZE as i64;
 /// How long a reset link outlives its expiry: a redeem can be replayed for a minute.
 pub(crate) const LINK_AFTERLIFE: Duration = Duration::from_mins(1);
 
+/// The most that the settings allow a session or a link.
+const LONGEST_LIFE: Duration = Duration::from_hours(30 * 24);
+
 /// One table's rule: a row goes `keep_for` after its expiry or, if it has none, its creation.
 #[derive(Debug, Clone, Copy)]
 pub struct Rule {
@@ -30,7 +33,7 @@ pub struct Rule {
 }
 
 /// A rule for each table that grows with traffic. A message's audit trail goes with it.
-pub fn rules(kept: &RetentionSettings) -> [Rule; 9] {
+pub fn rules(kept: &RetentionSettings) -> [Rule; 11] {
     let rule = |table, keep_for, delete_until| Rule { table, keep_for, delete_until };
     [
         rule("idempotency_keys", Duration::ZERO, idempotency_keys),
@@ -43,6 +46,12 @@ pub fn rules(kept: &RetentionSettings) -> [Rule; 9] {
         rule("messages", kept.messages, messages),
         rule("events", kept.events, events),
         rule("new_events", kept.events, new_events),
+        rule(
+            "tagged_addresses",
+            kept.messages.max(kept.refusals).max(kept.events).max(LONGEST_LIFE),
+            tagged_addresses,
+        ),
+        rule("console_log", kept.console_log, console_log),
     ]
 }
 
@@ -133,4 +142,22 @@ fn new_events(conn: &mut Connection, cutoff: Timestamp) -> QueryResult<usize> {
     use crate::tables::new_events::{at, id, table};
     let ids: Vec<i64> = table.filter(at.le(cutoff)).limit(LIMIT).select(id).load(conn)?;
     delete(table.filter(id.eq_any(ids))).execute(conn)
+}
+
+/// Checks the age again like [`reset_links`].
+fn tagged_addresses(conn: &mut Connection, cutoff: Timestamp) -> QueryResult<usize> {
+    use crate::tables::tagged_addresses::{recipient_hash, table, used_at};
+    let is_old = used_at.le(cutoff);
+    let hashes: Vec<Vec<u8>> =
+        table.filter(is_old).order(used_at).limit(LIMIT).select(recipient_hash).load(conn)?;
+    delete(table.filter(recipient_hash.eq_any(hashes)).filter(is_old.is_not_distinct_from(true)))
+        .execute(conn)
+}
+
+/// Ids rise with time, so the oldest entries are the first ones.
+fn console_log(conn: &mut Connection, cutoff: Timestamp) -> QueryResult<usize> {
+    use crate::tables::console_log::{at, id, table};
+    let first: Vec<(i64, Timestamp)> = table.order(id).limit(LIMIT).select((id, at)).load(conn)?;
+    let old = first.into_iter().filter(|(_, written_at)| *written_at <= cutoff).map(|(entry, _)| entry);
+    delete(table.filter(id.eq_any(Vec::from_iter(old)))).execute(conn)
 }

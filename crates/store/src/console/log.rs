@@ -1,4 +1,4 @@
-//! Who searched for what, and who changed what. The database refuses to change or delete an entry.
+//! Who searched for what, and who changed what. The database refuses to change an entry, and only retention deletes one.
 
 use diesel::prelude::*;
 use onceword_contracts::Timestamp;
@@ -14,7 +14,7 @@ pub struct Deed {
     pub role: Option<String>,
     pub app: Option<String>,
     pub action: String,
-    /// Never a recipient's whole address.
+    /// Never a recipient's whole address, or an id that a caller chose.
     pub detail: String,
 }
 

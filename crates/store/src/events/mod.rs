@@ -15,6 +15,7 @@ use onceword_contracts::{AppName, Timestamp};
 use uuid::Uuid;
 
 use crate::names::StoredApp;
+use crate::signups::Signup;
 use crate::tables::{event_feeds, events, new_events};
 use crate::{Connection, Result, StoreError, hot, locks};
 
@@ -58,7 +59,7 @@ struct WaitingApp {
 /// The events of messages are written by [`crate::messages::save`].
 pub fn signup_verified(
     conn: &mut Connection,
-    signup_id: Uuid,
+    signup: &Signup,
     at: Timestamp,
     data: &EventData,
 ) -> Result<()> {
@@ -67,7 +68,8 @@ pub fn signup_verified(
             new_events::app.eq(&data.app),
             new_events::at.eq(at),
             new_events::name.eq(SIGNUP_VERIFIED),
-            new_events::subject_id.eq(signup_id),
+            new_events::subject_id.eq(signup.id),
+            new_events::recipient_hash.eq(&signup.recipient_hash),
             new_events::data.eq(serde_json::json!(data)),
         ))
         .execute(conn)?;
@@ -97,15 +99,30 @@ pub fn open_feeds(conn: &mut Connection, apps: &[AppName]) -> Result<()> {
     apps.iter().try_for_each(|app| open_feed(conn, app).map(drop))
 }
 
-/// Blanks the caller's ids in the events of these messages and signups. The events
-/// themselves stay, because a gap would end every reader's cursor.
-pub(crate) fn blank(conn: &mut Connection, subject_ids: &[Uuid]) -> Result<()> {
+/// Blanks the caller's ids in the events of these recipients, messages and signups, and returns their number. The
+/// events themselves stay, because a gap would end every reader's cursor.
+pub(crate) fn blank(
+    conn: &mut Connection,
+    recipient_hashes: &[Vec<u8>],
+    subject_ids: &[Uuid],
+) -> Result<usize> {
     let blanks = serde_json::json!({ "command_id": null, "correlation_id": null });
-    let new = diesel::update(new_events::table.filter(new_events::subject_id.eq_any(subject_ids)));
-    new.set(new_events::data.eq(new_events::data.concat(&blanks))).execute(conn)?;
-    let placed = diesel::update(events::table.filter(events::subject_id.eq_any(subject_ids)));
-    placed.set(events::data.eq(events::data.concat(&blanks))).execute(conn)?;
-    Ok(())
+    macro_rules! blank_in {
+        ($table:ident) => {
+            diesel::update($table::table)
+                .filter(
+                    $table::recipient_hash
+                        .eq_any(recipient_hashes)
+                        .or($table::subject_id.eq_any(subject_ids)),
+                )
+                .set((
+                    $table::data.eq($table::data.concat(&blanks)),
+                    $table::recipient_hash.eq(None::<Vec<u8>>),
+                ))
+                .execute(conn)?
+        };
+    }
+    Ok(blank_in!(new_events) + blank_in!(events))
 }
 
 /// The application's feed, which is made when it is first needed.

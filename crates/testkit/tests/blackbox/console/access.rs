@@ -127,8 +127,7 @@ async fn a_role_opens_only_its_own_area_in_its_own_applications() -> Result<()> 
         [shows(&support).await?, shows(&editor).await?, shows(&outsider).await?],
         [[true, false], [false, true], [false; 2]]
     );
-    for tampering in ["UPDATE console_log SET person = ''", "DELETE FROM console_log", "TRUNCATE console_log"]
-    {
+    for tampering in ["UPDATE console_log SET person = ''", "TRUNCATE console_log"] {
         assert!(stack.database().execute(tampering).await.is_err(), "{tampering}");
     }
     Ok(())
@@ -143,4 +142,25 @@ async fn a_search_that_cannot_be_logged_shows_nothing() -> Result<()> {
     let page = support.post("/find", &[("subject", ANA)]).await?.assert_status(503);
     assert!(page.text.contains("The database refused") && !page.text.contains("Timeline"));
     Ok(())
+}
+
+#[tokio::test]
+async fn the_log_holds_no_callers_id_and_retention_deletes_it_after_a_year() -> Result<()> {
+    let stack = &start(|builder| builder).await?.stack;
+    let command =
+        crate::reset::command(serde_json::json!({ "command_id": "for-42", "correlation_id": "user-42" }));
+    let message_id = crate::reset::send(stack, &command).await?.assert_status(202).string("message_id");
+    let refused =
+        crate::reset::command(serde_json::json!({ "command_id": "also-42", "from": "a@example.net" }));
+    crate::reset::send(stack, &refused).await?.assert_status(403);
+    let support = user(stack, "sam", "support", &[]).await?;
+    for subject in ["for-42", "user-42", "also-42"] {
+        assert_says(&support.post("/find", &[("subject", subject)]).await?.text, &[subject]);
+    }
+    let log: String = stack.database().value("SELECT string_agg(detail, ', ') FROM console_log").await?;
+    assert!(log.contains(&message_id) && !log.replace(&message_id, "").contains("-42"), "{log}");
+
+    stack.database().advance_clock(std::time::Duration::from_hours(366 * 24)).await?;
+    stack.replica(Service::Relay).restart().await?;
+    onceword_testkit::wait_until("retention", async || Ok(log_entries(stack).await? == 0)).await
 }

@@ -202,3 +202,25 @@ async fn an_anonymous_signup_is_marked_and_erase_takes_the_callers_id_from_its_e
     assert_eq!(page(&api, &cursor, 9).await?.0.len(), 2, "no cursor is lost");
     Ok(())
 }
+
+#[tokio::test]
+async fn erase_finds_events_whose_signup_and_mail_retention_has_deleted() -> Result<()> {
+    let hosted = start(|builder| builder.set("retention.messages", "2d")).await?;
+    let (stack, api) = (&hosted.stack, reader(&hosted.stack).await?);
+    for (hours, table) in [(25, "signups"), (49, "messages")] {
+        let start = api.start_with(json!({ "email": ANA, "correlation_id": "user-42" }));
+        let session = start.await?.assert_status(202).string("session_token");
+        stack.wait_until_settled().await?;
+        let mail = hosted.fake.received_by(ANA).pop().unwrap();
+        api.confirm(&session, &code_in(&mail.text)?).await?.assert_status(200);
+        stack.database().advance_clock(Duration::from_hours(hours)).await?;
+        stack.replica(Service::Relay).restart().await?;
+        let is_gone = format!("SELECT count(*) = 0 FROM {table}");
+        wait_until("retention", async || stack.database().value(&is_gone).await).await?;
+
+        assert!(stack.database().dump().await?.contains("user-42"));
+        assert!(stack.cli(&["erase", ANA]).await?.success()?.contains("Erased"));
+        assert!(!stack.database().dump().await?.contains("user-42"), "after {table} are gone");
+    }
+    Ok(())
+}

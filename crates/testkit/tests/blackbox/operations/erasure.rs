@@ -38,3 +38,24 @@ async fn erase_removes_one_person_from_every_table_and_nobody_else() -> Result<(
     assert_eq!(reporting.provider.received_by(ANA).len(), earlier.len() + 1);
     Ok(())
 }
+
+#[tokio::test]
+async fn erasing_an_address_covers_its_tags_and_erasing_a_tag_only_that_one() -> Result<()> {
+    let reporting = Reporting::start(reset::builder().set("reset.address_sends_per_hour", 20)).await?;
+    let stack = &reporting.stack;
+    reporting.leave_every_trace("bob+shop@example.org").await?;
+    let only_bob = traffic_rows(stack).await?;
+    let (session, _) = reporting.leave_every_trace("ana+shop@example.org").await?;
+    reporting.leave_every_trace("ana+news@example.org").await?;
+    let refused = reset::command(json!({ "to": "ana+refused@example.org", "from": "security@example.net" }));
+    reset::send(stack, &refused).await?.assert_status(403);
+    let code = json!({ "code": "042517", "expires_at": Utc::now() + chrono::TimeDelta::hours(1) });
+    let handed_over = json!({ "email": "ana+old@example.org", "existing_code": code });
+    stack.api().start_with(handed_over).await?.assert_status(202);
+
+    run(stack, "erase ana+news@example.org").await?;
+    stack.api().status(&session).await?.assert_status(200);
+    assert_says(&run(stack, &format!("erase {ANA}")).await?, &["3 addresses with a +tag"]);
+    assert_eq!(traffic_rows(stack).await?, only_bob);
+    Ok(())
+}
