@@ -8,7 +8,7 @@ use backon::{BlockingRetryable, ConstantBuilder};
 use onceword_domain::built_in_templates::{self, Deployment};
 use onceword_store::schema::{self, MigrationStep};
 use onceword_store::upgrade::{self, Upgrade};
-use onceword_store::{Connection, StoreError, templates, transaction};
+use onceword_store::{Connection, StoreError, known_keys, privileges, templates, transaction};
 use onceword_templates::{BUILT_IN_VERSION, TemplateSource, all_built_in};
 
 use crate::database_advice;
@@ -58,7 +58,9 @@ impl Command {
         apply_all(operator, conn, voice)?;
         let (granted, deployment) = transaction(conn, |conn| {
             schema::lock(conn)?;
-            let granted = schema::grant(conn)?;
+            tell_of_shut_out(&privileges::shut_out_strangers(conn)?, voice);
+            let granted = privileges::grant(conn)?;
+            known_keys::learn_from_rows(conn)?;
             let deployment = deployment(conn)?;
             publish_templates(conn, deployment, voice)?;
             anyhow::Ok((granted, deployment))
@@ -116,7 +118,10 @@ fn apply_all(operator: &Operator, conn: &mut Connection, voice: Voice) -> anyhow
             .call();
         match step {
             Ok(MigrationStep::UpToDate) => return Ok(()),
-            Ok(MigrationStep::Applied { version }) => voice.result(&format!("Applied migration {version}.")),
+            Ok(MigrationStep::Applied { version, shut_out }) => {
+                voice.result(&format!("Applied migration {version}."));
+                tell_of_shut_out(&shut_out, voice);
+            }
             Ok(MigrationStep::OtherMigrator) => {
                 told_of_migrator.call_once(|| voice.remark("Waiting for another `onceword migrate`."));
                 std::thread::sleep(PAUSE);
@@ -126,6 +131,14 @@ fn apply_all(operator: &Operator, conn: &mut Connection, voice: Voice) -> anyhow
             ),
             Err(error) => return Err(database_advice::advise(error)),
         }
+    }
+}
+
+fn tell_of_shut_out(roles: &[String], voice: Voice) {
+    for role in roles {
+        voice.result(&format!(
+            "Took from {role} its privileges on Onceword's tables: only Onceword's own roles may write."
+        ));
     }
 }
 

@@ -5,10 +5,11 @@ use std::time::Duration;
 use anyhow::{Context, ensure};
 use onceword_contracts::{Address, AppName, Mailbox, PastedError};
 pub use onceword_domain::explain::show_time;
-use onceword_keys::{IndexKey, KeyId};
+use onceword_domain::held_keys;
+use onceword_keys::IndexKey;
 use onceword_settings::{ApiSettings, AppSettings, Settings, SettingsFile};
 use onceword_store::upgrade::{self, Upgrade};
-use onceword_store::{Connection, PoolOptions, key_uses};
+use onceword_store::{Connection, PoolOptions, known_keys};
 
 use crate::database_advice;
 
@@ -84,12 +85,10 @@ impl Operator {
         Ok(self.index_key(conn)?.for_app(&self.app()?.name))
     }
 
-    /// Warns if it is not the api's key, as every address would then seem unknown.
+    /// Fails if it is not the database's key, as every address would then seem unknown.
     pub fn index_key(&self, conn: &mut Connection) -> anyhow::Result<IndexKey> {
         let index = IndexKey::from_settings(&self.settings.keys)?;
-        if let Some(warning) = index_mismatch(conn, &index)? {
-            eprintln!("warning: {warning}");
-        }
+        known_keys::check(conn, &held_keys::index(&index))?;
         Ok(index)
     }
 }
@@ -97,15 +96,6 @@ impl Operator {
 /// Neither a file nor a variable names a database, as in the wrong folder.
 pub fn is_not_set_up(file: &SettingsFile) -> bool {
     !file.path().exists() && file.load().is_ok_and(|settings| settings.database.url.is_none())
-}
-
-pub fn index_mismatch(conn: &mut Connection, index: &IndexKey) -> anyhow::Result<Option<String>> {
-    let (ours, newest) = (index.0.id(), key_uses::newest_recipient_hash(conn)?);
-    Ok(newest.and_then(|hash| KeyId::of(&hash)).filter(|id| *id != ours).map(|id| {
-        format!(
-            "keys.index is {ours}, but the newest message is filed under {id}, where no address will be found"
-        )
-    }))
 }
 
 /// For the few calls that are not to the database.

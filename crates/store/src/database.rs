@@ -1,6 +1,7 @@
 //! The connection pool, and the bridge from async code to diesel's blocking calls.
 
-use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use diesel::Connection as _;
@@ -13,7 +14,7 @@ use tracing::{Instrument, Span};
 
 use crate::manager::{Manager, Shared};
 use crate::watchdog::stuck_connections;
-use crate::{Result, StoreError};
+use crate::{Result, StoreError, schema};
 
 pub type Connection = diesel::PgConnection;
 
@@ -36,7 +37,7 @@ impl PoolOptions {
             is_url,
             "the setting database.url must look like postgres://user:password@host/database"
         );
-        crate::hosts::check_url(url.expose())?;
+        crate::database_url::check_url(url.expose())?;
         let &DatabaseSettings { pool_size: size, timeout, transaction_pooler, .. } = settings;
         Ok(Self { url, size, timeout, transaction_pooler })
     }
@@ -68,7 +69,31 @@ pub struct Database {
     /// One permit for each connection, so that a waiting caller does not take up a blocking thread.
     turns: Arc<Semaphore>,
     shared: Arc<Shared>,
+    requirements: Arc<Requirements>,
     timeout: Duration,
+}
+
+type Requirement = Arc<dyn Fn(&mut Connection) -> Result<()> + Send + Sync>;
+
+/// What the settings of a process must have in common with its database.
+#[derive(Default)]
+struct Requirements {
+    all: Mutex<Vec<Requirement>>,
+    were_met: AtomicBool,
+}
+
+impl Requirements {
+    fn check(&self, conn: &mut Connection) -> Result<()> {
+        let all = self.all.lock().unwrap().clone();
+        match all.iter().try_for_each(|requirement| requirement(conn)) {
+            Err(StoreError::Failed(_)) if !schema::pending(conn)?.is_empty() => Err(StoreError::NotMigrated),
+            checked => checked.map(|()| self.were_met.store(true, Ordering::Relaxed)),
+        }
+    }
+
+    fn check_until_met(&self, conn: &mut Connection) -> Result<()> {
+        if self.were_met.load(Ordering::Relaxed) { Ok(()) } else { self.check(conn) }
+    }
 }
 
 impl Database {
@@ -81,7 +106,20 @@ impl Database {
             .connection_timeout(timeout)
             .error_handler(Box::new(r2d2::NopErrorHandler))
             .build_unchecked(Manager(shared.clone()));
-        Self { pool, turns: Arc::new(Semaphore::new(size as usize)), shared, timeout }
+        let turns = Arc::new(Semaphore::new(size as usize));
+        Self { pool, turns, shared, requirements: Arc::default(), timeout }
+    }
+
+    /// No work runs until `requirement` has passed. It fails with [`StoreError::WrongSettings`] if it never will.
+    pub fn require(&self, requirement: impl Fn(&mut Connection) -> Result<()> + Send + Sync + 'static) {
+        self.requirements.all.lock().unwrap().push(Arc::new(requirement));
+        self.requirements.were_met.store(false, Ordering::Relaxed);
+    }
+
+    /// Checks again what [`Self::require`] was given, as an operator may have replaced a key.
+    pub async fn check_requirements(&self) -> Result<()> {
+        let requirements = self.requirements.clone();
+        self.run("check requirements", move |conn| requirements.check(conn)).await
     }
 
     /// Runs `work` on a blocking thread. It may still commit after this has returned an error.
@@ -117,7 +155,8 @@ impl Database {
 
     fn run_blocking<T>(&self, work: impl FnOnce(&mut Connection) -> Result<T>) -> Result<T> {
         let mut pooled = self.check_out()?;
-        let result = work(&mut pooled.session.conn);
+        let conn = &mut pooled.session.conn;
+        let result = self.requirements.check_until_met(conn).and_then(|()| work(conn));
         match &result {
             Ok(_) => pooled.worked_at = Instant::now(),
             Err(error) => self.shared.note(error),

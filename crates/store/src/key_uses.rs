@@ -39,12 +39,6 @@ pub fn of_payload_ring(conn: &mut Connection) -> Result<Vec<KeyUse>> {
     Ok(by_key([signups, links, messages].concat()))
 }
 
-/// The hash in the newest message. Its key id tells which index key the api has.
-pub fn newest_recipient_hash(conn: &mut Connection) -> Result<Option<Vec<u8>>> {
-    let hashes = messages::table.select(messages::recipient_hash).order(messages::created_at.desc());
-    Ok(hashes.first(conn).optional()?)
-}
-
 fn live_signups(conn: &mut Connection, values: &'static str) -> Result<Vec<Group>> {
     Ok(signups::table
         .filter(signups::keep_until.gt(crate::now(conn)?))

@@ -1,14 +1,17 @@
 //! `onceword keys`. A key is added, activated and retired in three steps, so that no replica ever meets
 //! a value under a key that it lacks.
 
+mod replace;
 mod ring_file;
 
 use anyhow::{Context, bail, ensure};
+use onceword_domain::held_keys;
 use onceword_keys::{CodeRing, IndexKey, PayloadRing};
 use onceword_keys::{Key, KeyId, Ring, SecretSetting};
 use onceword_settings::KeySettings;
 use onceword_store::Connection;
 use onceword_store::key_uses::{self, KeyUse};
+use onceword_store::known_keys::{self, HeldKeys};
 
 use self::ring_file::RingFile;
 use crate::operator::{Operator, show_time};
@@ -32,6 +35,11 @@ pub enum Command {
         #[command(flatten)]
         target: Target,
         id: String,
+    },
+    /// Make the keys in these settings the database's own, after a loss or a leak. What the old ones protect is lost
+    Replace {
+        #[arg(required = true)]
+        names: Vec<replace::KeyName>,
     },
 }
 
@@ -64,6 +72,13 @@ impl RingName {
         })
     }
 
+    pub fn held(self, keys: &KeySettings) -> anyhow::Result<HeldKeys> {
+        Ok(match self {
+            Self::Code => held_keys::code(&CodeRing::from_settings(keys)?),
+            Self::Payload => held_keys::payload(&PayloadRing::from_settings(keys)?),
+        })
+    }
+
     pub fn uses(self, conn: &mut Connection) -> onceword_store::Result<Vec<KeyUse>> {
         match self {
             Self::Code => key_uses::of_code_ring(conn),
@@ -85,6 +100,7 @@ impl Command {
             Self::Add(target) => add(&operator()?, &target)?,
             Self::Activate { target, id } => activate(&operator()?, &target, &id)?,
             Self::Retire { target, id } => retire(&operator()?, &target, &id)?,
+            Self::Replace { names } => replace::run(&operator()?, &names)?,
         }
         Ok(())
     }
@@ -131,7 +147,9 @@ fn retire(operator: &Operator, target: &Target, typed: &str) -> anyhow::Result<(
     target.edit(operator, |keys| {
         let id = find(keys, typed)?;
         ensure!(keys[0].id() != id, "key {id} is the active one; activate another first");
-        let uses = target.ring.uses(&mut operator.connect()?)?;
+        let conn = &mut operator.connect()?;
+        known_keys::check(conn, &target.ring.held(&operator.settings.keys)?)?;
+        let uses = target.ring.uses(conn)?;
         if let Some(used) = uses.iter().find(|used| used.key_id == id.0) {
             bail!(
                 "key {id} is {}; nothing was changed. If that time moves on, an api has not been restarted; \
@@ -139,6 +157,14 @@ fn retire(operator: &Operator, target: &Target, typed: &str) -> anyhow::Result<(
                 describe_use(used)
             );
         }
+        let known = known_keys::list(conn, target.ring.setting())?;
+        let is_in_use = |key_id: KeyId| known.iter().any(|key| key.id == key_id.0 && !key.is_retired);
+        ensure!(
+            !is_in_use(id) || is_in_use(keys[0].id()),
+            "no api has started with key {} yet; restart them first, or this would stop them; nothing was changed",
+            keys[0].id()
+        );
+        known_keys::retire(conn, target.ring.setting(), &id.0)?;
         keys.retain(|key| key.id() != id);
         Ok(format!("Retired key {id}."))
     })

@@ -6,13 +6,12 @@ use onceword_contracts::Reason;
 use onceword_providers::{Probed, Provider, ProviderSettings};
 use onceword_runtime::Service;
 use onceword_settings::Settings;
-use onceword_store::{Connection, api_keys, schema};
+use onceword_store::{Connection, StoreError, api_keys, schema};
 
-use crate::database_advice::{self, MIGRATE};
+use crate::database_advice;
 use crate::operator::api_url;
 
 enum Found {
-    NotMigrated,
     NoApiKey,
     InUse,
 }
@@ -25,7 +24,7 @@ pub async fn report(service: &Service) {
 
 async fn look_at_database(service: &Service) {
     let look = |conn: &mut Connection| match schema::pending(conn)?.is_empty() {
-        false => Ok(Found::NotMigrated),
+        false => Err(StoreError::NotMigrated),
         true if api_keys::list(conn)?.is_empty() => Ok(Found::NoApiKey),
         true => Ok(Found::InUse),
     };
@@ -35,7 +34,8 @@ async fn look_at_database(service: &Service) {
         Ok(Found::NoApiKey) => tracing::info!(
             "Serving at {url}. Next, in another terminal: onceword api-keys create backend --scopes signup,reset"
         ),
-        Ok(Found::NotMigrated) => tracing::warn!("the database lacks a migration; {MIGRATE}"),
+        // The process ends with this one.
+        Err(StoreError::WrongSettings(_)) => {}
         Err(error) => tracing::warn!("{}", database_advice::advise(error)),
     }
 }

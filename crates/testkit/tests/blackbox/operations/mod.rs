@@ -11,6 +11,7 @@ mod retention;
 mod rotation;
 mod schema;
 mod switches;
+mod wrong_keys;
 
 use std::collections::BTreeMap;
 

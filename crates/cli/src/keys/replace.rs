@@ -1,0 +1,54 @@
+//! `onceword keys replace`: the one way to give up a key that the database was written with.
+
+use onceword_domain::held_keys;
+use onceword_keys::IndexKey;
+use onceword_store::{known_keys, reset_links};
+
+use super::RingName;
+use crate::operator::{Operator, wait_for_replicas};
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub enum KeyName {
+    Code,
+    Payload,
+    Index,
+}
+
+pub fn run(operator: &Operator, names: &[KeyName]) -> anyhow::Result<()> {
+    let (keys, conn) = (&operator.settings.keys, &mut operator.connect()?);
+    let held = names.iter().map(|name| match name {
+        KeyName::Code => RingName::Code.held(keys),
+        KeyName::Payload => RingName::Payload.held(keys),
+        KeyName::Index => Ok(held_keys::index(&IndexKey::from_settings(keys)?)),
+    });
+    for (name, held) in names.iter().zip(held.collect::<anyhow::Result<Vec<_>>>()?) {
+        let given_up = known_keys::replace(conn, &held)?;
+        let old = Vec::from_iter(given_up.iter().map(hex::encode)).join(", ");
+        let (setting, new) = (held.setting, hex::encode(&held.ids[0]));
+        if given_up.is_empty() {
+            println!("{setting}: the database has key {new}. It gave up no other.");
+            continue;
+        }
+        println!("{setting}: the database has key {new}, and has given up {old}. {}", name.loss());
+        if *name == KeyName::Index {
+            // Until an api has stopped, it may file a link where no revoke would find it.
+            wait_for_replicas();
+            wait_for_replicas();
+            given_up.iter().try_for_each(|id| reset_links::delete_filed_under(conn, id).map(drop))?;
+        }
+    }
+    eprintln!("Each service that has an old key stops now. Start it again with the new keys.");
+    Ok(())
+}
+
+impl KeyName {
+    fn loss(self) -> &'static str {
+        match self {
+            Self::Code => "Signups and reset links under the old key no longer work.",
+            Self::Payload => "Signups, reset links and waiting mail under the old key cannot be opened.",
+            Self::Index => {
+                "Reset links end, quotas, suppressions and idempotency keys begin anew, and no address finds earlier mail."
+            }
+        }
+    }
+}
