@@ -4,11 +4,12 @@
 
 use std::sync::Arc;
 
-use onceword_contracts::{AppName, Code, MailKind, Mailbox, Queue, Reason};
+use onceword_contracts::{Address, AppName, Code, MailKind, Mailbox, Queue, Reason};
 use onceword_domain::{BlockedDomains, Ending, TemplateCache, transitions};
 use onceword_keys::{CodeRing, IndexKey, PayloadRing};
 use onceword_settings::AppSettings;
 use onceword_store::messages::{self, LockOutcome};
+use onceword_store::tags::TaggedAddress;
 use onceword_store::{Connection, Database, locks};
 use uuid::Uuid;
 
@@ -48,6 +49,14 @@ impl App {
     pub fn queued(&self, kind: MailKind) {
         self.metrics.queued(kind);
         (self.on_queued)(kind.queue());
+    }
+
+    /// For [`onceword_store::tags::note`], wherever something about the address is stored.
+    pub fn tagged(&self, address: &Address) -> Option<TaggedAddress> {
+        address.has_tag().then(|| TaggedAddress {
+            recipient_hash: self.index.recipient(address),
+            mailbox_hash: self.index.mailbox(address),
+        })
     }
 
     /// Stops the mail of a code or link that is no longer valid. The metric is counted before the commit, so

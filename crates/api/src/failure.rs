@@ -62,6 +62,9 @@ impl Failure {
     pub fn problem(&self) -> Box<Problem> {
         match self {
             Self::Refused(problem) | Self::Replayed(problem) => problem.clone(),
+            Self::Store(StoreError::NotCleanedUp) => {
+                unavailable("The database is being cleaned up after a restore.")
+            }
             Self::Store(_) => unavailable("The database did not answer."),
             Self::Locked => unavailable("Another transaction holds a row that this request needs."),
             Self::KeyMissing => unavailable("This replica lacks a key that the request needs."),

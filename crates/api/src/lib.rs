@@ -17,7 +17,9 @@ mod lookup;
 mod metrics;
 mod quotas;
 mod replay;
+mod requirements;
 mod reset;
+mod restore;
 mod signup;
 mod testing;
 

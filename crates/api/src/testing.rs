@@ -3,7 +3,7 @@
 use onceword_contracts::{Address, Code, MessageState, Problem, Reason};
 use onceword_domain::{Ending, transitions};
 use onceword_store::messages::{self, NewMessage};
-use onceword_store::{Connection, Result};
+use onceword_store::{Connection, Result, tags};
 
 use crate::app::App;
 use crate::controls::Controls;
@@ -23,6 +23,7 @@ impl App {
 
     /// Puts a message on its way, unless it is for a test recipient.
     pub fn enqueue(&self, conn: &mut Connection, message: &NewMessage, to: &Address) -> Result<()> {
+        tags::note(conn, self.tagged(to))?;
         messages::enqueue(conn, &[message])?;
         self.end_if_test(conn, message, to)
     }

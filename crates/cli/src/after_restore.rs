@@ -1,16 +1,31 @@
 //! `onceword after-restore`: ends what the backup brought back, and shows what only an operator can judge.
 
+use std::time::{Duration, Instant};
+
+use anyhow::ensure;
 use onceword_domain::restore::{Ended, end_everything_live};
 use onceword_store::console::sign_in;
-use onceword_store::{Connection, api_keys, restore, rollouts, switches, transaction};
+use onceword_store::{Connection, api_keys, last_seen, restore, rollouts, switches, transaction};
 
 use crate::api_keys::describe;
 use crate::operator::{Operator, prefix, show_time};
 
+/// Every running service writes to the database once a second.
+const WATCH_FOR: Duration = Duration::from_secs(3);
+
 pub fn run(operator: &Operator) -> anyhow::Result<()> {
     let conn = &mut operator.connect()?;
-    let Ended { signups, reset_links, waiting_mail, mail_in_flight } =
-        transaction(conn, end_everything_live)?;
+    ensure!(
+        !is_a_service_running(conn)?,
+        "a service is running on this database, and this would end the signups and links that are in use; nothing was \
+         changed. The services clean up by themselves after a dump, a point-in-time recovery or a failover. After a \
+         disk snapshot, stop them first"
+    );
+    let Ended { signups, reset_links, waiting_mail, mail_in_flight } = transaction(conn, |conn| {
+        last_seen::lock(conn)?;
+        last_seen::accept(conn, None)?;
+        end_everything_live(conn)
+    })?;
     println!("Signups ended, with their sessions, codes and proofs: {signups}");
     println!("Reset links ended: {reset_links}");
     println!("Waiting mail that will not be sent: {waiting_mail}");
@@ -22,9 +37,22 @@ pub fn run(operator: &Operator) -> anyhow::Result<()> {
     show_console_keys(conn)?;
     show_controls(conn)?;
     println!(
-        "\nRepeat each `onceword erase` and `onceword suppressions lift` that was run after the backup."
+        "\nRepeat each `onceword erase` and `onceword suppressions lift` that was run after the backup. Once you have \
+         checked the keys, run `onceword api-keys confirm`."
     );
     Ok(())
+}
+
+/// A snapshot holds the last note of the services that ran when it was taken, so only a new note counts.
+fn is_a_service_running(conn: &mut Connection) -> anyhow::Result<bool> {
+    let (before, began) = (last_seen::at(conn)?, Instant::now());
+    while began.elapsed() < WATCH_FOR {
+        std::thread::sleep(WATCH_FOR / 30);
+        if last_seen::at(conn)? != before {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }
 
 fn show_api_keys(conn: &mut Connection) -> anyhow::Result<()> {

@@ -6,6 +6,7 @@ use anyhow::ensure;
 use onceword_contracts::Scope;
 use onceword_keys::random;
 use onceword_store::api_keys::{self, ApiKey, DeleteOutcome, InsertOutcome};
+use onceword_store::restore;
 use onceword_store::upgrade::{self, Upgrade};
 
 use crate::database_advice;
@@ -25,6 +26,8 @@ pub enum Command {
     List,
     /// End a key on every replica
     Revoke { name: String },
+    /// After a restore: say that you have checked which API and console keys work. It covers every application
+    Confirm,
 }
 
 impl Command {
@@ -62,6 +65,10 @@ impl Command {
                 );
                 wait_for_replicas();
                 println!("Revoked.");
+            }
+            Self::Confirm => {
+                restore::mark_keys_checked(&mut operator.connect()?)?;
+                println!("Confirmed, for every application.");
             }
         }
         Ok(())

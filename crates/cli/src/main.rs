@@ -4,6 +4,7 @@
 #[macro_use(print, println, eprintln)]
 extern crate anstream;
 
+mod after_move;
 mod after_restore;
 mod api_keys;
 mod console;
@@ -53,8 +54,10 @@ enum Command {
     Console(console::Command),
     /// Bring the database up to date, and publish the built-in templates
     Migrate(migrate::Command),
-    /// End every session, proof, link and waiting mail in a restored database
+    /// End every session, proof, link and waiting mail in a disk snapshot. The services notice other restores
     AfterRestore,
+    /// Keep everything in a database that was moved, as by pg_upgrade, while the services were stopped
+    AfterMove,
     /// Check the settings and everything that they name. Only --send-to sends mail
     Doctor(doctor::Command),
     /// Tell what became of the mail for an address or id, and what to do about it
@@ -65,7 +68,7 @@ enum Command {
     Switches(switches::Command),
     /// Remove a person from every table
     Erase { address: String },
-    /// Show and rotate the keys that protect stored data
+    /// Show, rotate and replace the keys that protect stored data
     #[command(subcommand)]
     Keys(keys::Command),
     /// Manage the keys that application backends call with
@@ -88,6 +91,7 @@ fn main() -> ExitCode {
             | Command::Console(_)
             | Command::Migrate(_)
             | Command::AfterRestore
+            | Command::AfterMove
             | Command::Keys(_)
     );
     if is_for_all && app.is_some() {
@@ -96,7 +100,13 @@ fn main() -> ExitCode {
     }
     let means_default = app.is_none()
         && !is_for_all
-        && !matches!(command, Command::Explain(_) | Command::Erase { .. } | Command::Doctor(_));
+        && !matches!(
+            command,
+            Command::Explain(_)
+                | Command::Erase { .. }
+                | Command::Doctor(_)
+                | Command::ApiKeys(api_keys::Command::Confirm)
+        );
     let operator = || {
         let operator = Operator { app: app.clone(), ..Operator::load(&settings)? };
         if means_default && operator.settings.apps.are_several() {
@@ -113,6 +123,7 @@ fn main() -> ExitCode {
         Command::Console(command) => command.run(&settings, operator),
         Command::Migrate(command) => command.run(&operator()?, migrate::Voice::Terminal),
         Command::AfterRestore => after_restore::run(&operator()?),
+        Command::AfterMove => after_move::run(&operator()?),
         Command::Doctor(command) => command.run(operator()),
         Command::Explain(command) => command.run(&operator()?),
         Command::Limits(command) => command.run(&operator()?),

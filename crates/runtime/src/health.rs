@@ -9,7 +9,7 @@ use actix_web::web::{self, Data};
 use actix_web::{App, HttpResponse, HttpServer};
 use anyhow::Context;
 use onceword_store::upgrade::{self, Upgrade};
-use onceword_store::{Connection, Database, StoreError, schema};
+use onceword_store::{Connection, Database, StoreError, last_seen, schema};
 use prometheus::{Registry, TextEncoder};
 
 use crate::Service;
@@ -129,6 +129,9 @@ async fn ready(service: Data<Service>) -> HttpResponse {
             None => HttpResponse::Ok().body("ok\n"),
         },
         Ok(Some(fault)) => not_ready(fault),
+        Err(error @ (StoreError::NotMigrated | StoreError::NotCleanedUp | StoreError::WrongSettings(_))) => {
+            not_ready(&error.to_string())
+        }
         Err(error) => {
             tracing::warn!(%error, "not ready");
             not_ready(match error {
@@ -142,8 +145,9 @@ async fn ready(service: Data<Service>) -> HttpResponse {
 fn schema_fault(conn: &mut Connection) -> Result<Option<&'static str>, StoreError> {
     onceword_store::ensure_writable(conn)?;
     if !schema::pending(conn)?.is_empty() {
-        return Ok(Some("the database lacks a migration; run `onceword migrate`"));
+        return Err(StoreError::NotMigrated);
     }
+    last_seen::ensure_unchanged(conn)?;
     Ok((upgrade::read(conn)? == Upgrade::Overtaken).then_some(upgrade::OVERTAKEN))
 }
 

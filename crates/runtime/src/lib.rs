@@ -1,5 +1,6 @@
 //! The life of a service's process: logs, telemetry, health and shutdown. It knows nothing about mail.
 
+mod database_watch;
 mod health;
 mod logs;
 mod otlp;
@@ -7,6 +8,7 @@ mod outage;
 mod run;
 mod telemetry;
 
+pub use database_watch::CleanUp;
 pub use health::{Need, Readiness};
 pub use outage::Outage;
 pub use run::{Service, run, run_with};

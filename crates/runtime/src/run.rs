@@ -12,7 +12,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::logs::Logs;
 use crate::telemetry::Telemetry;
-use crate::{Readiness, health};
+use crate::{CleanUp, Readiness, database_watch, health};
 use onceword_settings::{Settings, SettingsFile};
 
 #[derive(clap::Parser)]
@@ -30,6 +30,7 @@ pub struct Service {
     pub settings: Arc<Settings>,
     pub database: Database,
     pub readiness: Readiness,
+    pub clean_up: CleanUp,
     /// Cancelled on SIGTERM or SIGINT: finish what is in flight, and take nothing new.
     pub stopping: CancellationToken,
 }
@@ -72,8 +73,10 @@ pub fn run_with<Work: Future<Output = anyhow::Result<()>>>(
         settings.staging_notices().iter().for_each(|notice| tracing::warn!("{notice}"));
         let runtime = tokio::runtime::Runtime::new()?;
         let outcome = runtime.block_on(async {
+            let pool_options = PoolOptions::from_settings(&settings.database)?;
             let service = Service {
-                database: Database::new(PoolOptions::from_settings(&settings.database)?),
+                database: Database::new(pool_options.clone()),
+                clean_up: CleanUp::default(),
                 settings,
                 readiness: Readiness::default(),
                 stopping: CancellationToken::new(),
@@ -84,8 +87,8 @@ pub fn run_with<Work: Future<Output = anyhow::Result<()>>>(
                 return Ok(());
             }
             stop_on_signal(service.stopping.clone())?;
-            health::serve(operator_listen(&service.settings), service, telemetry.registry())?;
-            work.await.inspect(|()| tracing::info!("stopped"))
+            health::serve(operator_listen(&service.settings), service.clone(), telemetry.registry())?;
+            work_while_settings_fit(service, pool_options, work).await
         });
         runtime.shutdown_timeout(Duration::from_secs(1));
         telemetry.shut_down();
@@ -93,6 +96,23 @@ pub fn run_with<Work: Future<Output = anyhow::Result<()>>>(
     })();
     logs.finish(outcome.as_ref().err());
     exit(outcome.is_err().into())
+}
+
+/// Settings that do not fit the database end the work as a signal would, and are then the process's error.
+async fn work_while_settings_fit(
+    service: Service,
+    pool_options: PoolOptions,
+    work: impl Future<Output = anyhow::Result<()>>,
+) -> anyhow::Result<()> {
+    let (stopping, mut work) = (service.stopping.clone(), std::pin::pin!(work));
+    tokio::select! {
+        worked = &mut work => worked.inspect(|()| tracing::info!("stopped")),
+        misfit = database_watch::run(service, pool_options) => {
+            stopping.cancel();
+            _ = work.await;
+            Err(misfit.into())
+        }
+    }
 }
 
 /// Runs no exit handler. OpenSSL's frees what a pool thread that is still connecting uses, which would

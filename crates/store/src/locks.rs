@@ -2,12 +2,12 @@
 
 use std::time::Duration;
 
-use diesel::connection::{AnsiTransactionManager as Transactions, TransactionManager};
+use diesel::connection::{AnsiTransactionManager as Transactions, SimpleConnection, TransactionManager};
 
 use crate::{Connection, Result, StoreError};
 
 /// Like [`crate::transaction`], but a statement that waits longer than `wait` for a lock fails with
-/// [`StoreError::Locked`].
+/// [`StoreError::Locked`]. It does not begin in a database that waits for its clean-up after a restore.
 pub fn impatient_transaction<T, E: From<StoreError>>(
     conn: &mut Connection,
     wait: Duration,
@@ -49,6 +49,9 @@ pub fn probe(
 
 /// One round trip. The setting ends with the transaction, so it is safe behind a transaction pooler.
 fn begin(conn: &mut Connection, wait: Duration) -> Result<()> {
-    let statements = format!("BEGIN; SET LOCAL lock_timeout = {}", wait.as_millis());
-    Ok(Transactions::begin_transaction_sql(conn, &statements)?)
+    let statements =
+        format!("BEGIN; SET LOCAL lock_timeout = {}; SELECT onceword_refuse_if_changed()", wait.as_millis());
+    // Diesel takes a failure for a transaction that never began.
+    let begun = Transactions::begin_transaction_sql(conn, &statements).map_err(StoreError::from);
+    begun.inspect_err(|_| _ = conn.batch_execute("ROLLBACK"))
 }

@@ -1,23 +1,44 @@
-//! The statements of `onceword after-restore`.
+//! The statements that clean up after a restore or a failover.
 
 use diesel::dsl::max;
 use diesel::prelude::*;
 use onceword_contracts::Timestamp;
+use uuid::Uuid;
 
-use crate::retention::LINK_AFTERLIFE;
-use crate::tables::{messages, reset_links, signups};
+use crate::functions::onceword_now;
+use crate::reset_links::ResetLink;
+use crate::signups::Signup;
+use crate::tables::{messages, outbox, reset_links, signups, unchecked_restores};
 use crate::{Connection, Result};
 
-pub fn delete_reset_links(conn: &mut Connection) -> Result<usize> {
-    Ok(diesel::delete(reset_links::table).execute(conn)?)
+/// The signups whose code is in a mail that still waits.
+pub fn signups_with_waiting_mail(conn: &mut Connection) -> Result<Vec<Signup>> {
+    let waits = signups::message_id.eq_any(outbox::table.select(outbox::message_id.nullable()));
+    let pending = signups::table.filter(signups::code_digest.is_not_null());
+    Ok(pending.filter(waits).select(Signup::as_select()).order(signups::id).for_update().load(conn)?)
 }
 
-/// Cancels each signup whose session or proof could still be used. That includes one that has just expired,
-/// because the redeem of a proof can be replayed for as long as that of a link.
-pub fn cancel_signups(conn: &mut Connection) -> Result<usize> {
-    let cutoff = crate::now(conn)? - LINK_AFTERLIFE;
-    let is_usable = signups::session_expires_at.gt(cutoff).or(signups::proof_expires_at.gt(cutoff));
-    Ok(diesel::update(signups::table.filter(signups::cancelled.eq(false)).filter(is_usable))
+/// The unused links whose mail still waits.
+pub fn links_with_waiting_mail(conn: &mut Connection) -> Result<Vec<ResetLink>> {
+    let waits = reset_links::message_id.eq_any(outbox::table.select(outbox::message_id));
+    let unused = reset_links::table.filter(reset_links::redeemed.eq(false));
+    Ok(unused.filter(waits).select(ResetLink::as_select()).for_update().load(conn)?)
+}
+
+/// All but those in the messages `spared`.
+pub fn delete_reset_links(conn: &mut Connection, spared: &[Uuid]) -> Result<usize> {
+    Ok(diesel::delete(reset_links::table.filter(reset_links::message_id.ne_all(spared))).execute(conn)?)
+}
+
+/// Cancels each signup whose session or proof could still be used, unless its code is in one of the messages
+/// `spared`. Most are redeemed already, and need no write.
+pub fn cancel_signups(conn: &mut Connection, spared: &[Uuid]) -> Result<usize> {
+    let now = crate::now(conn)?;
+    let usable = signups::table
+        .filter(signups::cancelled.eq(false).and(signups::redeemed.eq(false)))
+        .filter(signups::session_expires_at.gt(now).or(signups::proof_expires_at.gt(now)))
+        .filter(signups::message_id.is_null().or(signups::message_id.ne_all(spared)));
+    Ok(diesel::update(usable)
         .set((
             signups::cancelled.eq(true),
             signups::code_digest.eq(None::<Vec<u8>>),
@@ -29,4 +50,21 @@ pub fn cancel_signups(conn: &mut Connection) -> Result<usize> {
 /// When the newest mail was asked for. The backup is no older than that.
 pub fn newest_request(conn: &mut Connection) -> Result<Option<Timestamp>> {
     Ok(messages::table.select(max(messages::created_at)).get_result(conn)?)
+}
+
+/// A key that was revoked after the backup works again, and only an operator knows which.
+pub fn ask_to_check_keys(conn: &mut Connection) -> Result<()> {
+    let row = unchecked_restores::noticed_at.eq(onceword_now());
+    diesel::insert_into(unchecked_restores::table).values(row).on_conflict_do_nothing().execute(conn)?;
+    Ok(())
+}
+
+/// The time of the last clean-up, unless an operator has checked the keys since.
+pub fn keys_unchecked_since(conn: &mut Connection) -> Result<Option<Timestamp>> {
+    Ok(unchecked_restores::table.select(max(unchecked_restores::noticed_at)).get_result(conn)?)
+}
+
+pub fn mark_keys_checked(conn: &mut Connection) -> Result<()> {
+    diesel::delete(unchecked_restores::table).execute(conn)?;
+    Ok(())
 }

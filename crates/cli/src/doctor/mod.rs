@@ -5,6 +5,8 @@ mod broker;
 mod events;
 mod guards;
 mod providers;
+mod proxies;
+mod restore;
 mod signing_records;
 mod storage;
 mod test_mail;
@@ -80,6 +82,9 @@ impl Command {
                     findings.add("applications", outcome);
                 }
                 guards::check(&operator.settings, &app, &mut findings);
+                if let Some(outcome) = proxies::check(&operator.settings, conn.as_mut()).transpose() {
+                    findings.add("proxies", outcome);
+                }
                 events::check(&operator.settings.apps, conn.as_mut(), &mut findings);
                 findings.add("broker", block_on(broker::check(&operator.settings)));
                 providers::check(&operator.settings, &app, conn, send_to.as_ref(), &mut findings);

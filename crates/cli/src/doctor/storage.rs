@@ -8,12 +8,12 @@ use onceword_domain::TemplateCache;
 use onceword_keys::IndexKey;
 use onceword_keys::KeyId;
 use onceword_store::upgrade::{self, Upgrade};
-use onceword_store::{Connection, outbox, schema, switches, templates};
+use onceword_store::{Connection, known_keys, outbox, privileges, schema, switches, templates};
 use onceword_templates::{BUILT_IN_VERSION, first_built_in};
 
-use super::{Findings, Outcome, Status, ok};
+use super::{Findings, Outcome, Status, ok, restore};
 use crate::keys::{RingName, describe_use};
-use crate::operator::{Operator, index_mismatch, prefix};
+use crate::operator::{Operator, prefix};
 
 /// A working relay takes a tenth of a second at most.
 const RELAY_PATIENCE: Duration = Duration::from_secs(30);
@@ -34,6 +34,10 @@ pub fn check(operator: &Operator, findings: &mut Findings) -> Option<Connection>
             None
         }
     };
+    findings.add("privileges", conn.as_mut().map_or_else(needs_database, strangers));
+    if let Some(outcome) = conn.as_mut().and_then(|conn| restore::check(conn).transpose()) {
+        findings.add("restore", outcome);
+    }
     for name in [RingName::Code, RingName::Payload] {
         findings.add(name.setting(), ring(operator, conn.as_mut(), name));
     }
@@ -60,6 +64,12 @@ fn schema(conn: &mut Connection) -> Outcome {
     ok("every migration is applied")
 }
 
+fn strangers(conn: &mut Connection) -> Outcome {
+    let roles = privileges::strangers(conn)?.join(", ");
+    ensure!(roles.is_empty(), "{roles} may do too much with Onceword's tables; run `onceword migrate`");
+    ok("only Onceword's own roles can write to its tables")
+}
+
 fn upgrade(operator: &Operator, conn: &mut Connection) -> Outcome {
     let waiting = operator.settings.needing_finished_upgrade().join(", ");
     match upgrade::read(conn)? {
@@ -79,7 +89,10 @@ fn ring(operator: &Operator, conn: Option<&mut Connection>, name: RingName) -> O
     let ring = name.load(&operator.settings.keys)?;
     let held = format!("{} is active, of {} in the ring", ring.active().id(), ring.keys().len());
     let Some(conn) = conn else { return ok(held) };
-    let lost = Vec::from_iter(name.uses(conn)?.iter().filter_map(|used| {
+    known_keys::check(conn, &name.held(&operator.settings.keys)?)?;
+    let (mut uses, known) = (name.uses(conn)?, known_keys::list(conn, name.setting())?);
+    uses.retain(|used| !known.iter().any(|key| key.id == used.key_id && key.is_retired));
+    let lost = Vec::from_iter(uses.iter().filter_map(|used| {
         let id = KeyId::of(&used.key_id).filter(|id| ring.get(*id).is_none())?;
         Some(format!("key {id} is not in the ring, but is {}", describe_use(used)))
     }));
@@ -88,11 +101,11 @@ fn ring(operator: &Operator, conn: Option<&mut Connection>, name: RingName) -> O
 }
 
 fn index(operator: &Operator, conn: Option<&mut Connection>) -> Outcome {
-    let index = IndexKey::from_settings(&operator.settings.keys)?;
-    match conn.map(|conn| index_mismatch(conn, &index)).transpose()?.flatten() {
-        Some(mismatch) => Ok((Status::Warning, mismatch)),
-        None => ok(format!("{} is active", index.0.id())),
-    }
+    let index = match conn {
+        Some(conn) => operator.index_key(conn)?,
+        None => IndexKey::from_settings(&operator.settings.keys)?,
+    };
+    ok(format!("{} is active", index.0.id()))
 }
 
 fn templates(conn: &mut Connection) -> Outcome {

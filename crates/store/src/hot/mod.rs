@@ -58,28 +58,41 @@ hot_statements! {
 
     /// A window that has ended, or holds no send, starts again at `$4`.
     ADD_SENDS = "
-        INSERT INTO quota_counters AS old (counter, subject, hour_sends, hour_ends_at, day_sends, day_ends_at)
-        SELECT counter, subject, sends, $4::timestamptz + interval '1 hour', sends, $4 + interval '24 hours'
-        FROM unnest($1::text[], $2::bytea[], $3::int[]) AS new (counter, subject, sends)
+        INSERT INTO quota_counters AS old (
+            counter, subject, hour_sends, hour_tagged, hour_ends_at, day_sends, day_tagged, day_ends_at)
+        SELECT counter, subject, sends, tagged, $4::timestamptz + interval '1 hour', sends, tagged,
+            $4 + interval '24 hours'
+        FROM unnest($1::text[], $2::bytea[], $3::int[], $5::int[]) AS new (counter, subject, sends, tagged)
         ON CONFLICT (subject, counter) DO UPDATE SET
+            hour_tagged = excluded.hour_tagged + CASE WHEN old.hour_ends_at > $4 THEN old.hour_tagged ELSE 0 END,
+            day_tagged = excluded.day_tagged + CASE WHEN old.day_ends_at > $4 THEN old.day_tagged ELSE 0 END,
             hour_sends = excluded.hour_sends + CASE WHEN old.hour_ends_at > $4 THEN old.hour_sends ELSE 0 END,
             day_sends = excluded.day_sends + CASE WHEN old.day_ends_at > $4 THEN old.day_sends ELSE 0 END,
             hour_ends_at = CASE WHEN old.hour_ends_at > $4 AND old.hour_sends > 0
                                 THEN old.hour_ends_at ELSE excluded.hour_ends_at END,
             day_ends_at = CASE WHEN old.day_ends_at > $4 AND old.day_sends > 0
                                THEN old.day_ends_at ELSE excluded.day_ends_at END
-        RETURNING counter, subject, hour_sends, hour_ends_at, day_sends, day_ends_at";
+        RETURNING counter, subject, hour_sends, hour_tagged, hour_ends_at, day_sends, day_tagged, day_ends_at";
 
     REFUND_SENDS = "
-        WITH refund AS (SELECT * FROM unnest($1::text[], $2::bytea[], $3::int[]) AS refund (counter, subject, sends)),
+        WITH refund AS (
+            SELECT * FROM unnest($1::text[], $2::bytea[], $3::int[], $4::int[]) AS refund (counter, subject, sends, tagged)
+        ),
         emptied AS (
             DELETE FROM quota_counters q USING refund
             WHERE q.subject = ANY(ARRAY[refund.subject]) AND q.counter = refund.counter
               AND q.hour_sends = sends AND q.day_sends = sends
         )
-        UPDATE quota_counters q SET hour_sends = hour_sends - sends, day_sends = day_sends - sends FROM refund
+        UPDATE quota_counters q SET
+            hour_sends = hour_sends - sends, hour_tagged = hour_tagged - tagged,
+            day_sends = day_sends - sends, day_tagged = day_tagged - tagged
+        FROM refund
         WHERE q.subject = ANY(ARRAY[refund.subject]) AND q.counter = refund.counter
           AND NOT (q.hour_sends = sends AND q.day_sends = sends)";
+
+    NOTE_TAGGED_ADDRESSES = "
+        INSERT INTO tagged_addresses SELECT *, onceword_now() FROM unnest($1::bytea[], $2::bytea[])
+        ON CONFLICT (recipient_hash) DO UPDATE SET used_at = excluded.used_at";
 
     INSERT_SIGNUPS = "
         INSERT INTO signups (
@@ -120,25 +133,27 @@ hot_statements! {
 
     REDEEM_RESET_LINK = "UPDATE reset_links SET redeemed = true WHERE user_hash = $1";
 
+    /// A mail that must wait for its turn, `$21`, counts as waiting only from then on.
     ENQUEUE_MESSAGES = "
         WITH stored AS (
             INSERT INTO messages (
                 id, kind, signup_id, command_id, code_label, schema_version, policy_version, template_version,
                 sender_domain, recipient_hash, is_resend, trace_id, created_at, expires_at, payload, app,
-                correlation_id, has_events)
+                correlation_id, has_events, due_at)
             SELECT * FROM unnest(
                 $1::uuid[], $2::text[], $3::uuid[], $4::text[], $5::text[], $6::text[], $7::text[],
                 $8::text[], $9::text[], $10::bytea[], $11::bool[], $12::text[], $13::timestamptz[],
-                $14::timestamptz[], $15::bytea[], $18::text[], $19::text[], $20::bool[]
+                $14::timestamptz[], $15::bytea[], $18::text[], $19::text[], $20::bool[], $21::timestamptz[]
             )
         )
         INSERT INTO outbox (message_id, queue, traceparent, created_at, due_at, app)
-        SELECT * FROM unnest($1, $16::text[], $17::text[], $13, $13, $18)";
+        SELECT id, queue, traceparent, coalesce(turn, created_at), coalesce(turn, created_at), app
+        FROM unnest($1, $16::text[], $17::text[], $13, $21, $18) AS new (id, queue, traceparent, created_at, turn, app)";
 
     /// Changes each message that is still at the revision that was read, with its audit trail, its outbox row and
-    /// the event that announces a final state.
+    /// the event that announces a final state. No claim is saved, and so no mail sent, from a restored backup.
     SAVE_TRANSITIONS = "
-        WITH clock AS MATERIALIZED (SELECT onceword_now() AS now),
+        WITH clock AS MATERIALIZED (SELECT onceword_now() AS now FROM onceword_refuse_if_changed()),
         changed AS (
             UPDATE messages m SET
                 revision = c.revision + 1, state = c.state, reason = c.reason, due_at = c.due_at,
@@ -159,7 +174,8 @@ hot_statements! {
                 has_failed_over, is_in_line, is_new_final_state
             )
             WHERE m.id = ANY(ARRAY[c.id]) AND m.revision = ANY(ARRAY[c.revision])
-            RETURNING c.*, m.has_events, m.app, m.kind, m.signup_id, m.command_id, m.correlation_id
+            RETURNING c.*, m.has_events, m.app, m.kind, m.signup_id, m.command_id, m.correlation_id,
+                m.recipient_hash
         ),
         logged AS (
             INSERT INTO message_events (
@@ -170,8 +186,8 @@ hot_statements! {
             FROM changed, clock WHERE has_event
         ),
         announced AS (
-            INSERT INTO new_events (app, at, name, subject_id, data)
-            SELECT app, now, 'message.' || state, id, jsonb_build_object(
+            INSERT INTO new_events (app, at, name, subject_id, recipient_hash, data)
+            SELECT app, now, 'message.' || state, id, recipient_hash, jsonb_build_object(
                 'app', app, 'message_id', id, 'signup_id', signup_id, 'kind', kind, 'reason', reason,
                 'command_id', regexp_replace(command_id, '^.*\\t', ''), 'correlation_id', correlation_id)
             FROM changed, clock WHERE has_events AND is_new_final_state
@@ -242,8 +258,8 @@ hot_statements! {
             RETURNING *
         ),
         placed AS (
-            INSERT INTO events (app, position, placed_at, at, name, subject_id, data, post_due_at)
-            SELECT app, $2::bigint + row_number() OVER (ORDER BY id), now, at, name, subject_id, data,
+            INSERT INTO events (app, position, placed_at, at, name, subject_id, recipient_hash, data, post_due_at)
+            SELECT app, $2::bigint + row_number() OVER (ORDER BY id), now, at, name, subject_id, recipient_hash, data,
                 CASE WHEN $3::bool THEN now END
             FROM moved, clock
         )

@@ -92,6 +92,13 @@ pub fn withdraw_in_unknown_state(conn: &mut Connection, id: Uuid, reason: Reason
     Ok(())
 }
 
+/// Gives a locked, open message new content. The new revision voids a claim that was planned on the old.
+pub fn reseal(conn: &mut Connection, id: Uuid, payload: &[u8]) -> Result<()> {
+    let new = (messages::payload.eq(payload), messages::revision.eq(messages::revision + 1));
+    diesel::update(messages::table.find(id)).set(new).execute(conn)?;
+    Ok(())
+}
+
 impl Transition {
     fn attempt(&self) -> Option<&AttemptResult> {
         self.event.as_ref()?.attempt.as_ref()

@@ -20,6 +20,7 @@ mod one_process;
 mod operations;
 mod released;
 mod reset;
+mod restores;
 mod signup;
 mod staging;
 mod store;

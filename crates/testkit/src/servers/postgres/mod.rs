@@ -1,3 +1,5 @@
+mod copies;
+
 use std::fs;
 use std::net::SocketAddr;
 use std::os::unix::fs::{PermissionsExt, chown};
@@ -82,27 +84,6 @@ impl Postgres {
             postgres.administer(format!("CREATE ROLE {name} LOGIN PASSWORD '{password}'")).await?;
         }
         Ok(postgres)
-    }
-
-    /// A real standby, which follows this server and is read-only until it is promoted.
-    pub async fn start_standby(&self) -> Result<Self> {
-        let standby =
-            Self::new(self.durability, self.password.clone(), self.log.with_file_name("standby.log"))?;
-        let mut command = standby.command("pg_basebackup");
-        command.args([
-            "--pgdata=data",
-            "--write-recovery-conf",
-            "--checkpoint=fast",
-            "--no-sync",
-            "--dbname",
-        ]);
-        command.arg(self.url(Role::Superuser, self.address(), "postgres"));
-        Process::spawn(command, &standby.log)?.finish().await?;
-        standby.start().await.map(|()| standby)
-    }
-
-    pub async fn promote(&self) -> Result<()> {
-        self.administer("SELECT pg_promote()".into()).await
     }
 
     fn new(durability: Durability, password: String, log: PathBuf) -> Result<Self> {
