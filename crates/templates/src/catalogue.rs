@@ -134,6 +134,13 @@ impl Catalogues {
         [plural, "other"].into_iter().find_map(|key| self.find(key, |table| table == Table::Duration(unit)))
     }
 
+    /// Every wording of a duration in the version's own files.
+    pub fn own_durations(&self) -> impl Iterator<Item = &Sentence> {
+        let own = self.0.iter().filter(|layer| matches!(layer, Layer::Own(_)));
+        let entries = own.flat_map(|layer| &layer.catalogue().0);
+        entries.filter(|entry| matches!(entry.table, Table::Duration(_))).map(|entry| &entry.sentence)
+    }
+
     fn find(&self, key: &str, fits: impl Fn(Table) -> bool) -> Option<&Sentence> {
         let found = self.0.iter().find_map(|layer| {
             layer

@@ -9,10 +9,10 @@ use crate::conditional;
 /// Elements whose content is not shown.
 const UNSEEN: [&str; 3] = ["script", "style", "title"];
 /// Elements that end a paragraph.
-const BLOCKS: [&str; 14] =
+pub(crate) const BLOCKS: [&str; 14] =
     ["blockquote", "div", "h1", "h2", "h3", "h4", "h5", "h6", "hr", "li", "p", "pre", "td", "th"];
 /// Elements whose `href` is followed on a click. The last is how Outlook's buttons are drawn.
-const CLICKED: [&str; 3] = ["a", "area", "v:roundrect"];
+pub(crate) const CLICKED: [&str; 3] = ["a", "area", "v:roundrect"];
 
 #[derive(Default)]
 pub(crate) struct Page {

@@ -30,7 +30,7 @@ mod variations;
 mod wording;
 
 pub use built_in::{BUILT_IN_VERSION, NEWEST_BUILT_IN, all_built_in, built_in, first_built_in};
-pub use check::check;
+pub use check::{check, leaks};
 pub use compare::{Aspect, Comparison, Difference, Reading, compare};
 pub use editing::{SentenceText, check_draft};
 pub use eml::EmlError;

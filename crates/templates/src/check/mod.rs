@@ -1,12 +1,14 @@
 //! What a version must pass before it is published. It needs nothing but the files.
 
 mod css;
+mod leaks;
 mod plurals;
 mod sentences;
 mod trial;
 
 use onceword_contracts::{MailForm, MailModel};
 
+pub use self::leaks::leaks;
 use self::trial::Trial;
 use crate::engine::Detail;
 use crate::locale::Locale;
@@ -21,7 +23,7 @@ const MAX_FAULTS: usize = 20;
 /// A sentence puts markup around the first, and nobody is greeted by the second.
 const UNUSUAL_NAMES: [&str; 2] = ["דנה", "name.example"];
 
-/// Compiles a version and tries every locale on synthetic data.
+/// Compiles a version, follows its secret through every branch, and tries every locale on synthetic data.
 pub fn check(source: &TemplateSource) -> Result<Template, Faults> {
     check_in(source, None)
 }
@@ -31,8 +33,10 @@ pub(crate) fn check_in(source: &TemplateSource, only: Option<&str>) -> Result<Te
     // First, because the compiler would blame the end of the file.
     Faults::refuse_any(css::taken_for_comments(&source.files))?;
     let template = Template::compile(source)?;
-    let mut faults = [sentences::unused(source), sentences::mistaken(source)].concat();
-    for locale in template.locales.iter().filter(|locale| only.is_none_or(|tag| tag == locale.tag)) {
+    let locales = Vec::from_iter(template.locales.iter().filter(|it| only.is_none_or(|tag| tag == it.tag)));
+    let leaks = leaks::in_locales(source, &template, &locales);
+    let mut faults = [sentences::unused(source), sentences::mistaken(source), leaks].concat();
+    for locale in locales {
         for fault in try_locale(&template, locale) {
             if faults.len() < MAX_FAULTS && !faults.contains(&fault) {
                 faults.push(fault);

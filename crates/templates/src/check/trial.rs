@@ -1,23 +1,18 @@
 //! Inspects the mail that one model gives.
 
-use std::collections::HashSet;
 use std::ops::Range;
 use std::sync::Arc;
 
 use minijinja::{OutputSpanKind, Value};
-use onceword_contracts::{MailContent, MailForm, MailModel, RenderedMail};
+use onceword_contracts::{MailForm, MailModel, RenderedMail};
 
-use super::MAX_FAULTS;
 use crate::context::{Part, Values};
 use crate::engine::Detail;
-use crate::html::{Attribute, Page, links_in_text};
+use crate::html::{Attribute, Page};
 use crate::locale::Locale;
-use crate::sample::{self, SAMPLE_TOKEN};
 use crate::variations::{ATTRIBUTE_PROBE, MARKUP_PROBE};
 use crate::{Fault, Template, context};
 
-/// One model's mail, beside a twin that has another secret. Whatever differs between them carries the secret,
-/// however the template disguised it.
 pub(super) struct Trial<'a> {
     template: &'a Template,
     locale: &'a Locale,
@@ -26,15 +21,10 @@ pub(super) struct Trial<'a> {
     mail: RenderedMail,
     /// With what only some clients read.
     page: Page,
-    twin: RenderedMail,
 }
 
 impl<'a> Trial<'a> {
     pub fn render(template: &'a Template, model: &'a MailModel) -> Result<Self, Fault> {
-        let secret = context::secret(model).map_or("", |(_, secret)| secret);
-        let content =
-            sample::content(template.kind(), 86_354_210, &secret.replace(SAMPLE_TOKEN, "OTHER_SECRET"));
-        let twin = MailModel { content, ..model.clone() };
         let mail = template.render_parts(model, Detail::Shown)?;
         Ok(Self {
             template,
@@ -43,12 +33,11 @@ impl<'a> Trial<'a> {
             values: template.values(model, Detail::Shown)?,
             page: Page::read_all(mail.html.expose()),
             mail,
-            twin: template.render_parts(&twin, Detail::Shown)?,
         })
     }
 
     pub fn faults(&self) -> Vec<Fault> {
-        [self.omissions(), self.leaks(), self.markup()].concat()
+        [self.omissions(), self.markup()].concat()
     }
 
     fn omissions(&self) -> Vec<Fault> {
@@ -93,53 +82,20 @@ impl<'a> Trial<'a> {
         omitted
     }
 
-    fn leaks(&self) -> Vec<Fault> {
-        let Some((name, secret)) = context::secret(self.model) else { return Vec::new() };
-        let in_link = match self.model.content {
-            MailContent::PasswordReset { .. } => {
-                "the link must be `reset_url` alone, with nothing added or changed"
-            }
-            _ => "`code` is a secret: it must not be part of a link",
-        };
-        let mut faults = Vec::new();
-
-        let text = self.mail.text.expose();
-        let harmless: HashSet<&str> = links_in_text(self.twin.text.expose()).chain([secret]).collect();
-        if let Some(link) = links_in_text(text).find(|link| !harmless.contains(link)) {
-            let start = link.as_ptr().addr() - text.as_ptr().addr();
-            faults.push(self.fault_at(&self.locale.text, start..start + link.len(), in_link));
-        }
-
-        let twin = Page::read_all(self.twin.html.expose());
-        let harmless: HashSet<&str> =
-            twin.attributes.iter().map(|attribute| attribute.value.as_str()).collect();
-        let leaks = self.page.attributes.iter().filter(|attribute| {
-            let is_the_link = attribute.is_link && attribute.value.trim() == secret;
-            !(is_the_link || is_only_read_out(attribute) || harmless.contains(attribute.value.as_str()))
-        });
-        for leak in leaks.take(MAX_FAULTS) {
-            let in_url =
-                format!("`{name}` is a secret: in `{:.40}` it would go to an image's host", leak.name);
-            let message = if leak.is_link { in_link } else { &in_url };
-            faults.push(self.fault_at(&self.locale.html, leak.bytes.clone(), message));
-        }
-        faults
-    }
-
     fn markup(&self) -> Vec<Fault> {
         let fault = if let Some(start) = self.mail.html.expose().find(MARKUP_PROBE) {
             let message = "a value is not escaped, so it could add markup; remove `safe` or `autoescape`";
-            Some(self.fault_at(&self.locale.html, start..start + MARKUP_PROBE.len(), message))
+            Some(self.fault_at(start..start + MARKUP_PROBE.len(), message))
         } else if let Some(sentence) =
             self.page.attributes.iter().find(|it| self.holds_a_sentences_markup(it))
         {
             let message = "a sentence with a placeholder may hold markup, so it cannot be in an attribute";
-            Some(self.fault_at(&self.locale.html, sentence.bytes.clone(), message))
+            Some(self.fault_at(sentence.bytes.clone(), message))
         } else {
             let added = self.page.attributes.iter().find(|attribute| attribute.name == ATTRIBUTE_PROBE);
             let message =
                 "a value in an attribute needs quotes around it; if a minifier removes them, turn that off";
-            added.map(|added| self.fault_at(&self.locale.html, added.bytes.clone(), message))
+            added.map(|added| self.fault_at(added.bytes.clone(), message))
         };
         fault.into_iter().collect()
     }
@@ -149,9 +105,10 @@ impl<'a> Trial<'a> {
             && ["<b>", "<b dir=", "<span dir="].iter().any(|tag| attribute.value.contains(tag))
     }
 
-    /// At the expression that wrote these bytes of a body, which may be in a layout or an included file.
-    fn fault_at(&self, body: &str, bytes: Range<usize>, message: &str) -> Fault {
-        let values = self.values.for_part(if body == self.locale.html { Part::Html } else { Part::Text });
+    /// At the expression that wrote these bytes of the HTML, which may be in a layout or an included file.
+    fn fault_at(&self, bytes: Range<usize>, message: &str) -> Fault {
+        let body = self.locale.html.as_str();
+        let values = self.values.for_part(Part::Html);
         let rendered = self.template.engine.get_template(body).and_then(|t| t.render_with_spans(values));
         let spans = rendered.map(|(_, spans)| spans).unwrap_or_default();
         let writer = spans.iter().rfind(|span| {
@@ -166,9 +123,4 @@ impl<'a> Trial<'a> {
             message: message.to_owned(),
         }
     }
-}
-
-/// Any other attribute is taken to be one that a client may fetch.
-fn is_only_read_out(attribute: &Attribute) -> bool {
-    ["alt", "aria-label", "title"].contains(&attribute.name.as_str())
 }

@@ -7,6 +7,7 @@ mod expiry_wording;
 mod first_release;
 mod folder;
 mod languages;
+mod leaks;
 mod locales;
 mod newest;
 mod render;
