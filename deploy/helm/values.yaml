@@ -9,8 +9,10 @@ image:
 
 # Onceword's settings file, as YAML. It becomes a ConfigMap, so name each secret by its file.
 # More applications go under settings.apps.NAME; see docs/applications.md.
+# With signup.allow_anonymous, also set api.trusted_proxies to the addresses of your ingress's pods.
 settings:
   database:
+    # The server needs TLS and a trusted certificate, unless this URL sets sslrootcert or sslmode.
     url: { file: /run/onceword/database-url }
   broker:
     url: { file: /run/onceword/broker-url }

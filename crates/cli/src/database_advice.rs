@@ -10,8 +10,14 @@ const LOGIN_ADVICE: [(&[&str], &str); 6] = [
     (&["password", "FATAL:  role"], "check the user and password in database.url"),
     (&["FATAL:  database", "permission denied for database"], "check the database's name in database.url"),
     (&["pg_hba.conf"], "check the user and sslmode in database.url, or the server's pg_hba.conf"),
-    (&["certificate", "SSL error"], "check sslrootcert and the host in database.url"),
-    (&["does not support SSL"], "check sslmode in database.url"),
+    (
+        &["certificate", "SSL error"],
+        "check the host in database.url, or name the server's CA there with sslrootcert=FILE",
+    ),
+    (
+        &["does not support SSL"],
+        "turn TLS on at the server or, on a private network, add sslmode=disable to database.url",
+    ),
     (&["could not translate host name"], "check the host in database.url"),
 ];
 

@@ -1,7 +1,7 @@
 //! Publishing a template version and rolling it out, for the command and the console alike.
 
 use onceword_contracts::{AppName, MailKind};
-use onceword_store::rollouts::{self, RollOutOutcome};
+use onceword_store::rollouts;
 use onceword_store::templates::{self, Publication};
 use onceword_store::upgrade::{self, Upgrade};
 use onceword_store::{Connection, Result};
@@ -31,15 +31,34 @@ pub fn publish(
     templates::publish(conn, app, *kind, version, &source.digest(), files).map(PublishOutcome::Done)
 }
 
+#[must_use]
+pub enum RollOutOutcome {
+    RolledOut,
+    NotPublished,
+    /// It passed an older `check`. The text says where the secret goes.
+    Leaks(String),
+}
+
 pub fn roll_out(
     conn: &mut Connection,
     app: &AppName,
-    kind: MailKind,
-    version: &str,
+    source: &TemplateSource,
     percent: u8,
 ) -> Result<RollOutOutcome> {
-    built_in_templates::reserve(conn, app, kind, version)?;
-    rollouts::roll_out(conn, app, kind, version, percent)
+    if let Some(leak) = leak(source).filter(|_| percent > 0) {
+        return Ok(RollOutOutcome::Leaks(leak));
+    }
+    built_in_templates::reserve(conn, app, source.kind, &source.version)?;
+    Ok(match rollouts::roll_out(conn, app, source.kind, &source.version, percent)? {
+        rollouts::RollOutOutcome::RolledOut => RollOutOutcome::RolledOut,
+        rollouts::RollOutOutcome::NotPublished => RollOutOutcome::NotPublished,
+    })
+}
+
+/// Names the version and the first place where its code or link could reach another host.
+pub fn leak(source: &TemplateSource) -> Option<String> {
+    let first = onceword_templates::leaks(source).into_iter().next()?;
+    Some(format!("{} {} could leak its secret ({first})", source.kind, source.version))
 }
 
 /// The versions that anyone gets, each with its percentage of recipients.

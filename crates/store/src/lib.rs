@@ -55,6 +55,7 @@ pub use batcher::Batcher;
 pub use database::{Connection, Database, PoolOptions, transaction};
 pub use error::{Result, StoreError};
 pub use hosts::{connect, ensure_writable};
+pub use tables::NAMES as TABLE_NAMES;
 pub use watchdog::silent_connections;
 
 /// How long the api may go on using API keys, switches and rollouts that it has read.

@@ -1,5 +1,5 @@
 //! `POST /v1/password-reset/completions` and `POST /v1/email-change/completions`. Each revokes the user's link,
-//! whatever becomes of its notice.
+//! even if the request is refused: the password or address has changed all the same.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -15,7 +15,7 @@ use onceword_store::quotas::Counter;
 use onceword_store::{Connection, reset_links};
 use uuid::Uuid;
 
-use super::{limits, policy};
+use super::{limits, policy, tokens};
 use crate::app::App;
 use crate::audit::{self, Asked};
 use crate::compose::Draft;
@@ -55,12 +55,6 @@ struct Completion {
     traceparent: Option<String>,
 }
 
-/// Both are committed, because both have revoked the link.
-enum CompletionOutcome {
-    Accepted(Answer<CompletionAccepted>),
-    NoticeRefused(Box<Problem>),
-}
-
 pub async fn complete(call: Call) -> Result<HttpResponse> {
     run(&call, MailKind::PasswordChanged, |_| {
         let (counter, notice) = (Counter::Notice, MailContent::PasswordChanged);
@@ -92,19 +86,29 @@ async fn run(
     let backend = call.backend().await?;
     let answer = async {
         backend.require(Scope::Reset)?;
-        let completion = validate(call, &backend, read(&backend.app)?)?;
-        let _turn = backend.app.contention.turn(completion.name, &completion.user_hash).await?;
-        let outcome = backend.app.transaction(completion.name, move |app, conn| completion.run(app, conn));
-        let answer = match outcome.await? {
-            CompletionOutcome::Accepted(answer) => answer,
-            CompletionOutcome::NoticeRefused(problem) => return Err(problem.into()),
-        };
-        if !answer.is_replay && answer.body.message_id.is_some() {
-            backend.app.queued(kind);
+        let answer = revoke_and_notify(call, &backend, kind, read(&backend.app)).await;
+        if let (Err(Failure::Refused(_)), Some(user_id)) = (&answer, call.lenient_json()["user_id"].as_str())
+        {
+            tokens::revoke_link_of(&backend.app, &Secret::new(user_id)).await?;
         }
-        Ok(answer.respond(StatusCode::ACCEPTED))
+        answer
     };
     audit::record(call, &backend, Asked::Mail(kind), answer.await).await
+}
+
+async fn revoke_and_notify(
+    call: &Call,
+    backend: &Backend,
+    kind: MailKind,
+    change: Result<Change, Box<Problem>>,
+) -> Result<HttpResponse> {
+    let completion = validate(call, backend, change?)?;
+    let _turn = backend.app.contention.turn(completion.name, &completion.user_hash).await?;
+    let answer = backend.app.transaction(completion.name, move |app, conn| completion.run(app, conn)).await?;
+    if !answer.is_replay && answer.body.message_id.is_some() {
+        backend.app.queued(kind);
+    }
+    Ok(answer.respond(StatusCode::ACCEPTED))
 }
 
 fn validate(call: &Call, backend: &Backend, change: Change) -> Result<Completion, Box<Problem>> {
@@ -136,27 +140,19 @@ fn validate(call: &Call, backend: &Backend, change: Change) -> Result<Completion
 }
 
 impl Completion {
-    fn run(&self, app: &App, conn: &mut Connection) -> Result<CompletionOutcome> {
+    fn run(&self, app: &App, conn: &mut Connection) -> Result<Answer<CompletionAccepted>> {
         let accepted = |message_id| CompletionAccepted { status: Queued::Queued, message_id };
         let now = match self.key.claim(conn)? {
-            KeyUse::Repeat(earlier) => {
-                return Ok(CompletionOutcome::Accepted(Answer::replay(accepted(earlier.outcome()?))));
-            }
+            KeyUse::Repeat(earlier) => return Ok(Answer::replay(accepted(earlier.outcome()?))),
             KeyUse::First { now } => now,
         };
         let revoked = reset_links::remove(conn, &self.user_hash)?;
-        let outcome = match self.notice(app, conn, now) {
-            Ok(notice) => CompletionOutcome::Accepted(Answer::new(accepted(self.queue(app, conn, notice)?))),
-            Err(Failure::Refused(problem)) => {
-                self.key.release(conn)?;
-                CompletionOutcome::NoticeRefused(problem)
-            }
-            Err(failure) => return Err(failure),
-        };
+        let notice = self.notice(app, conn, now)?;
+        let message_id = self.queue(app, conn, notice)?;
         if let Some(link) = revoked {
             app.withdraw(conn, link.message_id, Reason::Revoked)?;
         }
-        Ok(outcome)
+        Ok(Answer::new(accepted(message_id)))
     }
 
     /// Gives the notice's id, or `None` if the address's quota keeps it from being sent.

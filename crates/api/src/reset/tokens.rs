@@ -1,5 +1,7 @@
 //! Inspects, redeems and revokes the links that Onceword issued.
 
+use std::sync::Arc;
+
 use actix_web::HttpResponse;
 use actix_web::http::StatusCode;
 use onceword_contracts::reset::{LinkInspected, LinkRedeemed, RevokeRequest, TokenRequest};
@@ -71,7 +73,11 @@ pub async fn revoke(call: Call) -> Result<HttpResponse> {
     let app = call.backend_app(Scope::Reset).await?;
     let RevokeRequest { user_id } = call.json()?;
     fields::user_id(&user_id)?;
-    let user_hash = app.index.user(&user_id);
+    revoke_link_of(&app, &user_id).await.map(|()| HttpResponse::NoContent().finish())
+}
+
+pub async fn revoke_link_of(app: &Arc<App>, user_id: &Secret) -> Result<()> {
+    let user_hash = app.index.user(user_id);
     let _turn = app.contention.turn("revoke reset link", &user_hash).await?;
     let revoked = app.transaction("revoke reset link", move |app, conn| {
         if let Some(link) = reset_links::remove(conn, &user_hash)? {
@@ -79,7 +85,7 @@ pub async fn revoke(call: Call) -> Result<HttpResponse> {
         }
         Ok(())
     });
-    revoked.await.map(|()| HttpResponse::NoContent().finish())
+    revoked.await
 }
 
 fn user_id(app: &App, link: &ResetLink) -> Result<Secret> {

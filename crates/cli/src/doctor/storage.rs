@@ -4,9 +4,10 @@ use std::time::Duration;
 
 use anyhow::{Context, anyhow, bail, ensure};
 use onceword_contracts::{AppName, MailKind, Queue};
-use onceword_domain::TemplateCache;
+use onceword_domain::{TemplateCache, built_in_templates, publishing};
 use onceword_keys::IndexKey;
 use onceword_keys::KeyId;
+use onceword_store::templates::PublishedVersion;
 use onceword_store::upgrade::{self, Upgrade};
 use onceword_store::{Connection, known_keys, outbox, privileges, schema, switches, templates};
 use onceword_templates::{BUILT_IN_VERSION, first_built_in};
@@ -123,7 +124,26 @@ fn templates(conn: &mut Connection) -> Outcome {
             cache.cached(&AppName::default(), kind, version).with_context(missing)??;
         }
     }
-    ok(format!("all {} published versions compile", published.len()))
+    leaks(conn, &published)?
+        .map_or_else(|| ok(format!("all {} published versions compile", published.len())), Ok)
+}
+
+/// A version can never be deleted, so one that is in no rollout is only a warning.
+fn leaks(conn: &mut Connection, published: &[PublishedVersion]) -> anyhow::Result<Option<(Status, String)>> {
+    let (mut status, mut found) = (Status::Warning, Vec::new());
+    for PublishedVersion { app, kind, version, .. } in published {
+        let source = built_in_templates::find(conn, app, *kind, version)?;
+        let Some(leak) = source.as_ref().and_then(publishing::leak) else { continue };
+        let is_rolled_out = publishing::shares(conn, app, *kind)?.iter().any(|(name, _)| name == version);
+        let remedy = if is_rolled_out {
+            status = Status::Failed;
+            "is rolled out: publish a mended version, and roll that out"
+        } else {
+            "is in no rollout: let no reset command name it"
+        };
+        found.push(format!("{}{leak}, and {remedy}.", prefix(app)));
+    }
+    Ok((!found.is_empty()).then(|| (status, found.join(" "))))
 }
 
 fn switches(conn: &mut Connection) -> Outcome {

@@ -3,8 +3,8 @@
 use anyhow::{Result, bail, ensure};
 use onceword_contracts::{AppName, MailForm, MailKind};
 use onceword_domain::built_in_templates::{self, starting_version};
-use onceword_domain::publishing::{self, parse_percent, shares};
-use onceword_store::rollouts::{RollBackOutcome, RollOutOutcome};
+use onceword_domain::publishing::{self, RollOutOutcome, parse_percent, shares};
+use onceword_store::rollouts::RollBackOutcome;
 use onceword_store::{Connection, rollouts};
 use onceword_templates::Template;
 
@@ -29,7 +29,8 @@ impl RollOut {
     pub fn run(self, operator: &Operator) -> Result<()> {
         let Self { kind, version, percent, callers_are_ready } = self;
         let (app, conn) = &mut operator.connect_for_app()?;
-        let new = Template::compile(&versions::published(conn, app, kind, &version)?)?;
+        let source = versions::published(conn, app, kind, &version)?;
+        let new = Template::compile(&source)?;
         let changes =
             if callers_are_ready { Vec::new() } else { publishing::changes_for_callers(conn, app, &new)? };
         for change in changes {
@@ -43,9 +44,11 @@ impl RollOut {
                 MailForm::Notice => {}
             }
         }
-        let outcome = publishing::roll_out(conn, app, kind, &version, percent)?;
-        ensure!(outcome == RollOutOutcome::RolledOut, "{kind} has no published version {version}");
-        take_effect(conn, app, kind)
+        match publishing::roll_out(conn, app, &source, percent)? {
+            RollOutOutcome::RolledOut => take_effect(conn, app, kind),
+            RollOutOutcome::NotPublished => bail!("{kind} has no published version {version}"),
+            RollOutOutcome::Leaks(leak) => bail!("{leak}; mend it in a new version"),
+        }
     }
 }
 

@@ -2,11 +2,12 @@
 
 use actix_web::HttpResponse;
 use onceword_contracts::{MailForm, MailKind};
+use onceword_domain::Sample;
 use onceword_domain::built_in_templates::{self, starting_version};
-use onceword_domain::{Sample, publishing};
+use onceword_domain::publishing::{self, RollOutOutcome};
 use onceword_settings::ConsoleRole::Editor;
 use onceword_store::console::{drafts, log};
-use onceword_store::rollouts::{self, RollBackOutcome, RollOutOutcome};
+use onceword_store::rollouts::{self, RollBackOutcome};
 use onceword_store::{CONTROLS_MAX_AGE, Connection};
 use onceword_templates::Template;
 use serde_json::json;
@@ -84,11 +85,12 @@ pub async fn roll_out(visit: Visit) -> Result<HttpResponse> {
                 "Requests could be refused: {changes}. Confirm that the application is ready."
             )));
         }
-        let (app, source) = (&document.app.name, &document.source);
-        if publishing::roll_out(conn, app, source.kind, &source.version, percent)?
-            == RollOutOutcome::NotPublished
-        {
-            return Err(Trouble::NotFound);
+        match publishing::roll_out(conn, &document.app.name, &document.source, percent)? {
+            RollOutOutcome::RolledOut => {}
+            RollOutOutcome::NotPublished => return Err(Trouble::NotFound),
+            RollOutOutcome::Leaks(leak) => {
+                return Err(Trouble::Conflict(format!("{leak}. Copy it to a draft, and mend that.")));
+            }
         }
         log::append(conn, &document.deed(visit, "rolled out", &format!(" to {percent}%")))?;
         Ok(document.path())

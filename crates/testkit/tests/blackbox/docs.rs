@@ -83,7 +83,7 @@ fn anchors(page: &Path) -> BTreeSet<String> {
 #[test]
 fn every_link_leads_to_a_file_and_a_heading() {
     let mut broken = Vec::new();
-    for name in pages().into_iter().chain(["README.md".to_owned()]) {
+    for name in pages().into_iter().chain(["README.md".to_owned(), "CHANGELOG.md".to_owned()]) {
         let page = project_file(&name);
         for (file, fragment) in links(&page) {
             let target = if file.is_empty() { page.clone() } else { page.with_file_name(&file) };

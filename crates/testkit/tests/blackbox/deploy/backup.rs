@@ -111,11 +111,11 @@ async fn a_backup_restored_by_the_guide_brings_no_secret_and_no_mail_back() -> R
     site.follow("If you began with `make-secrets`").await?;
     site.follow("Load the dump").await?;
     assert_eq!(site.query("SELECT count(*) FROM reset_links WHERE NOT redeemed").await?, "1");
-    let report = site.follow("After any restore").await?;
+    let report = site.follow("After a disk snapshot").await?;
     for words in ["proofs: 4", "links ended: 1", "not be sent: 1", "sent again: 1", "  leaked  "] {
         assert!(report.contains(words), "no {words:?} in:\n{report}");
     }
-    let again = site.follow("After any restore").await?;
+    let again = site.follow("After a disk snapshot").await?;
     assert_eq!(again.lines().filter(|line| line.ends_with(": 0")).count(), 4, "{again}");
     stack.cli(&["api-keys", "revoke", "leaked"]).await?.success()?;
 

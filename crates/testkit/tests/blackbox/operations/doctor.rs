@@ -40,7 +40,7 @@ async fn doctor_passes_a_healthy_deployment_and_names_each_fault() -> Result<()>
     let healthy = doctor(stack, &[], &[]).await?;
     assert_eq!(
         with_status(&healthy, "ok").join(", "),
-        "broker, database, keys.code, keys.index, keys.payload, outbox, providers.mailpit, schema, \
+        "broker, database, keys.code, keys.index, keys.payload, outbox, privileges, providers.mailpit, schema, \
          sender authorization, settings, switches, templates, upgrade",
         "{healthy:#?}"
     );
@@ -54,7 +54,8 @@ async fn doctor_passes_a_healthy_deployment_and_names_each_fault() -> Result<()>
         ("mail.from", "a@example.net".into(), "settings", "identity.sender_domains"),
         ("database.url", nowhere("postgres"), "database", "refused"),
         ("broker.url", nowhere("amqp"), "broker", "refused"),
-        ("keys.code", other_key.clone(), "keys.code", "needed by 1 live row"),
+        ("keys.code", other_key.clone(), "keys.code", "this database was written with key"),
+        ("keys.index", other_key.clone(), "keys.index", "this database was written with key"),
         ("keys.payload", "s3cret".into(), "keys.payload", "not 32 bytes"),
         ("providers.mailpit.url", format!("http://{}", closed.address()), "providers.mailpit", "connection"),
     ] {
@@ -80,15 +81,36 @@ async fn doctor_passes_a_healthy_deployment_and_names_each_fault() -> Result<()>
     stack.api().start(BOB).await?.assert_status(202);
     stack.database().advance_clock(Duration::from_mins(1)).await?;
     run(stack, "switches pause resends").await?;
-    let stuck = doctor(stack, &[("keys.index", &other_key)], &[]).await?;
+    let stuck = doctor(stack, &[], &[]).await?;
     assert_only_failure(&stuck, "outbox", "the relay is stopped");
-    assert_eq!(with_status(&stuck, "warning"), ["broker", "keys.index", "switches"]);
+    assert_eq!(with_status(&stuck, "warning"), ["broker", "switches"]);
 
     let unpublish = "TRUNCATE outbox, template_versions CASCADE";
     stack.database().execute(unpublish).await?;
     assert_only_failure(&doctor(stack, &[], &[]).await?, "templates", "onceword migrate");
     stack.database().execute("DELETE FROM __diesel_schema_migrations").await?;
     assert_only_failure(&doctor(stack, &[], &[]).await?, "schema", "onceword migrate");
+    Ok(())
+}
+
+#[tokio::test]
+async fn doctor_names_a_published_version_that_leaks_and_none_can_roll_it_out() -> Result<()> {
+    let stack = &Stack::builder().start().await?;
+    let body = "{{ code }} {{ duration }} www.other.example/verify?code={{ code }}";
+    let files = serde_json::json!({
+        "manifest.toml": "kind = \"signup\"\nversion = \"old\"",
+        "en/subject.txt": "Your code", "en/body.txt": body, "en/body.html": body,
+    });
+    let publish = "INSERT INTO template_versions (kind, version, digest, files)";
+    stack.database().execute(&format!("{publish} VALUES ('signup', 'old', '', '{files}')")).await?;
+    let named = "signup old could leak its secret (en/body.html:1";
+    assert_says(&doctor(stack, &[], &[]).await?["templates"], &["warning: ", named]);
+    let refused = stack.cli(&["templates", "rollout", "signup", "old", "--percent", "5"]).await?;
+    assert_says(&refused.stderr, &[named]);
+
+    let roll_out = "INSERT INTO rollout_steps (kind, version, percent) VALUES ('signup', 'old', 5)";
+    stack.database().execute(roll_out).await?;
+    assert_only_failure(&doctor(stack, &[], &[]).await?, "templates", named);
     Ok(())
 }
 

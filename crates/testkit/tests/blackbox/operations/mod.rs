@@ -28,7 +28,7 @@ use crate::reset::{self, ANA};
 const BOB: &str = "bob@example.org";
 
 /// They hold what an operator has set or the console has counted, and nothing about any one recipient.
-const CONFIGURATION_TABLES: [&str; 17] = [
+const CONFIGURATION_TABLES: [&str; 20] = [
     "__diesel_schema_migrations",
     "api_keys",
     "app_switches",
@@ -37,6 +37,9 @@ const CONFIGURATION_TABLES: [&str; 17] = [
     "console_sessions",
     "counted_hours",
     "event_feeds",
+    "known_keys",
+    "last_seen",
+    "unchecked_restores",
     "labelled_counts",
     "mail_counts",
     "provider_doubts",

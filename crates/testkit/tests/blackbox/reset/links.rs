@@ -184,6 +184,19 @@ async fn a_limited_request_leaves_the_live_link_alone() -> Result<()> {
 }
 
 #[tokio::test]
+async fn a_completion_that_is_refused_still_revokes() -> Result<()> {
+    let stack = builder().start().await?;
+    let bad_address = post(&stack, "completions", json!({ "user_id": USER, "to": "no address" }));
+    let unknown_field = post(&stack, "completions", json!({ "user_id": USER, "to": ANA, "ip": "" }));
+    for refused in [bad_address, unknown_field, complete(&stack).without("Idempotency-Key")] {
+        let token = mailed_token(&stack, USER, ANA).await?;
+        refused.await?.assert_status(400);
+        assert_dead(&stack, &token).await?;
+    }
+    Ok(())
+}
+
+#[tokio::test]
 async fn a_completion_always_revokes_and_its_quota_only_skips_the_notice() -> Result<()> {
     let stack = builder().set("reset.notice_sends_per_hour", 1).start().await?;
     let token = mailed_token(&stack, USER, ANA).await?;

@@ -6,8 +6,8 @@ use diesel::prelude::*;
 use diesel::sql_types::{BigInt, Text};
 use onceword_contracts::Queue;
 use onceword_store::{
-    Connection, StoreError, apps, console, doubts, erasure, events, idempotency, key_uses, line, messages,
-    outbox, quotas, refusals, reports, reset_links, restore, retention, signups, suppressions, transaction,
+    Connection, StoreError, apps, console, doubts, erasure, events, idempotency, line, messages, outbox,
+    quotas, refusals, reports, reset_links, restore, retention, signups, suppressions, transaction,
 };
 
 use super::*;
@@ -64,7 +64,9 @@ const LOOK_UPS: &[(&str, &[&str], LookUp)] = &[
     }),
     ("suppression", &[], |conn, n| suppressions::of_recipient(conn, &hash(n)).map(drop)),
     ("owner", &[], |conn, n| apps::of_id(conn, id(n)).map(drop)),
-    ("newest hash", &[], |conn, _| key_uses::newest_recipient_hash(conn).map(drop)),
+    ("last mail", &[], |conn, n| {
+        reports::last_mail(conn, &hash(n), &[onceword_contracts::MailKind::PasswordReset]).map(drop)
+    }),
     ("newest request", &[], |conn, _| restore::newest_request(conn).map(drop)),
     // An index for these four would slow every request for the sake of a rare command.
     ("erase", &["events", "idempotency_keys", "reset_links", "signups"], |conn, n| {

@@ -32,7 +32,8 @@ fn declared() -> BTreeSet<String> {
     for line in DEFINITIONS.lines().map(str::trim).filter(|line| !line.starts_with("//")) {
         if let Some(head) = line.strip_suffix(" {").filter(|head| !head.ends_with("table!")) {
             table = head.split(' ').next().unwrap_or(head);
-            lines.insert(head.to_owned());
+            // Diesel wants a key, and the migration says why this table has none.
+            lines.insert(if table == "last_seen" { "last_seen ()" } else { head }.to_owned());
         } else if line.contains("->") {
             lines.insert(format!("{table}.{}", line.trim_end_matches(',')));
         }
@@ -52,6 +53,9 @@ async fn differences(stack: &Stack) -> Result<Vec<String>> {
 async fn the_table_definitions_match_the_migrations_and_any_drift_shows() -> Result<()> {
     let stack = without_services().await?;
     assert_eq!(differences(&stack).await?, [""; 0]);
+    let names = "SELECT array_agg(tablename::text) FROM pg_tables WHERE schemaname = 'public'";
+    let names: BTreeSet<String> = stack.database().value(names).await?;
+    assert_eq!(names, onceword_store::TABLE_NAMES.map(String::from).into());
 
     let drift = "
         CREATE TABLE extra ();
