@@ -55,6 +55,16 @@ pub fn roll_out(
     })
 }
 
+/// [`leak`] for a published version.
+pub fn leak_in(
+    conn: &mut Connection,
+    app: &AppName,
+    kind: MailKind,
+    version: &str,
+) -> Result<Option<String>> {
+    Ok(built_in_templates::find(conn, app, kind, version)?.as_ref().and_then(leak))
+}
+
 /// Names the version and the first place where its code or link could reach another host.
 pub fn leak(source: &TemplateSource) -> Option<String> {
     let first = onceword_templates::leaks(source).into_iter().next()?;

@@ -31,7 +31,7 @@ const WRITE_ROW: &str = "
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Change {
-    /// A backup, a copy, or a standby that is known to lack commits.
+    /// A backup, a copy, or a server that has lost commits.
     Restore,
     /// A standby that was promoted. It may lack the last commits, or have them all.
     Failover,
@@ -57,15 +57,21 @@ pub fn change(conn: &mut Connection, remembered: Option<Timestamp>) -> Result<Op
         FROM last_seen",
     )
     .get_result(conn)?;
-    // A standby was already running when the services last wrote. A server that recovers a backup starts later.
-    let allowance = if seen.reads_archive { TimeDelta::zero() } else { QUICKEST_RESTORE };
-    let was_standing_by = seen.at.is_some_and(|at| seen.server_started_at < at + allowance);
+    let has_gone_back = seen.at < remembered;
+    let lacks_nothing_known = remembered.is_some() && !has_gone_back;
     Ok(match seen.change.as_deref() {
-        _ if seen.at < remembered => Some(Change::Restore),
-        None => None,
-        Some("timeline") if remembered.is_some() || was_standing_by => Some(Change::Failover),
-        Some(_) => Some(Change::Restore),
+        None if !has_gone_back => None,
+        Some("timeline") if lacks_nothing_known || was_a_standby(conn, &seen)? => Some(Change::Failover),
+        _ => Some(Change::Restore),
     })
+}
+
+/// A standby streams from its primary, and a recovery reads an archive. A restart forgets the streaming, so a server
+/// with no archive that started right after the services' last write counts too.
+fn was_a_standby(conn: &mut Connection, seen: &Sighting) -> Result<bool> {
+    let started_soon = seen.at.is_some_and(|at| seen.server_started_at < at + QUICKEST_RESTORE);
+    let has_streamed = diesel::select(sql::<Bool>("pg_last_wal_receive_lsn() IS NOT NULL"));
+    Ok(started_soon && !seen.reads_archive || has_streamed.get_result(conn)?)
 }
 
 /// When a service last saw the database. It moves on at least once a second while one runs.

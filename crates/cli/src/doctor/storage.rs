@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::{Context, anyhow, bail, ensure};
 use onceword_contracts::{AppName, MailKind, Queue};
-use onceword_domain::{TemplateCache, built_in_templates, publishing};
+use onceword_domain::{TemplateCache, publishing};
 use onceword_keys::IndexKey;
 use onceword_keys::KeyId;
 use onceword_store::templates::PublishedVersion;
@@ -132,8 +132,7 @@ fn templates(conn: &mut Connection) -> Outcome {
 fn leaks(conn: &mut Connection, published: &[PublishedVersion]) -> anyhow::Result<Option<(Status, String)>> {
     let (mut status, mut found) = (Status::Warning, Vec::new());
     for PublishedVersion { app, kind, version, .. } in published {
-        let source = built_in_templates::find(conn, app, *kind, version)?;
-        let Some(leak) = source.as_ref().and_then(publishing::leak) else { continue };
+        let Some(leak) = publishing::leak_in(conn, app, *kind, version)? else { continue };
         let is_rolled_out = publishing::shares(conn, app, *kind)?.iter().any(|(name, _)| name == version);
         let remedy = if is_rolled_out {
             status = Status::Failed;

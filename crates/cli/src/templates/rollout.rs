@@ -5,7 +5,7 @@ use onceword_contracts::{AppName, MailForm, MailKind};
 use onceword_domain::built_in_templates::{self, starting_version};
 use onceword_domain::publishing::{self, RollOutOutcome, parse_percent, shares};
 use onceword_store::rollouts::RollBackOutcome;
-use onceword_store::{Connection, rollouts};
+use onceword_store::{Connection, rollouts, transaction};
 use onceword_templates::Template;
 
 use super::{parse_kind, versions};
@@ -54,11 +54,19 @@ impl RollOut {
 
 pub fn roll_back(kind: MailKind, operator: &Operator) -> Result<()> {
     let (app, conn) = &mut operator.connect_for_app()?;
-    ensure!(
-        rollouts::roll_back(conn, app, kind)? == RollBackOutcome::RolledBack,
-        "{kind} has no rollout to undo: everyone gets {}",
-        starting_version(app, kind)
-    );
+    transaction(conn, |conn| {
+        ensure!(
+            rollouts::roll_back(conn, app, kind)? == RollBackOutcome::RolledBack,
+            "{kind} has no rollout to undo: everyone gets {}",
+            starting_version(app, kind)
+        );
+        for (version, _) in shares(conn, app, kind)? {
+            if let Some(leak) = publishing::leak_in(conn, app, kind, &version)? {
+                bail!("{leak}; nothing was changed, so roll another version out instead");
+            }
+        }
+        Ok(())
+    })?;
     take_effect(conn, app, kind)
 }
 

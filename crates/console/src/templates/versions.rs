@@ -106,6 +106,9 @@ pub async fn roll_back(visit: Visit) -> Result<HttpResponse> {
         let not_in_force =
             || Trouble::Conflict("This version's rollout is no longer the one in force.".into());
         let earlier = rolls_back_to(conn, &document)?.ok_or_else(not_in_force)?;
+        if let Some(leak) = publishing::leak_in(conn, &document.app.name, document.source.kind, &earlier)? {
+            return Err(Trouble::Conflict(format!("{leak}. Roll another version out instead.")));
+        }
         if rollouts::roll_back(conn, &document.app.name, document.source.kind)? == RollBackOutcome::NoRollout
         {
             return Err(not_in_force());

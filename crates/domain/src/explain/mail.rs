@@ -275,7 +275,7 @@ fn setback(reason: Reason, why: &str, provider: &str, sender_domain: &str) -> Op
             "Give every sender the application's table apps.NAME, and restart it.",
         ),
         Reason::KeyMissing => {
-            held("lacks the key that sealed it", "Give every sender the api's keys.payload, and restart it.")
+            held("lacks the key that sealed it", "Put that key back in keys.payload. If it is lost, the person must ask again.")
         }
         Reason::PayloadUnreadable | Reason::RenderFailed => {
             held("cannot open or render it", "Bring the senders to the api's release.")

@@ -97,6 +97,7 @@ async fn a_test_recipient_gets_a_code_and_a_link_with_no_mail_and_no_address_quo
         let builder = builder.set("testing.recipients", "*@e2e.test").set("testing.code", CODE).app("zephyr");
         let builder = builder.set("signup.allow_anonymous", true).set("signup.ip_sends_per_hour", 16);
         builder
+            .set("api.trusted_proxies", "[]")
             .set("reset.link_url", reset::PAGE)
             .set("signup.resend_cooldown", "0s")
             .set("signup.blocked_domains", "test")

@@ -90,7 +90,7 @@ impl Things {
             template_version,
         };
         mailed(hosted, &things.address, command(owner, &things, &things.template_version)).await?;
-        issue(api, "another", &things.address).await?.assert_refused(429, "RESET_LIMITED");
+        issue(api, &things.user_id, &things.address).await?.assert_refused(429, "RESET_LIMITED");
         hosted.report(&link_mail, Feedback::HardBounce).await?;
         Ok(things)
     }

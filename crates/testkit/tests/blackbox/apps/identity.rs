@@ -14,7 +14,10 @@ fn anonymous(api: &Api, app: &str) -> Request {
 async fn an_application_mails_as_itself_within_the_limits_that_it_inherits() -> Result<()> {
     let spare = FakeProvider::start(ProviderKind::Mailgun).await;
     let hosted = start(|builder| {
-        let builder = builder.provider("spare", &spare).set("apps.zephyr.providers", "spare");
+        let builder = builder
+            .provider("spare", &spare)
+            .set("apps.zephyr.providers", "spare")
+            .set("apps.default.providers", "main");
         builder
             .set("signup.code_length", 6)
             .set("mail.reply_to", "help@example.com")

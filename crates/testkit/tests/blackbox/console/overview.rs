@@ -58,7 +58,7 @@ async fn the_figures_equal_the_workload_and_outlast_the_signups_rows() -> Result
             api.confirm(&signup.session, &code_in(&newest.text)?).await?.assert_status(200);
         }
     }
-    assert_eq!(hosted.outcome(&hosted.reset("2@example.org").await?).await?, "suppressed");
+    assert_eq!(hosted.outcome(&hosted.signup("2@example.org").await?.message).await?, "suppressed");
     stack.api_of("zephyr").await?.start(ANA).await?.assert_status(202);
     reset::send(stack, &reset::command(json!({ "from": "it@example.net" }))).await?.assert_status(403);
     for _ in 0..2 {
@@ -102,7 +102,7 @@ async fn the_figures_equal_the_workload_and_outlast_the_signups_rows() -> Result
     assert!(figures(&user, "").await?.contains_key("Most waiting"));
     assert_says(&user.get("/overview").await?.text, &["Mail is leaving", "Working"]);
     shows(&user, "app=zephyr", &[("requested", "1"), ("verified", "0")]).await?;
-    shows(&user, "kind=password_reset", &[("requested", "2"), ("sent", "1")]).await?;
+    shows(&user, "kind=password_reset", &[("requested", "1"), ("sent", "1")]).await?;
     shows(&user, "app=default&version=v1", &[("requested", "1")]).await?;
 
     // The console is off while retention takes the signups. What it had seen of them stays.
@@ -115,7 +115,7 @@ async fn the_figures_equal_the_workload_and_outlast_the_signups_rows() -> Result
     let is_recounted = "SELECT bool_and(codes_pending = 0) FROM mail_counts";
     wait_until("the next count", async || database.value(is_recounted).await).await?;
     shows(&user, "range=week", &whole).await?;
-    assert_says(&user.get("/overview?range=month").await?.text, &["For 4 codes it is not known"]);
+    assert_says(&user.get("/overview?range=month").await?.text, &["For 5 codes it is not known"]);
     shows(&user, "range=day", &[("requested", "0")]).await?;
     shows(&user, "range=week&app=zephyr", &[("verified", "Not known")]).await
 }

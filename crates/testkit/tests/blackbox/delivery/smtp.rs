@@ -50,7 +50,7 @@ async fn a_signup_is_verified_through_postfix_and_only_a_missing_mailbox_is_supp
     hosted
         .explains("nobody@example.org", "rejected", &["provider_code 550 5.1.1", "suppressions lift"])
         .await?;
-    hosted.message_in(&hosted.reset("nobody@example.org").await?, "suppressed").await?;
+    hosted.message_in(&hosted.signup("nobody@example.org").await?.message, "suppressed").await?;
 
     let span = wait_for("the span", async || Ok(collector.spans()?.into_iter().find(|it| it.name == "smtp")))
         .await?;

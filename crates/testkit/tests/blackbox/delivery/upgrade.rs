@@ -6,6 +6,7 @@ use super::symptoms::{assert_doctor_blames, wait_until_all_ready, wait_until_unr
 use super::*;
 
 pub const BACK_TO_FIRST_SCHEMA: &str = concat!(
+    include_str!("../../../../../migrations/2027-01-02-000000_safe_defaults/down.sql"),
     "DROP INDEX messages_resent, signups_handed_over;",
     include_str!("../../../../../migrations/2026-12-26-000004_events_and_console/down.sql"),
     include_str!("../../../../../migrations/2026-12-26-000003_applications/down.sql"),
@@ -26,8 +27,11 @@ async fn mail_that_was_stored_under_the_first_schema_leaves_after_migrate() -> R
     let queued = hosted.signup(BO).await?.message;
     hosted.fake.heal();
 
+    for service in [Service::Api, Service::Relay] {
+        stack.replica(service).stop().await?;
+    }
     stack.database().execute(BACK_TO_FIRST_SCHEMA).await?;
-    sender.launch().await?;
+    try_join_all(stack.all_replicas().iter().map(|replica| replica.launch())).await?;
     wait_until_unready_for(&stack.replica(Service::Api), "onceword migrate").await?;
     wait_until_unready_for(&sender, "onceword migrate").await?;
     assert_doctor_blames(stack, "schema", "onceword migrate").await?;
@@ -61,12 +65,13 @@ async fn mail_in_line_needs_nothing_that_the_first_release_lacks() -> Result<()>
     hosted.set_next_turn(Utc::now() + 60 * MINUTE).await?;
     let id = hosted.signup(ANA).await?.message;
     hosted.wait_for_line(1).await?;
-    sender.stop().await?;
+    try_join_all(stack.all_replicas().iter().map(|replica| replica.stop())).await?;
 
     // Only the first schema's columns keep their values.
     stack.database().execute(BACK_TO_FIRST_SCHEMA).await?;
     stack.cli(&["migrate"]).await?.success()?;
-    sender.set("providers.main.max_per_second", "").start().await?;
+    sender.set("providers.main.max_per_second", "");
+    try_join_all(stack.all_replicas().iter().map(|replica| replica.start())).await?;
     stack.database().advance_clock(2 * MINUTE).await?;
     hosted.message_in(&id, "accepted").await.map(drop)
 }

@@ -81,7 +81,7 @@ async fn the_small_compose_file_verifies_a_signup() -> Result<()> {
     for (name, in_compose, here) in [
         (
             "ONCEWORD_INIT_DATABASE_URL".into(),
-            format!("postgres://{user}:{password}@postgres/{user}"),
+            format!("postgres://{user}:{password}@postgres/{user}?sslmode=disable"),
             empty_database().await?,
         ),
         (

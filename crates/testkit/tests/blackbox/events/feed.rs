@@ -160,7 +160,11 @@ async fn a_cursor_ends_with_a_clear_error_once_retention_or_a_restore_has_passed
     refused(&behind).await?;
     assert_eq!(page(&api, &caught_up, 9).await?.0.len(), 1);
 
+    for replica in stack.all_replicas() {
+        replica.kill()?;
+    }
     stack.cli(&["after-restore"]).await?.success()?;
+    stack.replica(Service::Api).start().await?;
     refused(&caught_up).await?;
     Ok(())
 }

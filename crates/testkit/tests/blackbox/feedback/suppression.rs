@@ -1,4 +1,4 @@
-//! Mail is withheld after a hard bounce or a complaint, and the caller cannot tell.
+//! Codes are withheld after a hard bounce or a complaint, and the caller cannot tell. Resets still leave.
 
 use std::time::Duration;
 
@@ -40,7 +40,7 @@ async fn a_hard_bounce_suppresses_that_very_address_until_it_expires() -> Result
         (&json!("hard_bounce"), &json!(true))
     );
 
-    assert_eq!(hosted.outcomes("ANA+SHOP@Example.com").await?, ["suppressed"; 2]);
+    assert_eq!(hosted.outcomes("ANA+SHOP@Example.com").await?, ["suppressed", "accepted"]);
     assert_eq!(hosted.outcomes("ana@example.com").await?, ["accepted"; 2]);
     assert_eq!(hosted.outcomes("ana+other@example.com").await?, ["accepted"; 2]);
 
@@ -67,7 +67,7 @@ async fn an_operator_lifts_the_suppression_of_a_repaired_mailbox_and_a_replay_do
     let shown = hosted.suppressions("show", " ana+shop@EXAMPLE.com").await?;
     assert!(shown.contains("hard_bounce"), "{shown}");
     hosted.suppressions("lift", "ana@example.com").await?;
-    assert_eq!(hosted.outcomes(ANA).await?, ["suppressed"; 2]);
+    assert_eq!(hosted.outcomes(ANA).await?, ["suppressed", "accepted"]);
 
     hosted.suppressions("lift", "ana+shop@example.com").await?;
     hosted.post(&bounce).await?.assert_status(200);
@@ -78,12 +78,15 @@ async fn an_operator_lifts_the_suppression_of_a_repaired_mailbox_and_a_replay_do
 }
 
 #[tokio::test]
-async fn a_complaint_about_signup_mail_never_blocks_recovery() -> Result<()> {
+async fn a_complaint_about_signup_mail_never_slows_recovery() -> Result<()> {
     let hosted = start().await?;
     hosted.report(&hosted.sent(&hosted.signup(ANA).await?.message).await?, Feedback::Complaint).await?;
     assert_eq!(hosted.outcomes(ANA).await?, ["suppressed", "accepted"]);
     hosted.report(&hosted.sent(&hosted.reset("bo@example.com").await?).await?, Feedback::Complaint).await?;
-    assert_eq!(hosted.outcomes("bo@example.com").await?, ["suppressed"; 2]);
+    assert_eq!(hosted.outcomes("bo@example.com").await?, ["suppressed", "accepted"]);
+    for (email, is_slowed) in [(ANA, false), ("bo@example.com", true)] {
+        assert_eq!(hosted.search(email).await?["suppression"]["blocks_recovery"], is_slowed);
+    }
 
     hosted.stack.database().advance_clock(29 * DAY).await?;
     assert_eq!(hosted.outcomes(ANA).await?, ["suppressed", "accepted"]);
@@ -108,7 +111,9 @@ async fn the_order_of_reports_does_not_change_what_is_suppressed() -> Result<()>
         for feedback in reports {
             hosted.report(&mail, feedback).await?;
         }
-        assert_eq!(hosted.outcomes(&email).await?, [outcome; 2], "{reports:?}");
+        assert_eq!(hosted.outcomes(&email).await?, [outcome, "accepted"], "{reports:?}");
+        let is_slowed = hosted.search(&email).await?["suppression"]["blocks_recovery"] == true;
+        assert_eq!(is_slowed, outcome == "suppressed", "{reports:?}");
     }
     Ok(())
 }

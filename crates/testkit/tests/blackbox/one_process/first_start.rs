@@ -39,7 +39,7 @@ async fn a_wrong_database_url_stops_a_migration_with_the_part_to_change() -> Res
         (url.replace("//acme", "//nobody"), "check the user and password in database.url"),
         (url.replace(&address, &closed.address().to_string()), "check the host and port in database.url"),
         (format!("{url}_typo"), "check the database's name in database.url"),
-        (format!("{url}?sslrootcert=wrong-ca.pem"), "check sslrootcert and the host in database.url"),
+        (format!("{url}?sslrootcert=wrong-ca.pem"), "CA there with sslrootcert=FILE"),
     ] {
         fs::write(at.folder().join("keys/database-url"), wrong)?;
         let output = at.run(&["serve", "--migrate"]).await?;
@@ -51,7 +51,7 @@ async fn a_wrong_database_url_stops_a_migration_with_the_part_to_change() -> Res
 
     // Without --migrate it may start before its database.
     let mut serve = at.spawn(&["serve"])?;
-    serve.says("check sslrootcert and the host in database.url").await?;
+    serve.says("CA there with sslrootcert=FILE").await?;
     serve.ensure_running()?;
     drop(serve);
 
@@ -69,8 +69,8 @@ async fn a_wrong_database_url_stops_a_migration_with_the_part_to_change() -> Res
 
 #[tokio::test]
 async fn a_wrong_provider_setting_gets_a_warning_that_names_it_and_stops_nothing() -> Result<()> {
-    let (postfix, closed, database) =
-        (Postfix::start("PLAIN", &[]).await?, Port::reserve()?, empty_database().await?);
+    let postfix = Postfix::start("PLAIN", &[]).await?;
+    let closed = Port::reserve()?;
     let (url, resend) = (login_url(&postfix), FakeProvider::start(ProviderKind::Resend).await);
     let smtp = |url: &str, ca: &str| format!("--smtp-url {url} --ca-cert {ca}");
     let hosted = |url: &str| format!("--provider resend --api-key s3cret --provider-url {url}");
@@ -85,6 +85,7 @@ async fn a_wrong_provider_setting_gets_a_warning_that_names_it_and_stops_nothing
         let at = Installation::new().await?;
         fs::write(at.folder().join("ca.pem"), CA)?;
         fs::write(at.folder().join("wrong-ca.pem"), WRONG_CA)?;
+        let database = empty_database().await?;
         let init = ["init", "--database-url", &database].into_iter().chain(flags.split(' '));
         at.run(&Vec::from_iter(init)).await?.success()?;
         let mut serve = at.serve().await?;

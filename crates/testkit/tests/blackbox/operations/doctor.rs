@@ -111,6 +111,11 @@ async fn doctor_names_a_published_version_that_leaks_and_none_can_roll_it_out() 
     let roll_out = "INSERT INTO rollout_steps (kind, version, percent) VALUES ('signup', 'old', 5)";
     stack.database().execute(roll_out).await?;
     assert_only_failure(&doctor(stack, &[], &[]).await?, "templates", named);
+
+    stack.database().execute(&roll_out.replace("5)", "100)")).await?;
+    run(stack, "templates rollout signup onceword-2 --percent 100").await?;
+    assert_says(&super::refused(stack, "templates rollback signup").await?, &[named]);
+    assert_says(&doctor(stack, &[], &[]).await?["templates"], &["warning: "]);
     Ok(())
 }
 

@@ -14,6 +14,7 @@ async fn erase_removes_one_person_from_every_table_and_nobody_else() -> Result<(
     sender.stop().await?;
     let waiting = api.start(ANA);
     waiting.clone().await?.assert_status(202);
+    reset::issue(stack, "ana at the shop", "ana+shop@example.org").await?.assert_status(202);
     let with_ana = traffic_rows(stack).await?;
     assert!(with_ana.iter().all(|(table, rows)| *rows > only_bob[table]), "{with_ana:?}");
     let search = api.post("/v1/messages/search").json(json!({ "email": ANA })).await?;
@@ -21,7 +22,7 @@ async fn erase_removes_one_person_from_every_table_and_nobody_else() -> Result<(
     assert!(stack.database().dump().await?.contains(hash));
 
     let erased = stack.cli(&["erase", " Ana Lima <ANA@Example.org> "]).await?.success()?;
-    assert_says(&erased, &["Erased A***@example.org", "will not be sent: 1"]);
+    assert_says(&erased, &["Erased A***@example.org", "will not be sent: 2"]);
     assert_eq!(traffic_rows(stack).await?, only_bob);
     assert!(!stack.database().dump().await?.contains(hash));
     api.confirm(&session, &code).await?.assert_refused(401, "SESSION_INVALID");

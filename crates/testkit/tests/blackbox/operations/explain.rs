@@ -32,8 +32,9 @@ async fn explain_names_the_part_that_has_stopped() -> Result<()> {
     stack.add(Service::Relay).await?;
     expect(stack, ANA, "no_sender", &["Start onceword-sender"]).await?;
 
-    let sender = stack.prepare(Service::Sender).await?;
-    sender.set("keys.payload", run(stack, "keys generate").await?).start().await?;
+    std::fs::write(stack.folder().join("keys/payload"), run(stack, "keys generate").await?)?;
+    run(stack, "keys replace payload").await?;
+    stack.add(Service::Sender).await?;
     expect(stack, ANA, "held", &["keys.payload"]).await?;
     stack.database().advance_clock(Duration::from_mins(11)).await?;
     expect(stack, ANA, "expired", &["expired unsent", "ask for a new mail"]).await

@@ -8,7 +8,7 @@ use super::*;
 async fn every_table_empties_at_its_time_and_no_sooner() -> Result<()> {
     let reporting = Reporting::start(reset::builder().set("retention.refusals", "20d")).await?;
     let (stack, database) = (&reporting.stack, reporting.stack.database());
-    reporting.leave_every_trace(ANA).await?;
+    reporting.leave_every_trace("ana+shop@example.org").await?;
     let more_than_two_batches = "
         INSERT INTO refusals (route, layer, code, policy_version)
         SELECT route, layer, code, policy_version FROM refusals, generate_series(1, 1200)";
@@ -26,7 +26,7 @@ async fn every_table_empties_at_its_time_and_no_sooner() -> Result<()> {
         (7 * 24 + 1, &[("suppressions", 0)]),
         (29 * 24, &[("refusals", 0)]),
         // Bob's mail is not final, so it stays.
-        (30 * 24 + 1, &[("messages", 1), ("message_events", 0)]),
+        (30 * 24 + 1, &[("messages", 1), ("message_events", 0), ("tagged_addresses", 0)]),
     ] {
         database.freeze_clock_at(began + Duration::from_hours(hours)).await?;
         expected.extend(changes.iter().map(|(table, rows)| (table.to_string(), *rows)));

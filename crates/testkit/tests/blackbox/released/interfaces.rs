@@ -61,7 +61,10 @@ fn every_released_setting_keeps_its_default_and_takes_what_it_took() -> Result<(
         }
     }
     assert_no_breaks(&breaks);
-    for (name, default) in &released.defaults {
+    // A default may change only with an upgrade step in the changelog.
+    let is_announced =
+        |name: &str| include_str!("../../../../../CHANGELOG.md").contains(&format!("`{name} = "));
+    for (name, default) in released.defaults.iter().filter(|(name, _)| !is_announced(name)) {
         if load(&released.file_with(name, Some(default)))? != load(&released.file_with(name, None))? {
             breaks.push(format!("the default of {name} is no longer {default}"));
         }

@@ -75,7 +75,13 @@ impl Upgraded {
         for Exchange { request, status, answer: released } in exchanges {
             let request = self.api.restore(request)?;
             let answer = request.clone().await?;
-            let is_same = answer.status == *status && includes(&answer.body, released);
+            let mut body = answer.body.clone();
+            // A reset may be asked for sooner than the release said: as soon as the last link has expired.
+            let wait = |answer: &Value| answer["retry_after_seconds"].as_u64();
+            if body["code"] == "RESET_LIMITED" && wait(&body) < wait(released) {
+                body["retry_after_seconds"] = released["retry_after_seconds"].clone();
+            }
+            let is_same = answer.status == *status && includes(&body, released);
             assert!(
                 is_same,
                 "{request} got {} {}, and from the release {status} {released}",

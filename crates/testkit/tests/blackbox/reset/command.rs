@@ -148,14 +148,16 @@ async fn the_reset_quota_holds_exactly_and_apart_from_the_signup_quota() -> Resu
     stack.api().start(ANA).await?.assert_refused(429, "SIGNUP_LIMITED");
     send(&stack, &command(json!({ "template_version": "v9" }))).await?.assert_status(422);
 
-    let spellings = [ANA, "ANA@Example.org", "ana+shop@example.org"].into_iter().cycle().take(12);
+    // Past the quota, only a person with a live link is refused.
+    issue(&stack, "user-1", ANA).await?.assert_status(202);
+    let spellings = [ANA, "ANA@Example.org", " ana@example.org"].into_iter().cycle().take(12);
     let requests = spellings.enumerate().map(|(n, to)| match n % 4 {
         0 => issue(&stack, "user-1", to),
         _ => send(&stack, &command(json!({ "to": to }))),
     });
     let (queued, limited): (Vec<_>, Vec<_>) =
         at_once(requests).await?.into_iter().partition(|answer| answer.status == 202);
-    assert_eq!(queued.len(), 5);
+    assert_eq!(queued.len(), 4);
     for refused in limited {
         let refused = refused.assert_refused(429, "RESET_LIMITED");
         assert_has(&refused.body, json!({ "layer": "policy", "limit": "reset.address_sends_per_hour" }));

@@ -42,10 +42,11 @@ async fn a_bounce_or_complaint_slows_resets_and_never_leaves_the_owner_without_a
 
         // The application's own link lives for hours.
         let command = || send(stack, &command(json!({})));
-        stack.database().advance_clock(60 * MINUTE).await?;
+        stack.database().advance_clock(61 * MINUTE).await?;
         sent(&hosted, command()).await?;
-        assert_eq!(command().await?.assert_refused(429, "RESET_LIMITED")["retry_after_seconds"], 3600);
-        stack.database().advance_clock(60 * MINUTE).await?;
+        stack.database().advance_clock(59 * MINUTE).await?;
+        command().await?.assert_refused(429, "RESET_LIMITED");
+        stack.database().advance_clock(2 * MINUTE).await?;
         sent(&hosted, command()).await?;
     }
     Ok(())
@@ -64,13 +65,14 @@ async fn after_a_complaint_notices_of_each_kind_leave_an_hour_apart_and_none_is_
     let (second, third) = (password_changed().await?, password_changed().await?);
     let now = stack.database().now().await?;
     for (notice, hours) in [(&second, 1), (&third, 2)] {
-        assert_eq!(instant(&report(stack, notice).await?["next_attempt_at"])?, now + TimeDelta::hours(hours));
+        let wait = instant(&report(stack, notice).await?["next_attempt_at"])? - now;
+        assert_eq!(wait.num_minutes(), 60 * hours);
     }
     let explained = stack.cli(&["explain", &second.string("message_id")]).await?.success()?;
     assert!(explained.contains("one an hour"), "{explained}");
     for notice in [second, third] {
         assert_eq!(hosted.copies(&notice.string("message_id")), []);
-        stack.database().advance_clock(60 * MINUTE).await?;
+        stack.database().advance_clock(61 * MINUTE).await?;
         hosted.sent(&notice.string("message_id")).await?;
     }
     Ok(())

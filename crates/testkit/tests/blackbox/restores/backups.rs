@@ -88,6 +88,18 @@ async fn a_point_in_time_recovery_is_cleaned_up() -> Result<()> {
 }
 
 #[tokio::test]
+async fn a_recovery_that_began_before_the_services_last_wrote_is_no_standby() -> Result<()> {
+    let site = Site::start().await?;
+    let recovered = site.postgres.base_backup().await?;
+    let overtaken = overtake(&site, site.postgres.name_this_moment("earlier")).await?;
+    recovered.recover(&site.postgres, "earlier").await?;
+    site.use_database(recovered.address(), DATABASE);
+    // As if it had replayed notes that production wrote while it was recovering.
+    site.query("UPDATE last_seen SET at = now(), written_by = txid_current()").await?;
+    assert_cleaned_up_once(&site, &overtaken).await
+}
+
+#[tokio::test]
 async fn a_restore_under_a_running_service_revives_nothing_even_behind_a_pooler() -> Result<()> {
     let site = Site::start().await?;
     let pooler = PgBouncer::start(&site.postgres).await?;

@@ -105,3 +105,25 @@ async fn a_failover_that_lost_nothing_sends_all_waiting_mail_once_and_its_secret
     }
     Ok(())
 }
+
+#[tokio::test]
+async fn a_standby_that_lacks_only_the_services_own_notes_sends_the_waiting_mail() -> Result<()> {
+    let site = Site::start().await?;
+    let standby = site.postgres.start_standby().await?;
+    site.list_both(&standby);
+    let api = site.api_alone().await?;
+    api.issue("waiting").await?;
+    standby.catch_up_with(&site.postgres).await?;
+    standby.stop_following().await?;
+    let last_seen = async || site.query("SELECT at FROM last_seen").await;
+    // After two more notes, the api surely remembers one that the standby lacks.
+    for _ in 0..2 {
+        let before = last_seen().await?;
+        wait_until("another note", async || Ok(last_seen().await? != before)).await?;
+    }
+
+    let api = fail_over(&site, &standby, api, true).await?;
+    let _serve = site.serve().await?;
+    assert_eq!(api.redeem_link(&site.token("waiting", 1).await?).await?, 200);
+    Ok(())
+}

@@ -14,6 +14,7 @@ fn challenged(kind: ChallengeKind) -> Result<(StackBuilder, FakeVerifier)> {
         .set("signup.challenge.kind", kind.as_str().to_uppercase())
         .set("signup.challenge.secret", FakeVerifier::SECRET)
         .set("signup.challenge.url", &verifier.url)
+        .set("api.trusted_proxies", "[]")
         .set("signup.challenge.timeout", "2m");
     Ok((builder, verifier))
 }

@@ -90,7 +90,7 @@ struct Read {
 fn rows_read(conn: &mut Connection) -> QueryResult<BTreeMap<String, i64>> {
     let read = diesel::sql_query(
         "SELECT relname::text AS name, seq_tup_read + (
-             SELECT sum(pg_stat_get_xact_tuples_returned(indexrelid)) FROM pg_index WHERE indrelid = relid
+             SELECT coalesce(sum(pg_stat_get_xact_tuples_returned(indexrelid)), 0) FROM pg_index WHERE indrelid = relid
          )::bigint AS rows FROM pg_stat_xact_user_tables WHERE schemaname = current_schema",
     );
     Ok(read.load(conn)?.into_iter().map(|Read { name, rows }| (name, rows)).collect())
