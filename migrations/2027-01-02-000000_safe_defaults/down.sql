@@ -1,5 +1,14 @@
 DROP FUNCTION onceword_refuse_if_changed, onceword_change, onceword_place;
 DROP TABLE unchecked_restores, last_seen, known_keys, tagged_addresses;
+DROP VIEW switches;
+CREATE TABLE switches (
+    only_row         boolean PRIMARY KEY DEFAULT true CHECK (only_row),
+    signups_paused   boolean NOT NULL DEFAULT false,
+    resends_paused   boolean NOT NULL DEFAULT false,
+    admitted_percent integer NOT NULL DEFAULT 100 CHECK (admitted_percent BETWEEN 0 AND 100)
+);
+INSERT INTO switches SELECT true, signups_paused, resends_paused, admitted_percent FROM app_switches WHERE app = 'default';
+DELETE FROM app_switches WHERE app = 'default';
 DROP TRIGGER append_only ON console_log;
 CREATE TRIGGER append_only BEFORE UPDATE OR DELETE OR TRUNCATE ON console_log
     FOR EACH STATEMENT EXECUTE FUNCTION onceword_refuse_change();

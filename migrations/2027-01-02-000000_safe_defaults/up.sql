@@ -14,6 +14,25 @@ DROP TRIGGER append_only ON console_log;
 CREATE TRIGGER append_only BEFORE UPDATE OR TRUNCATE ON console_log
     FOR EACH STATEMENT EXECUTE FUNCTION onceword_refuse_change();
 
+-- `migrate` refuses beside the release that needed level 0, so no feature has to wait for `--finish`.
+UPDATE upgrades SET finished_level = 1 WHERE finished_level = 0;
+
+-- Every application's switches are in one table. Release 0.1.0 finds those of `default` through the view.
+LOCK TABLE switches;
+INSERT INTO app_switches SELECT 'default', signups_paused, resends_paused, admitted_percent FROM switches;
+DROP TABLE switches;
+CREATE VIEW switches AS SELECT signups_paused, resends_paused, admitted_percent FROM app_switches WHERE app = 'default';
+DO $$
+DECLARE
+    reader regrole;
+BEGIN
+    FOR reader IN SELECT grantee FROM pg_class, aclexplode(relacl)
+        WHERE oid = 'app_switches'::regclass AND privilege_type = 'SELECT' AND grantee <> 0
+    LOOP
+        EXECUTE format('GRANT SELECT ON switches TO %s', reader);
+    END LOOP;
+END $$;
+
 -- Leads erasure from an address to those of its +tags that were used.
 CREATE TABLE tagged_addresses (
     recipient_hash bytea PRIMARY KEY,

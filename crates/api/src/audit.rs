@@ -31,11 +31,6 @@ pub async fn record(
     answer: Result<HttpResponse>,
 ) -> Result<HttpResponse> {
     let Err(Failure::Refused(problem)) = &answer else { return answer };
-    // The first release can show nothing about an address that has a refusal with a code which it lacks.
-    let is_new_code = matches!(problem.code, ErrorCode::UpgradeNotFinished | ErrorCode::AddressNotAllowed);
-    if is_new_code && !backend.controls.is_upgrade_finished() {
-        return answer;
-    }
     let (problem, controls, body) = (problem.clone(), backend.controls.clone(), call.lenient_json());
     let mut refused = refused_request(&backend.app, call.route());
     let record = move |app: &App, conn: &mut Connection| {

@@ -11,7 +11,7 @@ use onceword_domain::DoesNotCompile;
 use onceword_keys::SealedIn;
 use onceword_store::Connection;
 use onceword_store::messages::NewMessage;
-use onceword_templates::{BUILT_IN_VERSION, Circumstances, RenderError, Template, first_built_in};
+use onceword_templates::{Circumstances, RenderError, Template};
 use uuid::Uuid;
 
 use crate::app::App;
@@ -60,9 +60,6 @@ impl App {
         kind: MailKind,
         to: &Address,
     ) -> Result<Arc<Template>> {
-        if first_built_in(kind) != BUILT_IN_VERSION {
-            controls.require_finished_upgrade(&format!("Mail of the kind {kind}"))?;
-        }
         let template = self.template(conn, kind, controls.template_version(self, kind, to))?;
         template.ok_or(Failure::Unreadable("the built-in templates are missing; run `onceword migrate`"))
     }

@@ -4,13 +4,12 @@ use std::collections::HashMap;
 use std::sync::{Arc, RwLock};
 use std::time::Instant;
 
-use onceword_contracts::{Address, AppName, ErrorCode, MailKind, Problem};
+use onceword_contracts::{Address, AppName, MailKind};
 use onceword_domain::built_in_templates::starting_version;
 use onceword_keys::random;
 use onceword_store::api_keys::{self, ApiKey};
 use onceword_store::rollouts::{self, Rollout};
 use onceword_store::switches::{self, Switches};
-use onceword_store::upgrade::{self, Upgrade};
 use onceword_store::{Batcher, CONTROLS_MAX_AGE, Connection, Database, Result};
 
 use crate::app::App;
@@ -19,11 +18,10 @@ use crate::app::App;
 pub const PAUSED_RETRY_SECONDS: u32 = 60;
 
 /// Of one application.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Controls {
     pub switches: Switches,
     rollouts: Vec<Rollout>,
-    upgrade: Upgrade,
 }
 
 impl Controls {
@@ -38,19 +36,6 @@ impl Controls {
         }
         rollout.base_version.as_deref().unwrap_or(starting)
     }
-
-    pub fn is_upgrade_finished(&self) -> bool {
-        self.upgrade != Upgrade::Unfinished
-    }
-
-    /// Refuses a `feature` whose rows an earlier release would misread, while one may be running.
-    pub fn require_finished_upgrade(&self, feature: &str) -> Result<(), Box<Problem>> {
-        if self.is_upgrade_finished() {
-            return Ok(());
-        }
-        let detail = format!("{feature} can be used once an operator has run `onceword migrate --finish`.");
-        Err(Problem::new(ErrorCode::UpgradeNotFinished, detail))
-    }
 }
 
 pub struct AllControls {
@@ -64,11 +49,7 @@ pub struct AllControls {
 impl AllControls {
     fn read(conn: &mut Connection) -> Result<Self> {
         let read_at = Instant::now();
-        let untouched = Arc::new(Controls {
-            switches: Switches::default(),
-            rollouts: Vec::new(),
-            upgrade: upgrade::read(conn)?,
-        });
+        let untouched = Arc::new(Controls::default());
         let mut by_app = HashMap::new();
         for (app, switches) in switches::all(conn)? {
             Arc::make_mut(by_app.entry(app).or_insert_with(|| untouched.clone())).switches = switches;

@@ -16,8 +16,6 @@ pub async fn feed(call: Call) -> Result<HttpResponse> {
         let detail = format!("The setting {} is off.", backend.app.settings.path("events.enabled"));
         return Err(Problem::new(ErrorCode::EventsDisabled, detail).into());
     }
-    // An earlier release ends mail without writing its event.
-    backend.controls.require_finished_upgrade("The feed of events")?;
     let (after, limit) = paging(call.request.query_string())?;
     let read =
         backend.app.query("read events", move |app, conn| Ok(feed::read(conn, &app.name, after, limit)?));

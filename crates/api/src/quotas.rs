@@ -26,7 +26,7 @@ struct Quota {
 pub struct Wait {
     pub until: Timestamp,
     pub setting: String,
-    /// The setting's value. A refusal that an earlier release remembered has none.
+    /// The setting's value. A stored refusal may lack it.
     pub value: Option<String>,
 }
 

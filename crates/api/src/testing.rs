@@ -1,22 +1,13 @@
 //! `testing.recipients`: addresses that go through every step but the last, and get no mail.
 
-use onceword_contracts::{Address, Code, MessageState, Problem, Reason};
+use onceword_contracts::{Address, Code, MessageState, Reason};
 use onceword_domain::{Ending, transitions};
 use onceword_store::messages::{self, NewMessage};
 use onceword_store::{Connection, Result, tags};
 
 use crate::app::App;
-use crate::controls::Controls;
 
 impl App {
-    /// Refuses a test recipient while an earlier release may run, which would take its proof for a real one.
-    pub fn is_test(&self, address: &Address, controls: &Controls) -> Result<bool, Box<Problem>> {
-        if !self.settings.is_test_recipient(address) {
-            return Ok(false);
-        }
-        controls.require_finished_upgrade("A test recipient").map(|()| true)
-    }
-
     pub fn test_code_for(&self, address: &Address) -> Option<Code> {
         self.test_code.clone().filter(|_| self.settings.is_test_recipient(address))
     }

@@ -3,12 +3,13 @@
 use std::time::{Duration, Instant};
 
 use anyhow::ensure;
+use onceword_domain::explain::show_time;
 use onceword_domain::restore::{Ended, end_everything_live};
 use onceword_store::console::sign_in;
 use onceword_store::{Connection, api_keys, last_seen, restore, rollouts, switches, transaction};
 
 use crate::api_keys::describe;
-use crate::operator::{Operator, prefix, show_time};
+use crate::operator::{Operator, prefix};
 
 /// Every running service writes to the database once a second.
 const WATCH_FOR: Duration = Duration::from_secs(3);

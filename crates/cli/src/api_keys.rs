@@ -4,13 +4,13 @@ use std::collections::BTreeSet;
 
 use anyhow::ensure;
 use onceword_contracts::Scope;
+use onceword_domain::explain::show_time;
 use onceword_keys::random;
 use onceword_store::api_keys::{self, ApiKey, DeleteOutcome, InsertOutcome};
 use onceword_store::restore;
-use onceword_store::upgrade::{self, Upgrade};
 
 use crate::database_advice;
-use crate::operator::{Operator, api_url, show_time, wait_for_replicas};
+use crate::operator::{Operator, api_url, wait_for_replicas};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -41,11 +41,6 @@ impl Command {
                 scopes.sort();
                 scopes.dedup();
                 let ((app, conn), key) = (&mut operator.connect_for_app()?, random::api_key());
-                ensure!(
-                    !scopes.contains(&Scope::Events)
-                        || upgrade::read(conn).map_err(database_advice::advise)? != Upgrade::Unfinished,
-                    "an earlier release would misread the scope events; once none is left, run `onceword migrate --finish`"
-                );
                 let digest = random::stored_api_key_digest(key.expose(), app);
                 let outcome = api_keys::insert(conn, app, name, &digest, &scopes);
                 let outcome = outcome.map_err(database_advice::advise)?;

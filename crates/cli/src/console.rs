@@ -4,13 +4,14 @@ use std::time::Duration;
 
 use anyhow::ensure;
 use onceword_contracts::AppName;
+use onceword_domain::explain::show_time;
 use onceword_keys::random;
 use onceword_settings::{ConsoleRole, Settings, SettingsFile, StaffAddress};
 use onceword_store::console::log::{self, Deed};
 use onceword_store::console::sign_in::{self, PersonalKey};
 use onceword_store::{Connection, StoreError, transaction};
 
-use crate::operator::{Operator, show_time};
+use crate::operator::Operator;
 
 const LONGEST_LIFETIME: Duration = Duration::from_hours(366 * 24);
 

@@ -43,59 +43,58 @@ impl Voice {
 
 #[derive(Default, clap::Args)]
 pub struct Command {
-    /// Also turn on what an earlier release would misread. Run it once no replica of one is left: it ends
-    /// the way back
+    /// Also shut the previous release out, which ends the way back. Run it once none of its replicas is left
     #[arg(long)]
     finish: bool,
-    /// Finish although an earlier release seems to be connected
-    #[arg(long, requires = "finish")]
+    /// Go on although an earlier release seems to be connected
+    #[arg(long)]
     force: bool,
 }
 
 impl Command {
     pub fn run(self, operator: &Operator, voice: Voice) -> anyhow::Result<()> {
         let conn = &mut operator.connect()?;
+        self.refuse_beside(&upgrade::roles_of_too_old_release(conn)?, "nothing was changed")?;
         apply_all(operator, conn, voice)?;
-        let (granted, deployment) = transaction(conn, |conn| {
+        let granted = transaction(conn, |conn| {
             schema::lock(conn)?;
+            ensure!(upgrade::read(conn)? != Upgrade::Overtaken, upgrade::OVERTAKEN);
             tell_of_shut_out(&privileges::shut_out_strangers(conn)?, voice);
             let granted = privileges::grant(conn)?;
             known_keys::learn_from_rows(conn)?;
-            let deployment = deployment(conn)?;
-            publish_templates(conn, deployment, voice)?;
-            anyhow::Ok((granted, deployment))
+            publish_templates(conn, voice)?;
+            anyhow::Ok(granted)
         })?;
         granted.iter().for_each(|role| voice.result(&format!("Granted {role} its privileges.")));
         voice.result("The database is up to date.");
-        match (deployment, self.finish) {
-            (Deployment::Upgrading, false) => voice.result(
-                "The upgrade is not finished, so you can still roll back. Once no replica of an earlier \
-                 release is left, run `onceword migrate --finish`.",
+        match (upgrade::read(conn)? == Upgrade::Unfinished, self.finish) {
+            (true, false) => voice.result(
+                "You can still roll back. To shut the previous release out, run `onceword migrate --finish`.",
             ),
-            (Deployment::Upgrading, true) => {
-                self.finish(conn, &granted, voice)?;
-                voice
-                    .result("The upgrade is finished. Do not run an earlier release on this database again.");
+            (true, true) => {
+                self.refuse_beside(
+                    &upgrade::roles_of_previous_release(conn)?,
+                    "the upgrade was not finished",
+                )?;
+                upgrade::finish(conn)?;
+                voice.result(
+                    "The upgrade is finished. An earlier release no longer gets ready on this database.",
+                );
             }
-            (_, true) => voice.result("The upgrade was finished already."),
-            (_, false) => {}
+            (false, true) => voice.result("The upgrade was finished already."),
+            (false, false) => {}
         }
         Ok(())
     }
 
-    fn finish(&self, conn: &mut Connection, roles: &[String], voice: Voice) -> anyhow::Result<()> {
-        let earlier = upgrade::roles_of_first_release(conn, roles)?;
+    fn refuse_beside(&self, earlier_roles: &[String], consequence: &str) -> anyhow::Result<()> {
         ensure!(
-            earlier.is_empty() || self.force,
-            "the upgrade was not finished: an earlier release is still connected as {}. Stop it first. If those \
-             are only connections that a pooler has kept, add --force",
-            earlier.join(", ")
+            earlier_roles.is_empty() || self.force,
+            "{consequence}: an earlier release is still connected as {}. Stop it first. If those connections are \
+             another program's, or a pooler has kept them, give `onceword migrate` the flag --force",
+            earlier_roles.join(", ")
         );
-        transaction(conn, |conn| {
-            schema::lock(conn)?;
-            upgrade::finish(conn)?;
-            publish_templates(conn, Deployment::Upgraded, voice)
-        })
+        Ok(())
     }
 }
 
@@ -142,21 +141,12 @@ fn tell_of_shut_out(roles: &[String], voice: Voice) {
     }
 }
 
-/// Finishes a new database at once. Every release publishes templates before it can run, so a database
-/// with none has never served one.
-fn deployment(conn: &mut Connection) -> anyhow::Result<Deployment> {
-    if templates::list(conn)?.is_empty() {
+fn publish_templates(conn: &mut Connection, voice: Voice) -> anyhow::Result<()> {
+    // Every release publishes templates before it can run, so a database with none has never served one.
+    let deployment = if templates::list(conn)?.is_empty() { Deployment::New } else { Deployment::Upgraded };
+    if deployment == Deployment::New {
         upgrade::finish(conn)?;
-        return Ok(Deployment::New);
     }
-    match upgrade::read(conn)? {
-        Upgrade::Unfinished => Ok(Deployment::Upgrading),
-        Upgrade::Finished => Ok(Deployment::Upgraded),
-        Upgrade::Overtaken => bail!(upgrade::OVERTAKEN),
-    }
-}
-
-fn publish_templates(conn: &mut Connection, deployment: Deployment, voice: Voice) -> anyhow::Result<()> {
     for TemplateSource { kind, version, .. } in
         built_in_templates::publish(conn, &all_built_in(), deployment)?
     {

@@ -2,13 +2,11 @@
 
 use std::time::Duration;
 
-use anyhow::{Context, ensure};
+use anyhow::Context;
 use onceword_contracts::{Address, AppName, Mailbox, PastedError};
-pub use onceword_domain::explain::show_time;
 use onceword_domain::held_keys;
 use onceword_keys::IndexKey;
 use onceword_settings::{ApiSettings, AppSettings, Settings, SettingsFile};
-use onceword_store::upgrade::{self, Upgrade};
 use onceword_store::{Connection, PoolOptions, known_keys};
 
 use crate::database_advice;
@@ -35,15 +33,8 @@ impl Operator {
         self.settings.apps.require(&self.app_name())
     }
 
-    /// For a command that stores something under the chosen application.
     pub fn connect_for_app(&self) -> anyhow::Result<(&AppName, Connection)> {
-        let (app, mut conn) = (&self.app()?.name, self.connect()?);
-        ensure!(
-            app.is_default()
-                || upgrade::read(&mut conn).map_err(database_advice::advise)? != Upgrade::Unfinished,
-            "an earlier release would misread the application {app}; once none is left, run `onceword migrate --finish`"
-        );
-        Ok((app, conn))
+        Ok((&self.app()?.name, self.connect()?))
     }
 
     /// Reads an address as the api does, so that one copied from a ticket has the same hashes.

@@ -1,8 +1,9 @@
 //! `onceword suppressions`. Addresses are stored as hashes, so they can be looked up but not listed.
 
+use onceword_domain::explain::show_time;
 use onceword_store::suppressions::{self, LiftOutcome};
 
-use crate::operator::{Operator, show_time};
+use crate::operator::Operator;
 
 #[derive(clap::Subcommand)]
 pub enum Command {

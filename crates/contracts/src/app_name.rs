@@ -28,7 +28,7 @@ impl AppName {
     }
 }
 
-/// The application of the top-level settings, and of everything that the first release stored.
+/// The application of the top-level settings, and of every row that names no other.
 impl Default for AppName {
     fn default() -> Self {
         static NAME: LazyLock<AppName> = LazyLock::new(|| AppName(DEFAULT.into()));

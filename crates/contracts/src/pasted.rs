@@ -15,7 +15,6 @@ const JOINERS: [char; 2] = ['\u{200C}', '\u{200D}'];
 const FULL_WIDTH_OFFSET: u32 = 0xFEE0;
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
-#[non_exhaustive]
 pub enum PastedError {
     #[error("it holds more than one address")]
     Several,

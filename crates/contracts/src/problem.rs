@@ -81,7 +81,6 @@ error_codes! {
     SignupNotAdmitted = "SIGNUP_NOT_ADMITTED", 409, Policy, "Signup outside the admitted cohort";
     AddressNotAllowed = "ADDRESS_NOT_ALLOWED", 422, Policy, "Address not allowed";
     ChallengeFailed = "CHALLENGE_FAILED", 403, Policy, "Challenge failed";
-    UpgradeNotFinished = "UPGRADE_NOT_FINISHED", 409, Policy, "Upgrade not finished";
 
     LinkExpired = "LINK_EXPIRED", 422, Request, "Link already expired";
     LinkLifetimeTooLong = "LINK_LIFETIME_TOO_LONG", 422, Request, "Link lives too long";

@@ -1,12 +1,12 @@
 //! Which of the built-in template versions an application has, and which one it starts on.
 //!
-//! Those of `default` are rows, as in the first release. Other applications come and go with the settings, so they
-//! take them from the program, and get a row only when a rollout needs one.
+//! Those of `default` are rows. Other applications come and go with the settings, so they take them
+//! from the program, and get a row only when a rollout needs one.
 
 use onceword_contracts::{AppName, MailKind, Timestamp};
 use onceword_store::templates::{self, Publication, PublishedVersion};
 use onceword_store::{Connection, Result, rollouts};
-use onceword_templates::{BUILT_IN_VERSION, TemplateSource, all_built_in, first_built_in, is_version_name};
+use onceword_templates::{TemplateSource, all_built_in, first_built_in, is_version_name};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Deployment {
@@ -14,8 +14,6 @@ pub enum Deployment {
     New,
     /// It gets every version, and stays on the one that it uses.
     Upgraded,
-    /// It gets only the first version, because the first release may be running, and cannot compile others.
-    Upgrading,
 }
 
 /// `built_in` is oldest first. Returns the versions whose names the operator has given to other content.
@@ -25,9 +23,8 @@ pub fn publish<'a>(
     built_in: &'a [TemplateSource],
     deployment: Deployment,
 ) -> Result<Vec<&'a TemplateSource>> {
-    let is_first = |source: &TemplateSource| source.version == BUILT_IN_VERSION;
     let (app, mut name_taken) = (&AppName::default(), Vec::new());
-    for source in built_in.iter().filter(|source| deployment != Deployment::Upgrading || is_first(source)) {
+    for source in built_in {
         let TemplateSource { kind, version, files } = source;
         if templates::publish(conn, app, *kind, version, &source.digest(), files)? == Publication::Conflict {
             name_taken.push(source);

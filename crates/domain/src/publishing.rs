@@ -1,34 +1,17 @@
 //! Publishing a template version and rolling it out, for the command and the console alike.
 
 use onceword_contracts::{AppName, MailKind};
-use onceword_store::rollouts;
 use onceword_store::templates::{self, Publication};
-use onceword_store::upgrade::{self, Upgrade};
-use onceword_store::{Connection, Result};
+use onceword_store::{Connection, Result, rollouts};
 use onceword_templates::{Template, TemplateSource};
 
 use crate::built_in_templates::{self, starting_version};
 
-#[must_use]
-pub enum PublishOutcome {
-    Done(Publication),
-    /// The release before this one may still be running, and could not render it.
-    UpgradeNotFinished,
-}
-
-/// `template` is what `check` made of `source`.
-pub fn publish(
-    conn: &mut Connection,
-    app: &AppName,
-    source: &TemplateSource,
-    template: &Template,
-) -> Result<PublishOutcome> {
+/// `source` must have passed `check`.
+pub fn publish(conn: &mut Connection, app: &AppName, source: &TemplateSource) -> Result<Publication> {
     let TemplateSource { kind, version, files } = source;
-    if !template.suits_first_release() && upgrade::read(conn)? == Upgrade::Unfinished {
-        return Ok(PublishOutcome::UpgradeNotFinished);
-    }
     built_in_templates::reserve(conn, app, *kind, version)?;
-    templates::publish(conn, app, *kind, version, &source.digest(), files).map(PublishOutcome::Done)
+    templates::publish(conn, app, *kind, version, &source.digest(), files)
 }
 
 #[must_use]

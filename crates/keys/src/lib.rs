@@ -11,6 +11,5 @@ pub mod random;
 pub use code_ring::{CodeRing, TokenKind};
 pub use from_settings::KeySettingError;
 pub use index_key::IndexKey;
-pub use onceword_settings::{SecretSetting, SecretSettingError};
 pub use payload_ring::{OpenError, PayloadRing, SealedIn};
 pub use ring::{Key, KeyId, Ring, RingError};

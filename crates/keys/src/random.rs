@@ -44,8 +44,7 @@ pub fn api_key_digest(api_key: &str) -> Vec<u8> {
     Sha256::digest(api_key).to_vec()
 }
 
-/// The digest that is stored for a key of `app`. The first release looks only for [`api_key_digest`], so it refuses
-/// another application's key, and does not take it for one of `default`.
+/// The digest that is stored for a key of `app`. Both forms are stored formats.
 pub fn stored_api_key_digest(api_key: &str, app: &AppName) -> Vec<u8> {
     let [of_default, of_another] = api_key_digests(api_key);
     if app.is_default() { of_default } else { of_another }

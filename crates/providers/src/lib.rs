@@ -19,7 +19,6 @@ mod web_client;
 mod webhook;
 
 pub use event_webhook::{EventWebhook, PostFailure};
-pub use onceword_settings::{OnNotFound, ProviderKind, ProviderSettings};
 pub use provider::{Probed, Provider, Reply, Submitted};
 pub use search::Lookup;
 pub use setup::SetupError;

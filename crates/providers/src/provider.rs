@@ -8,12 +8,13 @@ use onceword_contracts::{
     AttemptId, LookupOutcome, Mailbox, ProviderCode, Reason, Reconciliation, RenderedMail, Secret,
     SubmitOutcome,
 };
+use onceword_settings::ProviderSettings;
 use tokio::time::timeout;
 
+use crate::kinds;
 use crate::personal::Personal;
 use crate::search::{Lookup, SearchFailure, SearchResult};
 use crate::setup::{Setup, SetupError};
-use crate::{ProviderSettings, kinds};
 
 /// What each kind of provider does in its own way, whatever protocol it speaks.
 pub(crate) trait Adapter: Send + Sync {
@@ -92,27 +93,13 @@ impl Provider {
         &self,
         mail: &RenderedMail,
         attempt: AttemptId,
-    ) -> impl Future<Output = SubmitOutcome> + use<'_> {
-        self.submit_for_reply(mail, attempt).map(|submitted| submitted.outcome)
-    }
-
-    /// Like [`Self::submit`], and also gives what the provider answered.
-    pub fn submit_for_reply(
-        &self,
-        mail: &RenderedMail,
-        attempt: AttemptId,
     ) -> impl Future<Output = Submitted> + use<'_> {
         let personal = Personal::of(mail);
         self.adapter.submit(mail, attempt).map(move |submitted| personal.remove_from(submitted))
     }
 
     /// Tries the way to the provider and the credentials, with a call that can mail nobody.
-    pub async fn probe(&self, from: &Mailbox) -> Result<(), Reason> {
-        self.probe_for_reply(from).await.result
-    }
-
-    /// Like [`Self::probe`], and also gives what the provider answered.
-    pub async fn probe_for_reply(&self, from: &Mailbox) -> Probed {
+    pub async fn probe(&self, from: &Mailbox) -> Probed {
         self.adapter.probe(from).await
     }
 

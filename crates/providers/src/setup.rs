@@ -5,10 +5,8 @@ use std::net::IpAddr;
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use http::HeaderValue;
 use onceword_contracts::Secret;
-use onceword_settings::{SecretSetting, SecretSettingError, has_stray_at_sign};
+use onceword_settings::{ProviderSettings, SecretSetting, SecretSettingError, has_stray_at_sign};
 use url::Url;
-
-use crate::ProviderSettings;
 
 #[derive(Debug, thiserror::Error)]
 pub enum SetupError {

@@ -6,10 +6,10 @@ use std::time::Duration;
 use http::header::ACCEPT;
 use http::{HeaderMap, HeaderName, HeaderValue};
 use onceword_contracts::Reason;
+use onceword_settings::ProviderKind;
 use reqwest::{Certificate, Client, Proxy, Request, RequestBuilder};
 use url::Url;
 
-use crate::ProviderKind;
 use crate::answer::Answer;
 use crate::client_span::ClientSpan;
 use crate::setup::{Setup, SetupError, is_loopback};

@@ -6,11 +6,11 @@ use futures_util::future::BoxFuture;
 use onceword_contracts::{
     AttemptId, Mailbox, ProviderCode, Reason, Reconciliation, RenderedMail, Secret, SubmitOutcome,
 };
+use onceword_settings::ProviderKind;
 use reqwest::RequestBuilder;
 use serde_json::json;
 use tokio::time::{Instant, timeout, timeout_at};
 
-use crate::ProviderKind;
 use crate::answer::Answer;
 use crate::provider::{Adapter, Probed, Reply, Submitted};
 use crate::search::{Lookup, SearchResult};

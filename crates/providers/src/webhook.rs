@@ -4,10 +4,11 @@ use chrono::TimeDelta;
 use futures_util::future::BoxFuture;
 use http::HeaderMap;
 use onceword_contracts::{AttemptId, Feedback, Timestamp};
+use onceword_settings::ProviderSettings;
 use serde_json::Value;
 
 use crate::setup::{Setup, SetupError};
-use crate::{ProviderSettings, answer, kinds};
+use crate::{answer, kinds};
 
 /// How far a provider's clock may be from ours.
 pub(crate) const CLOCK_TOLERANCE: TimeDelta = TimeDelta::minutes(5);

@@ -2,9 +2,11 @@
 
 use std::sync::Arc;
 
-use futures_util::future::{join, join_all};
+use futures_util::future::join_all;
 use onceword_broker::{Consumer, Doorbell};
 use onceword_contracts::Queue;
+use onceword_domain::held_keys;
+use onceword_domain::transitions::Rules;
 use onceword_instruments::trace;
 use onceword_keys::PayloadRing;
 use onceword_runtime::{Need, Outage, Service};
@@ -24,8 +26,6 @@ use crate::metrics::Metrics;
 use crate::opener::Opener;
 use crate::routes::Routes;
 use crate::task::{INTAKE, Task};
-use onceword_domain::held_keys;
-use onceword_domain::transitions::Rules;
 
 /// Some hosted brokers close a connection that holds more unacknowledged deliveries.
 const MAX_PREFETCH: u16 = 1000;
@@ -86,8 +86,7 @@ pub async fn prepare_on(
     });
     Ok(async move {
         let watches = courier.routes.all().iter().map(|route| courier.doubting.watch(route));
-        let watching = join(join_all(watches), courier.ledger.upgrade.run(&service));
-        let watching = courier.stopping.run_until_cancelled(watching);
+        let watching = courier.stopping.run_until_cancelled(join_all(watches));
         let (signup, recovery, events, _) = tokio::join!(
             tokio::spawn(signup.run()),
             tokio::spawn(recovery.run()),

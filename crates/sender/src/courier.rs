@@ -7,6 +7,8 @@ use std::time::{Duration, Instant};
 use onceword_contracts::{
     AppName, AttemptId, LookupOutcome, MessageState, Queue, Reason, RenderedMail, SubmitOutcome,
 };
+use onceword_domain::doubt::Evidence;
+use onceword_domain::transitions::{Choice, Claim, Rules, Step};
 use onceword_instruments::trace;
 use onceword_providers::{Lookup, Submitted};
 use onceword_runtime::Outage;
@@ -26,8 +28,6 @@ use crate::opener::Opener;
 use crate::pacer::Place;
 use crate::routes::{Offer, Request, Route, Routes, Slot};
 use crate::task::Task;
-use onceword_domain::doubt::Evidence;
-use onceword_domain::transitions::{Choice, Claim, Rules, Step};
 
 /// A mail that gets no slot in this time goes in line, where it shows as delayed and holds no memory.
 const LONGEST_WAIT_FOR_A_SLOT: Duration = Duration::from_secs(2);
@@ -161,8 +161,7 @@ impl Courier {
         if progress.is_in_line {
             return if task.is_called { Place::Called } else { Place::InLine };
         }
-        let takes_turns = self.settings.apps.are_several() && self.ledger.upgrade.is_finished();
-        if !takes_turns || progress.state != MessageState::Queued {
+        if !self.settings.apps.are_several() || progress.state != MessageState::Queued {
             Place::Newcomer
         } else if self.fairness[queue as usize].is_crowded(&row.app) {
             Place::Crowded
@@ -277,7 +276,7 @@ impl Courier {
 
     async fn call(&self, route: &Route, mail: RenderedMail, attempt: AttemptId) -> Submitted {
         let (span, began) = (provider_span("submit", route, attempt), Instant::now());
-        let submit = route.provider.submit_for_reply(&mail, attempt);
+        let submit = route.provider.submit(&mail, attempt);
         drop(mail);
         let submitted = submit.instrument(span.clone()).await;
         let (provider, outcome) = (&route.terms.name, &submitted.outcome);

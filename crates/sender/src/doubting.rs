@@ -4,13 +4,13 @@ use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
 use onceword_contracts::{AttemptId, LookupOutcome, Mailbox, Reason, Reconciliation, Timestamp};
+use onceword_domain::doubt::{Check, Evidence, Finding, active};
 use onceword_providers::Lookup;
 use onceword_runtime::Service;
 use onceword_store::{Batcher, Connection, Database, Result, doubts};
 
 use crate::metrics::Metrics;
 use crate::routes::Route;
-use onceword_domain::doubt::{Check, Evidence, Finding, active};
 
 /// How often a sender looks for a doubt that another has raised or lifted.
 const WATCH_PAUSE: Duration = Duration::from_secs(1);
@@ -90,7 +90,7 @@ impl Doubting {
         let is_outage = |reason| {
             matches!(reason, ConnectionFailed | ConnectionLost | ProviderUnavailable | ServerError | Timeout)
         };
-        match provider.probe(from).await {
+        match provider.probe(from).await.result {
             Err(Reason::UnreadableAnswer | Reason::StillProcessing) => Check::SubmitFailed,
             Err(reason) if is_outage(reason) => Check::SubmitFailed,
             _ if provider.reconciliation() != Reconciliation::LookUp => Check::Passed,

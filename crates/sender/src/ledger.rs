@@ -5,6 +5,8 @@ use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
 use onceword_contracts::{ProviderCode, Reason, Timestamp};
+use onceword_domain::suppression_after;
+use onceword_domain::transitions::Moment;
 use onceword_runtime::{Need, Service};
 use onceword_settings::SuppressionSettings;
 use onceword_store::doubts::{self, Doubt};
@@ -14,9 +16,6 @@ use uuid::Uuid;
 
 use crate::allowlist::Allowlist;
 use crate::metrics::Metrics;
-use crate::upgrade_watch::UpgradeWatch;
-use onceword_domain::suppression_after;
-use onceword_domain::transitions::Moment;
 
 pub struct Ledger {
     loads: Batcher<Uuid, (Option<Loaded>, Arc<[Doubt]>)>,
@@ -29,7 +28,6 @@ pub struct Ledger {
     can_save: Need,
     metrics: Metrics,
     suppression: SuppressionSettings,
-    pub upgrade: UpgradeWatch,
 }
 
 /// A message as last read or written.
@@ -40,7 +38,6 @@ pub struct Snapshot {
     pub doubts: Arc<[Doubt]>,
     /// Taken before the database read `row.now`, so [`Self::now`] errs on the late side.
     asked_at: Instant,
-    is_upgrade_finished: bool,
 }
 
 impl Snapshot {
@@ -55,12 +52,7 @@ impl Snapshot {
     }
 
     pub fn moment(&self) -> Moment<'_> {
-        Moment {
-            now: self.now(),
-            jitter: rand::random(),
-            doubts: &self.doubts,
-            is_upgrade_finished: self.is_upgrade_finished,
-        }
+        Moment { now: self.now(), jitter: rand::random(), doubts: &self.doubts }
     }
 }
 
@@ -86,7 +78,6 @@ impl Ledger {
             can_save,
             metrics,
             suppression: service.settings.suppression.clone(),
-            upgrade: UpgradeWatch::default(),
         }
     }
 
@@ -94,7 +85,7 @@ impl Ledger {
     pub async fn load(&self, id: Uuid) -> Result<Option<Snapshot>, StoreError> {
         let asked_at = Instant::now();
         let (row, doubts) = watched(&self.can_load, self.loads.run(id).await)?;
-        Ok(row.map(|row| Snapshot { row, doubts, asked_at, is_upgrade_finished: self.upgrade.is_finished() }))
+        Ok(row.map(|row| Snapshot { row, doubts, asked_at }))
     }
 
     /// Brings `snapshot` up to date if the transition is saved.

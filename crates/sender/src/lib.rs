@@ -19,6 +19,5 @@ mod opener;
 mod pacer;
 mod routes;
 mod task;
-mod upgrade_watch;
 
 pub use consuming::{prepare, prepare_on};

@@ -70,21 +70,6 @@ impl Settings {
         usable.sort_by_key(|(_, provider)| provider.priority);
         usable
     }
-
-    /// The settings in use that have no effect until `onceword migrate --finish` has run.
-    pub fn needing_finished_upgrade(&self) -> Vec<String> {
-        let failing_over =
-            self.providers.iter().filter(|(_, provider)| provider.fail_over_unknown_after.is_some());
-        let failing_over = failing_over.map(|(name, _)| format!("providers.{name}.fail_over_unknown_after"));
-        let apps = self.apps.iter().filter(|app| !app.name.is_default());
-        let testing = (!self.testing.recipients.is_empty()).then(|| "testing.recipients".into());
-        let events = self.events.enabled.then(|| "events.enabled".into());
-        failing_over
-            .chain(apps.map(|app| format!("apps.{}", app.name)))
-            .chain(testing)
-            .chain(events)
-            .collect()
-    }
 }
 
 #[derive(Debug, Clone, Default, Deserialize)]

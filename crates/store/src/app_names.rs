@@ -6,7 +6,7 @@ use onceword_contracts::AppName;
 /// No such name may hold one.
 const SEPARATOR: char = '\t';
 
-/// The names of `default` are stored as they are, as the first release did.
+/// The names of `default` are stored as they are.
 pub(crate) fn stored(app: &AppName, name: &str) -> String {
     // What was typed for a look-up may hold anything, and must not reach another application's name.
     let name = name.replace(SEPARATOR, "\n");

@@ -6,10 +6,10 @@ use std::net::IpAddr;
 use onceword_settings::ENCODING_ADVICE;
 use percent_encoding::{NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 
+use crate::upgrade::APPLICATION_NAME;
+
 /// Without these, libpq waits for many minutes on a server that has vanished. The URL's own values win.
 const KEEPALIVES: &str = "keepalives_idle=10&keepalives_interval=2&keepalives_count=3";
-/// `onceword migrate --finish` tells the releases apart by this.
-const APPLICATION_NAME: &str = "fallback_application_name=onceword";
 pub const CONNECT_TIMEOUT_SECONDS: u32 = 5;
 
 /// Refuses what libpq would, but with the remedy, and before part of a password is looked up as a host.
@@ -69,7 +69,8 @@ impl<'a> Url<'a> {
     /// Of two values for a parameter, libpq takes the later.
     fn with(&self, hosts: &str, default: Option<&str>) -> String {
         let tls = self.tls_parameters(hosts);
-        let defaults = [Some(KEEPALIVES), Some(APPLICATION_NAME), default].into_iter().flatten();
+        let name = format!("fallback_application_name={APPLICATION_NAME}");
+        let defaults = [Some(KEEPALIVES), Some(&name[..]), default].into_iter().flatten();
         let query =
             Vec::from_iter(defaults.chain(self.parameters.iter().copied()).chain(tls.as_deref())).join("&");
         format!("{}{hosts}{}?connect_timeout={CONNECT_TIMEOUT_SECONDS}&{query}", self.login, self.path)

@@ -32,7 +32,7 @@ const STRANGERS: &str = "
     FROM pg_class JOIN pg_attribute ON attrelid = pg_class.oid,
         LATERAL (SELECT * FROM aclexplode(relacl) UNION ALL SELECT * FROM aclexplode(attacl)) AS granted
     WHERE pg_class.oid IN (TABLE tables UNION SELECT objid FROM pg_depend WHERE refobjid IN (TABLE tables))
-      AND relkind IN ('r', 'S') AND grantee <> relowner AND pg_get_userbyid(grantee) <> ALL($2)
+      AND relkind IN ('r', 'v', 'S') AND grantee <> relowner AND pg_get_userbyid(grantee) <> ALL($2)
       AND (privilege_type <> 'SELECT' OR grantee = 0)";
 
 #[derive(QueryableByName)]

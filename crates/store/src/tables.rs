@@ -4,7 +4,7 @@
 
 use diesel::{allow_tables_to_appear_in_same_query, table};
 
-/// Onceword may share a schema with other tables, and must leave those alone.
+/// The tables and the view `switches`. Onceword may share a schema with other tables, and must leave those alone.
 pub const NAMES: [&str; 32] = [
     "__diesel_schema_migrations",
     "api_keys",
@@ -387,15 +387,6 @@ table! {
         reason -> Text,
         created_at -> Timestamptz,
         expires_at -> Timestamptz,
-    }
-}
-
-table! {
-    switches (only_row) {
-        only_row -> Bool,
-        signups_paused -> Bool,
-        resends_paused -> Bool,
-        admitted_percent -> Int4,
     }
 }
 

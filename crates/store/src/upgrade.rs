@@ -1,14 +1,21 @@
-//! Whether a replica of an earlier release may still be running on this database.
+//! Which releases may run on this database.
 
 use std::cmp::Ordering;
 
+use diesel::dsl::sql;
 use diesel::prelude::*;
+use diesel::sql_types::Bool;
 
-use crate::tables::{new_events, upgrades};
+use crate::tables::upgrades;
 use crate::{Connection, Result};
 
-/// Goes up by one with each release that can write something which the release before it misreads.
-const LEVEL: i32 = 1;
+/// Goes up by one with each release. A service is not ready once the database has a higher level than its own.
+const LEVEL: i32 = 2;
+
+/// What this release, the one before it and the one before that call their connections.
+pub(crate) const APPLICATION_NAME: &str = "onceword-0.2";
+const PREVIOUS_NAME: &str = "onceword";
+const OLDEST_NAME: &str = "";
 
 /// What to tell the operator about [`Upgrade::Overtaken`].
 pub const OVERTAKEN: &str =
@@ -16,16 +23,15 @@ pub const OVERTAKEN: &str =
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Upgrade {
-    /// Write nothing that the release before would misread.
+    /// The previous release may still run.
     Unfinished,
     Finished,
-    /// A newer release has finished its own upgrade, and may write what this one misreads.
+    /// A newer release has shut this one out.
     Overtaken,
 }
 
 pub fn read(conn: &mut Connection) -> Result<Upgrade> {
-    let level: i32 = upgrades::table.select(upgrades::finished_level).first(conn)?;
-    Ok(match level.cmp(&LEVEL) {
+    Ok(match level(conn)?.cmp(&LEVEL) {
         Ordering::Less => Upgrade::Unfinished,
         Ordering::Equal => Upgrade::Finished,
         Ordering::Greater => Upgrade::Overtaken,
@@ -34,11 +40,27 @@ pub fn read(conn: &mut Connection) -> Result<Upgrade> {
 
 pub fn finish(conn: &mut Connection) -> Result<()> {
     let unfinished = upgrades::table.filter(upgrades::finished_level.lt(LEVEL));
-    if diesel::update(unfinished).set(upgrades::finished_level.eq(LEVEL)).execute(conn)? > 0 {
-        // The first release wrote no events, so those from before would be a history with holes.
-        diesel::delete(new_events::table).execute(conn)?;
-    }
+    diesel::update(unfinished).set(upgrades::finished_level.eq(LEVEL)).execute(conn)?;
     Ok(())
+}
+
+/// The roles under which the previous release is connected.
+pub fn roles_of_previous_release(conn: &mut Connection) -> Result<Vec<String>> {
+    roles_connected_as(conn, PREVIOUS_NAME)
+}
+
+/// The roles under which a release is connected that is too old to run beside this one.
+pub fn roles_of_too_old_release(conn: &mut Connection) -> Result<Vec<String>> {
+    let could_run = has_table(conn, "outbox")? && (!has_table(conn, "upgrades")? || level(conn)? == 0);
+    if could_run { roles_connected_as(conn, OLDEST_NAME) } else { Ok(Vec::new()) }
+}
+
+fn level(conn: &mut Connection) -> Result<i32> {
+    Ok(upgrades::table.select(upgrades::finished_level).first(conn)?)
+}
+
+fn has_table(conn: &mut Connection, name: &str) -> Result<bool> {
+    Ok(diesel::select(sql::<Bool>(&format!("to_regclass('{name}') IS NOT NULL"))).get_result(conn)?)
 }
 
 diesel::table! {
@@ -47,15 +69,18 @@ diesel::table! {
         datname -> Text,
         usename -> Text,
         application_name -> Text,
+        state -> Nullable<Text>,
     }
 }
 
 diesel::define_sql_function!(fn current_database() -> diesel::sql_types::Text);
 
-/// Those of `roles` under which the first release is connected. It is the only one that gives its
-/// connections no application name.
-pub fn roles_of_first_release(conn: &mut Connection, roles: &[String]) -> Result<Vec<String>> {
+/// A service keeps idle connections. A session that only holds a transaction open is somebody's script.
+fn roles_connected_as(conn: &mut Connection, name: &str) -> Result<Vec<String>> {
     use pg_stat_activity::*;
-    let unnamed = table.filter(datname.eq(current_database())).filter(application_name.eq(""));
-    Ok(unnamed.filter(usename.eq_any(roles)).select(usename).distinct().order(usename).load(conn)?)
+    let sessions = table
+        .filter(datname.eq(current_database()).and(application_name.eq(name)))
+        .filter(usename.like("onceword%").or(sql::<Bool>("usename = current_user")))
+        .filter(state.is_null().or(state.eq("idle")));
+    Ok(sessions.select(usename).distinct().order(usename).load(conn)?)
 }

@@ -15,7 +15,7 @@ use crate::locale::same_tag;
 use crate::source::{digest_of, is_template_file, normalize};
 use crate::{TemplateSource, manifest};
 
-/// The first release's version. See [`first_built_in`] for the kinds that came later.
+/// The oldest version. See [`first_built_in`] for the kinds that came later.
 pub const BUILT_IN_VERSION: &str = "v1";
 /// What a new deployment starts on.
 pub const NEWEST_BUILT_IN: &str = LATER_VERSIONS[LATER_VERSIONS.len() - 1];

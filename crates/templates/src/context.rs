@@ -11,7 +11,7 @@ use crate::Template;
 use crate::filling::{Language, Sentences};
 use crate::locale::Locale;
 
-/// The values that come from the model's `wording`. The first release has none of them.
+/// The values that come from the model's `wording`.
 pub(crate) const WORDED: [&str; 7] =
     ["dir", "greeting_name", "local_expires_at", "local_requested_at", "only_newest_link", "site_url", "t"];
 

@@ -21,7 +21,7 @@ impl TemplateSource {
         }
         let paths = template_paths(folder)?;
         let others = Vec::from_iter(paths.iter().filter(|path| catalogue::tag_of(path).is_none()).cloned());
-        // The first release passed over catalogues, so a folder that it could publish stays the same version.
+        // Catalogues that no template uses are no part of the version, and so not of its digest.
         if others.len() < paths.len()
             && let Ok(source) = Self::read_files(folder, others)
             && Template::compile(&source).is_ok_and(|it| !it.needs.wording && !it.needs.sentences)

@@ -11,7 +11,8 @@ use crate::variations::Variations;
 
 #[derive(Debug)]
 pub(crate) struct Needs {
-    /// False for every version that the first release could publish, whose mail must not change.
+    /// False for a version of locale folders that renders without the worded values. It may test for such a name,
+    /// and a published version's mail must not change.
     pub wording: bool,
     /// Whether a file reads `t`, and no file has a `t` of its own.
     pub sentences: bool,
@@ -20,10 +21,10 @@ pub(crate) struct Needs {
 }
 
 impl Needs {
-    pub const FIRST_RELEASE: Self =
+    pub const PLAIN: Self =
         Self { wording: false, sentences: false, local_requested_at: false, utc_times: true };
 
-    /// The template has [`Self::FIRST_RELEASE`] so far.
+    /// The template has [`Self::PLAIN`] so far.
     pub fn of(template: &Template) -> Self {
         let (mut read, mut set) = (HashSet::new(), HashSet::new());
         for (_, file) in template.engine.templates() {

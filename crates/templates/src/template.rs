@@ -12,7 +12,7 @@ use crate::lifetime::Lifetime;
 use crate::locale::{self, Locale};
 use crate::manifest::{MAX_VARIABLE_NAME_CHARS, Manifest, Need};
 use crate::needs::Needs;
-use crate::{BUILT_IN_VERSION, Fault, Faults, TemplateSource, context, first_built_in, matching};
+use crate::{Fault, Faults, TemplateSource, context, matching};
 
 const MAX_SUBJECT_CHARS: usize = 255;
 const MAX_BODY_BYTES: usize = 256 << 10;
@@ -49,7 +49,7 @@ impl Template {
             version: source.version.clone(),
             digest: source.digest(),
             variables: manifest.variables.into_iter().map(|(name, need)| (name, need.into_inner())).collect(),
-            needs: Needs::FIRST_RELEASE,
+            needs: Needs::PLAIN,
             engine,
             locales,
         };
@@ -93,11 +93,6 @@ impl Template {
     /// Whether a request may give this variable.
     pub fn takes_variable(&self, name: &str) -> bool {
         self.variables.contains_key(name)
-    }
-
-    /// Whether the first release knows this kind, this folder's format and every value that it uses.
-    pub fn suits_first_release(&self) -> bool {
-        !self.needs.wording && first_built_in(self.kind) == BUILT_IN_VERSION
     }
 
     /// Why a request that `old` takes could be refused by this version.

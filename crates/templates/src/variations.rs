@@ -1,4 +1,4 @@
-//! The models that the first release's `check` tried. They tell what it could publish, so they never change.
+//! The models that `check` tries. They also decide a version's `Needs`, and so its mail, so they never change.
 
 use chrono::TimeDelta;
 use onceword_contracts::{MailContent, MailModel, Secret};

@@ -75,7 +75,6 @@ fn validate(call: &Call, backend: &Backend) -> Result<Command, Box<Problem>> {
     let link = Link::parse("reset_url", request.reset_url.expose())?;
     let expires_at = fields::instant("expires_at", &request.expires_at)?;
     let variables = fields::variables(request.variables, fields::MAX_VARIABLE_CHARS)?;
-    app.is_test(&to.address, &backend.controls)?;
 
     let mailboxes = [&from, &to].map(policy::canonical);
     let content = RequestContent::of(&(

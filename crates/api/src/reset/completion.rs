@@ -172,7 +172,6 @@ impl Completion {
     }
 
     fn notice(&self, app: &App, conn: &mut Connection, now: Timestamp) -> Result<NewMessage> {
-        app.is_test(&self.to.address, &self.controls)?;
         let template = app.chosen_template(conn, &self.controls, self.notice.kind(), &self.to.address)?;
         Ok(app.compose(Draft {
             message_id: self.message_id,

@@ -84,7 +84,7 @@ fn validate(call: &Call, backend: &Backend) -> Result<Issue, Box<Problem>> {
         locale_wishes: call.locale_wishes(locale),
         traceparent: call.traceparent(),
         correlation_id,
-        is_test: app.is_test(&to.address, &backend.controls)?,
+        is_test: app.settings.is_test_recipient(&to.address),
         time_zone,
         message_id,
         user_id,

@@ -15,13 +15,12 @@ use uuid::Uuid;
 
 use super::details::Details;
 use crate::app::App;
-use crate::audit;
 use crate::controls::{Controls, PAUSED_RETRY_SECONDS};
 use crate::failure::{Failure, Result};
-use crate::fields;
 use crate::http::{Call, Session};
 use crate::quotas::{QuotaOutcome, Wait};
 use crate::replay::{Answer, IdempotencyKey, KeyUse};
+use crate::{audit, fields};
 
 /// A session must not be able to fill the table of keys.
 const MAX_REMEMBERED_REFUSALS: i32 = 20;
@@ -167,7 +166,6 @@ impl Resend {
         details: &Details,
         now: Timestamp,
     ) -> Result<()> {
-        app.is_test(&details.address, &self.controls)?;
         let (code, generation) = (
             app.test_code_for(&details.address).map_or_else(|| unused_code(app, signup), Ok)?,
             signup.code.generation + 1,

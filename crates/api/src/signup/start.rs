@@ -76,9 +76,6 @@ fn parse(
     } else if request.app.as_ref().is_some_and(|typed| typed.parse().ok().as_ref() != Some(&app.name)) {
         return Err(Problem::invalid_field("app", "must be left out with an API key, or be the key's own"));
     }
-    if !app.name.is_default() {
-        controls.require_finished_upgrade("An application other than `default`")?;
-    }
     let address = fields::address("email", &request.email, &app.settings.mail)?;
     request.reference.as_ref().map(fields::reference).transpose()?;
     let purpose = request.purpose.unwrap_or_default();
@@ -96,7 +93,7 @@ fn parse(
 
     let canonical = address.canonical();
     let scope = if is_anonymous { canonical.expose().as_bytes() } else { APPLICATION };
-    // Without the time zone and the token: a page repeats a start with no zone for an older api, and with a fresh token.
+    // Without the time zone and the token: a page repeats a start with a fresh token, and perhaps from another zone.
     let content = RequestContent::of(&(&canonical, &request.locale, &request.reference, given_ip, &existing))
         .and_if_given("purpose", (!purpose.is_signup()).then_some(&purpose))
         .and_if_given("variables", (!variables.is_empty()).then_some(&variables))
@@ -113,7 +110,7 @@ fn parse(
     };
     let client = if is_anonymous { call.client() } else { Client { ip: given_ip, proxy_fault: None } };
     let details = Details {
-        is_test: app.is_test(&address, &controls)?,
+        is_test: app.settings.is_test_recipient(&address),
         reference: request.reference,
         time_zone: request.time_zone.filter(|zone| is_time_zone(zone)),
         address,

@@ -109,18 +109,17 @@ describe("the client", () => {
     }
   });
 
-  test("repeats a start without the time zone and the token for an earlier api", async () => {
+  test("tells why a challenge token was refused, and does not post the start without it", async () => {
+    const bodies = [];
     const url = await serve(async (request, response) => {
-      const field = Object.keys(await json(request)).find((name) => name !== "email");
-      if (!field) return ACCEPTED(response);
-      response.writeHead(400, { "Content-Type": "application/problem+json" });
-      response.end(JSON.stringify({ status: 400, code: "UNKNOWN_FIELD", field }));
+      bodies.push(await json(request));
+      response.writeHead(403, { "Content-Type": "application/problem+json" });
+      const detail = bodies.at(-1).challenge_token ? "The score is too low." : "A token is missing.";
+      response.end(JSON.stringify({ status: 403, code: "CHALLENGE_FAILED", field: "challenge_token", detail }));
     });
-    const start = (more) =>
-      new Onceword({ url }).start({ email: "a@b.example", ...more }, { challenge: async () => "t" });
-    valueOf(await start({ time_zone: "Asia/Tokyo" }));
-    valueOf(await start({}));
-    assert.equal((await start({ time_zone: "Asia/Tokyo", app: "juniper" })).problem.field, "app");
+    const outcome = await new Onceword({ url }).start(request, { challenge: async () => "token" });
+    assert.equal(outcome.problem.detail, "The score is too low.");
+    assert.equal(bodies.length, 1);
   });
 
   test("waits out a short Retry-After", async () => {

@@ -17,16 +17,7 @@ const PACKAGE = fileURLToPath(new URL("..", import.meta.url));
 const run = promisify(execFile);
 
 const CONSUMER = `
-import { Onceword, type Schemas } from "onceword";
-
-// Values that were written against the first release lack the fields that came later.
-type MayLack<T, Field extends keyof T> = Omit<T, Field> extends T ? true : false;
-export const stillFit: true[] = [] as (
-  | MayLack<Schemas["ProofRedeemed"], "purpose">
-  | MayLack<Schemas["SignupStatus"], "purpose">
-  | MayLack<Schemas["AttemptReport"], "provider_code">
-  | MayLack<Schemas["EventReport"], "provider_code">
-)[];
+import { Onceword } from "onceword";
 
 export async function signUp(url: string, apiKey: string, email: string, readCode: () => Promise<string>) {
   const backend = new Onceword({ url, apiKey });

@@ -7,7 +7,6 @@ use onceword_providers::EventWebhook;
 use onceword_settings::{AppSettings, Apps};
 use onceword_store::Connection;
 use onceword_store::events::posts;
-use onceword_store::upgrade::{self, Upgrade};
 
 use super::{Findings, Outcome, Status, ok};
 
@@ -24,9 +23,6 @@ fn webhook(app: &AppSettings, conn: Option<&mut Connection>) -> Outcome {
     EventWebhook::new(app)?;
     let Some(conn) = conn else { return Ok((Status::Skipped, "needs a migrated database".into())) };
     let warn = |detail: &str| Ok((Status::Warning, detail.into()));
-    if upgrade::read(conn)? == Upgrade::Unfinished {
-        return warn("nothing is posted to the webhook until `onceword migrate --finish` has run");
-    }
     let Some(health) = posts::health(conn)?.into_iter().find(|health| health.app == app.name) else {
         return warn("no sender knows of the webhook; start the senders with these settings");
     };

@@ -6,14 +6,15 @@ use std::time::Duration;
 use anyhow::{anyhow, bail};
 use onceword_contracts::lookup::EventReport;
 use onceword_contracts::{Disposition, Mailbox, Queue, Reason};
+use onceword_domain::explain::show_time;
 use onceword_domain::reports::is_about_provider;
-use onceword_providers::{Provider, ProviderKind, ProviderSettings, WebhookReceiver};
-use onceword_settings::{AppSettings, Settings};
+use onceword_providers::{Provider, WebhookReceiver};
+use onceword_settings::{AppSettings, ProviderKind, ProviderSettings, Settings};
 use onceword_store::reports::{self, ProviderAnswer};
 use onceword_store::{Connection, doubts, outbox};
 
 use super::{Findings, Outcome, Status, ok, test_mail};
-use crate::operator::{block_on, show_time};
+use crate::operator::block_on;
 
 /// This many failed calls in a row, the last of them recent, point to the provider and not to one mail.
 const MANY_FAILURES: usize = 3;
@@ -49,7 +50,7 @@ async fn provider(
 ) -> Outcome {
     let hears_webhooks = WebhookReceiver::new(name, table)?.is_some();
     let provider = Provider::new(name, table).await?;
-    let probed = provider.probe_for_reply(app.sender()?).await;
+    let probed = provider.probe(app.sender()?).await;
     let code = with_code(probed.reply.as_ref().map(|reply| reply.code.as_str()));
     if let Err(reason) = probed.result {
         let advice = probed.advice.map(|advice| format!(": {advice}")).unwrap_or_default();

@@ -1,10 +1,11 @@
 //! Whether the database was restored, and what only an operator can check afterwards.
 
+use onceword_domain::explain::show_time;
 use onceword_store::console::sign_in;
 use onceword_store::{Connection, api_keys, last_seen, restore};
 
 use super::Status;
-use crate::operator::{prefix, show_time};
+use crate::operator::prefix;
 
 /// `None` if there is nothing to say.
 pub fn check(conn: &mut Connection) -> anyhow::Result<Option<(Status, String)>> {

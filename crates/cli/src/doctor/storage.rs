@@ -5,12 +5,11 @@ use std::time::Duration;
 use anyhow::{Context, anyhow, bail, ensure};
 use onceword_contracts::{AppName, MailKind, Queue};
 use onceword_domain::{TemplateCache, publishing};
-use onceword_keys::IndexKey;
-use onceword_keys::KeyId;
+use onceword_keys::{IndexKey, KeyId};
 use onceword_store::templates::PublishedVersion;
 use onceword_store::upgrade::{self, Upgrade};
 use onceword_store::{Connection, known_keys, outbox, privileges, schema, switches, templates};
-use onceword_templates::{BUILT_IN_VERSION, first_built_in};
+use onceword_templates::first_built_in;
 
 use super::{Findings, Outcome, Status, ok, restore};
 use crate::keys::{RingName, describe_use};
@@ -43,7 +42,7 @@ pub fn check(operator: &Operator, findings: &mut Findings) -> Option<Connection>
         findings.add(name.setting(), ring(operator, conn.as_mut(), name));
     }
     findings.add("keys.index", index(operator, conn.as_mut()));
-    findings.add("upgrade", conn.as_mut().map_or_else(needs_database, |conn| upgrade(operator, conn)));
+    findings.add("upgrade", conn.as_mut().map_or_else(needs_database, upgrade));
     findings.add("templates", conn.as_mut().map_or_else(needs_database, templates));
     findings.add("switches", conn.as_mut().map_or_else(needs_database, switches));
     findings.add("outbox", conn.as_mut().map_or_else(needs_database, |conn| outbox(operator, conn)));
@@ -71,18 +70,11 @@ fn strangers(conn: &mut Connection) -> Outcome {
     ok("only Onceword's own roles can write to its tables")
 }
 
-fn upgrade(operator: &Operator, conn: &mut Connection) -> Outcome {
-    let waiting = operator.settings.needing_finished_upgrade().join(", ");
+fn upgrade(conn: &mut Connection) -> Outcome {
     match upgrade::read(conn)? {
         Upgrade::Finished => ok("finished"),
+        Upgrade::Unfinished => ok("you can still roll back; `onceword migrate --finish` ends that"),
         Upgrade::Overtaken => bail!(upgrade::OVERTAKEN),
-        Upgrade::Unfinished if waiting.is_empty() => {
-            ok("not finished, so you can still roll back; `onceword migrate --finish` ends that")
-        }
-        Upgrade::Unfinished => Ok((
-            Status::Warning,
-            format!("without effect until `onceword migrate --finish` has run: {waiting}"),
-        )),
     }
 }
 
@@ -115,14 +107,10 @@ fn templates(conn: &mut Connection) -> Outcome {
         let compiled = cache.load(conn, &version.app, version.kind, &version.version)?.transpose();
         compiled.map_err(|error| anyhow!("{}{error}", prefix(&version.app)))?;
     }
-    let is_unfinished = upgrade::read(conn)? == Upgrade::Unfinished;
     for &kind in MailKind::ALL {
         let version = first_built_in(kind);
-        // Later versions are published by `migrate --finish`.
-        if version == BUILT_IN_VERSION || !is_unfinished {
-            let missing = || format!("{kind} {version} is not published; run `onceword migrate`");
-            cache.cached(&AppName::default(), kind, version).with_context(missing)??;
-        }
+        let missing = || format!("{kind} {version} is not published; run `onceword migrate`");
+        cache.cached(&AppName::default(), kind, version).with_context(missing)??;
     }
     leaks(conn, &published)?
         .map_or_else(|| ok(format!("all {} published versions compile", published.len())), Ok)

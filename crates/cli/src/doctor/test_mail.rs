@@ -1,8 +1,8 @@
 //! `doctor --send-to`. The mail holds no secret, so the provider's whole answer can be shown.
 
 use onceword_contracts::{AttemptId, Mailbox, RenderedMail, Secret};
-use onceword_providers::{Provider, ProviderSettings, Submitted};
-use onceword_settings::AppSettings;
+use onceword_providers::{Provider, Submitted};
+use onceword_settings::{AppSettings, ProviderSettings};
 use uuid::Uuid;
 
 use super::{Outcome, Status};
@@ -22,8 +22,7 @@ pub async fn send(settings: &AppSettings, name: &str, table: &ProviderSettings, 
         text: Secret::new(text),
     };
     let attempt = AttemptId { message_id: Uuid::now_v7(), number: 1 };
-    let Submitted { outcome, reply, advice } =
-        Provider::new(name, table).await?.submit_for_reply(&mail, attempt).await;
+    let Submitted { outcome, reply, advice } = Provider::new(name, table).await?.submit(&mail, attempt).await;
     let answer = reply.map(|reply| match reply.body.expose().trim() {
         "" => format!("provider_code {}; the answer has no body", reply.code.as_str()),
         body => format!("provider_code {}; the answer: {body}", reply.code.as_str()),

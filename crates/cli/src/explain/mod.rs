@@ -4,12 +4,12 @@ mod stall;
 
 use std::collections::HashMap;
 
-use onceword_domain::explain::{Case, every_app, looks_like_address, timeline, verdict};
+use onceword_domain::explain::{Case, every_app, looks_like_address, show_time, timeline, verdict};
 use onceword_store::{Connection, StoreError};
 use serde_json::json;
 
 use crate::limits;
-use crate::operator::{Operator, printable, show_time};
+use crate::operator::{Operator, printable};
 
 #[derive(clap::Args)]
 pub struct Command {

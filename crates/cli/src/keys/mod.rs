@@ -5,16 +5,16 @@ mod replace;
 mod ring_file;
 
 use anyhow::{Context, bail, ensure};
+use onceword_domain::explain::show_time;
 use onceword_domain::held_keys;
-use onceword_keys::{CodeRing, IndexKey, PayloadRing};
-use onceword_keys::{Key, KeyId, Ring, SecretSetting};
-use onceword_settings::KeySettings;
+use onceword_keys::{CodeRing, IndexKey, Key, KeyId, PayloadRing, Ring};
+use onceword_settings::{KeySettings, SecretSetting};
 use onceword_store::Connection;
 use onceword_store::key_uses::{self, KeyUse};
 use onceword_store::known_keys::{self, HeldKeys};
 
 use self::ring_file::RingFile;
-use crate::operator::{Operator, show_time};
+use crate::operator::Operator;
 
 #[derive(clap::Subcommand)]
 pub enum Command {

@@ -3,9 +3,9 @@
 
 use futures_util::future::join_all;
 use onceword_contracts::Reason;
-use onceword_providers::{Probed, Provider, ProviderSettings};
+use onceword_providers::{Probed, Provider};
 use onceword_runtime::Service;
-use onceword_settings::Settings;
+use onceword_settings::{ProviderSettings, Settings};
 use onceword_store::{Connection, StoreError, api_keys, schema};
 
 use crate::database_advice;
@@ -48,7 +48,7 @@ async fn try_provider(settings: &Settings, name: &str, table: &ProviderSettings)
     else {
         return;
     };
-    let Probed { result, advice, .. } = provider.probe_for_reply(from).await;
+    let Probed { result, advice, .. } = provider.probe(from).await;
     match result {
         Ok(()) => {
             tracing::info!(provider = name, "the provider answers, and does not refuse the credentials")

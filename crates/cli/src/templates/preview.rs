@@ -70,7 +70,7 @@ impl Preview {
 
         let attempt = AttemptId { message_id: Uuid::now_v7(), number: 1 };
         let outcome = tokio::runtime::Runtime::new()?.block_on(async {
-            anyhow::Ok(Provider::new(name, provider).await?.submit(&mail, attempt).await)
+            anyhow::Ok(Provider::new(name, provider).await?.submit(&mail, attempt).await.outcome)
         })?;
         match outcome {
             SubmitOutcome::Accepted { .. } => println!("{name} accepted the preview in {locale}"),

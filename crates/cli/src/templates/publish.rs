@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
 use onceword_contracts::AppName;
-use onceword_domain::publishing::{self, PublishOutcome};
+use onceword_domain::publishing;
 use onceword_store::templates::Publication;
 use onceword_store::{Connection, transaction};
 use onceword_templates::{Faults, Template, TemplateSource};
@@ -23,27 +23,15 @@ pub fn check(folders: &[PathBuf]) -> Result<()> {
 pub fn publish(folders: &[PathBuf], operator: &Operator) -> Result<()> {
     let checked = check_all(folders)?;
     let (app, conn) = &mut operator.connect_for_app()?;
-    let outcomes: Vec<String> = transaction(conn, |conn| {
-        checked.iter().map(|(source, template)| store(conn, app, source, template)).collect()
-    })?;
+    let outcomes: Vec<String> =
+        transaction(conn, |conn| checked.iter().map(|(source, _)| store(conn, app, source)).collect())?;
     println!("{}", outcomes.join("\n"));
     Ok(())
 }
 
-fn store(
-    conn: &mut Connection,
-    app: &AppName,
-    source: &TemplateSource,
-    template: &Template,
-) -> Result<String> {
+fn store(conn: &mut Connection, app: &AppName, source: &TemplateSource) -> Result<String> {
     let TemplateSource { kind, version, .. } = source;
-    let PublishOutcome::Done(publication) = publishing::publish(conn, app, source, template)? else {
-        bail!(
-            "the release before this one may still be running, and cannot render {kind} {version}: \
-             run `onceword migrate --finish` first. Nothing was published"
-        );
-    };
-    match publication {
+    match publishing::publish(conn, app, source)? {
         Publication::New => Ok(format!("published {kind} {version}")),
         Publication::AlreadyPublished => {
             Ok(format!("{kind} {version} is already published, with this content"))

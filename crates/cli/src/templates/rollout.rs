@@ -3,13 +3,14 @@
 use anyhow::{Result, bail, ensure};
 use onceword_contracts::{AppName, MailForm, MailKind};
 use onceword_domain::built_in_templates::{self, starting_version};
+use onceword_domain::explain::show_time;
 use onceword_domain::publishing::{self, RollOutOutcome, parse_percent, shares};
 use onceword_store::rollouts::RollBackOutcome;
 use onceword_store::{Connection, rollouts, transaction};
 use onceword_templates::Template;
 
 use super::{parse_kind, versions};
-use crate::operator::{Operator, show_time, wait_for_replicas};
+use crate::operator::{Operator, wait_for_replicas};
 
 #[derive(Debug, clap::Args)]
 pub struct RollOut {

@@ -7,7 +7,6 @@ use onceword_settings::ConsoleRole::Editor;
 use onceword_store::Connection;
 use onceword_store::console::drafts::{self, Draft};
 use onceword_store::console::log::Deed;
-use onceword_store::upgrade::{self, Upgrade};
 use onceword_templates::{Template, TemplateSource};
 use serde_json::{Value, json};
 
@@ -88,24 +87,10 @@ impl Document {
             "names_apps": visit.console.settings.apps.are_several(), "width": width, "done": visit.field("done"),
         })
     }
-
-    /// Call it before storing a version or a rollout.
-    pub fn require_storable(&self, conn: &mut Connection) -> Result<()> {
-        match !self.app.name.is_default() && upgrade::read(conn)? == Upgrade::Unfinished {
-            true => Err(upgrade_not_finished()),
-            false => Ok(()),
-        }
-    }
 }
 
 pub fn version_path(app: &AppName, kind: MailKind, version: &str) -> String {
     format!("/templates/{app}/{kind}/{version}")
-}
-
-pub fn upgrade_not_finished() -> Trouble {
-    Trouble::Conflict(
-        "An upgrade is not finished. An operator must first run “onceword migrate --finish”.".into(),
-    )
 }
 
 /// Adds the fields of the object `more` to the object `values`.

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use actix_web::HttpResponse;
-use onceword_domain::publishing::{self, PublishOutcome};
+use onceword_domain::publishing;
 use onceword_store::Connection;
 use onceword_store::console::drafts::{self, Draft};
 use onceword_store::console::log;
@@ -14,7 +14,7 @@ use onceword_templates::{Template, TemplateSource, check_draft};
 use serde_json::{Value, json};
 use similar::{ChangeTag, TextDiff};
 
-use super::document::{Document, merged, upgrade_not_finished, version_path};
+use super::document::{Document, merged, version_path};
 use super::findings::{Findings, check_fails};
 use crate::pages::see_other;
 use crate::trouble::{Result, Trouble};
@@ -64,7 +64,7 @@ pub async fn approve(visit: Visit) -> Result<HttpResponse> {
 }
 
 pub async fn publish(visit: Visit) -> Result<HttpResponse> {
-    let template = checked(&visit).await?;
+    checked(&visit).await?;
     let path = visit.transaction("publish draft", move |visit, conn| {
         let (document, digest) = as_seen(visit, conn)?;
         let (draft, source) = (document.draft()?, &document.source);
@@ -73,16 +73,11 @@ pub async fn publish(visit: Visit) -> Result<HttpResponse> {
                 "An editor who did not change this draft must approve it first.".into(),
             ));
         }
-        document.require_storable(conn)?;
-        match publishing::publish(conn, &draft.app, source, &template)? {
-            PublishOutcome::Done(Publication::New | Publication::AlreadyPublished) => {}
-            PublishOutcome::Done(Publication::Conflict) => {
-                let version = &source.version;
-                return Err(Trouble::Conflict(format!(
-                    "Another version has been published as {version} meanwhile."
-                )));
-            }
-            PublishOutcome::UpgradeNotFinished => return Err(upgrade_not_finished()),
+        if publishing::publish(conn, &draft.app, source)? == Publication::Conflict {
+            let version = &source.version;
+            return Err(Trouble::Conflict(format!(
+                "Another version has been published as {version} meanwhile."
+            )));
         }
         drafts::delete(conn, draft.id)?;
         let approval =

@@ -60,7 +60,11 @@ pub async fn send(visit: Visit) -> Result<HttpResponse> {
     });
     allowed.await?;
 
-    let failure = match provider.submit(&mail, AttemptId { message_id: Uuid::now_v7(), number: 1 }).await {
+    let failure = match provider
+        .submit(&mail, AttemptId { message_id: Uuid::now_v7(), number: 1 })
+        .await
+        .outcome
+    {
         SubmitOutcome::Accepted { .. } => {
             return Ok(see_other(
                 &(with_query(&document.path(), &visit, &["locale", "width", "file"]) + "&done=sent"),

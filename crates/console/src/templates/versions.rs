@@ -77,7 +77,6 @@ pub async fn roll_out(visit: Visit) -> Result<HttpResponse> {
         percent.map_err(|_| Trouble::Invalid("The share must be a whole number from 0 to 100.".into()))?;
     let (template, document) = visit.console.compute(move |_| Ok((compiled(&document)?, document))).await?;
     let path = visit.transaction("roll out", move |visit, conn| {
-        document.require_storable(conn)?;
         let changes = changes_for_callers(conn, &document, &template)?;
         if !changes.is_empty() && visit.field("callers_are_ready").is_empty() {
             let changes = changes.join("; ");

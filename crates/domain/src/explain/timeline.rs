@@ -1,17 +1,15 @@
 //! Puts all that is recorded in order of time.
 
-use onceword_contracts::lookup::{EventReport, MessageReport, RefusalReport};
+use onceword_contracts::lookup::{EventReport, MessageReport, RefusalReport, TimelineEntry};
 use onceword_contracts::{Disposition, Timestamp};
 use onceword_store::signups::SignupSummary;
 
 use super::case::Case;
 use super::show_time;
 
-pub use onceword_contracts::lookup::TimelineEntry as Entry;
-
 type Line = (Timestamp, String);
 
-pub fn of(case: &Case) -> Vec<Entry> {
+pub fn of(case: &Case) -> Vec<TimelineEntry> {
     let report = &case.report;
     let suppression = report.suppression.iter().map(|suppression| {
         let until = show_time(suppression.expires_at);
@@ -21,7 +19,7 @@ pub fn of(case: &Case) -> Vec<Entry> {
         .chain(report.refusals.iter().rev().map(of_refusal))
         .chain(case.signups.iter().rev().flat_map(of_signup))
         .chain(suppression);
-    let mut entries = Vec::from_iter(lines.map(|(at, event)| Entry { at, event }));
+    let mut entries = Vec::from_iter(lines.map(|(at, event)| TimelineEntry { at, event }));
     entries.sort_by_key(|entry| entry.at);
     entries
 }

@@ -68,8 +68,6 @@ pub struct Moment<'a> {
     /// A random number in `0.0..1.0` that spreads retries.
     pub jitter: f64,
     pub doubts: &'a [Doubt],
-    /// Until then no mail fails over: a sender of the first release would not know that it has.
-    pub is_upgrade_finished: bool,
 }
 
 /// Providers are named by their index in [`Rules::providers`].

@@ -97,7 +97,7 @@ impl Rules {
                 Reconciliation::LookUp => terms.on_not_found == OnNotFound::Resubmit,
                 Reconciliation::WebhookOnly | Reconciliation::Never => {
                     let has_other = self.usable_count() > message.progress.ruled_out.len() + 1;
-                    has_other && at.is_upgrade_finished && self.failover_time(&message.progress).is_some()
+                    has_other && self.failover_time(&message.progress).is_some()
                 }
             });
         // Where no news can come, the person should hear at once that they may need a new mail.
@@ -129,7 +129,6 @@ impl Rules {
         let blames_provider =
             !matches!(reason, NotFound | NotStarted | KeyMissing | PayloadUnreadable | RenderFailed);
         if !blames_provider
-            || !at.is_upgrade_finished
             || at.now < self.failover_time(&message.progress)?
             || ending(message, at.now).is_some()
         {

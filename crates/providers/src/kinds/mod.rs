@@ -9,7 +9,8 @@ mod sendgrid;
 mod ses;
 mod smtp;
 
-use crate::ProviderKind;
+use onceword_settings::ProviderKind;
+
 use crate::provider::Adapter;
 use crate::setup::{Setup, SetupError};
 use crate::web_api::{OverHttp, WebApi};

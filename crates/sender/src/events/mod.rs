@@ -12,8 +12,7 @@ use onceword_instruments::metrics::{self, app_label, label};
 use onceword_providers::{EventWebhook, PostFailure};
 use onceword_runtime::{Outage, Service};
 use onceword_store::events::posts::{self, NextPost, Post};
-use onceword_store::upgrade::{self, Upgrade};
-use onceword_store::{CONTROLS_MAX_AGE, Connection, StoreError, events};
+use onceword_store::{Connection, StoreError, events};
 use opentelemetry::metrics::{Counter, Gauge};
 use tokio::task::JoinSet;
 
@@ -96,9 +95,6 @@ impl Events {
     }
 
     async fn work(&mut self, outage: &mut Outage) -> Result<(), StoreError> {
-        while self.service.database.run("read upgrade", upgrade::read).await? == Upgrade::Unfinished {
-            tokio::time::sleep(CONTROLS_MAX_AGE).await;
-        }
         let apps = self.apps.clone();
         self.service.database.run("open feeds", move |conn| events::open_feeds(conn, &apps)).await?;
         loop {

@@ -2,7 +2,7 @@
 
 use onceword_contracts::MessageState::*;
 use onceword_contracts::Reconciliation;
-use onceword_providers::OnNotFound;
+use onceword_settings::OnNotFound;
 
 use crate::provider::{Call, LONG_WINDOW, SETTLE_TIME};
 use crate::store::Mail;

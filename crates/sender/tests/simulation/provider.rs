@@ -5,7 +5,7 @@ use std::time::Duration;
 use onceword_contracts::{Feedback, LookupOutcome, Reason, Reconciliation, SubmitOutcome};
 use onceword_domain::doubt::Check;
 use onceword_domain::transitions::ProviderTerms;
-use onceword_providers::OnNotFound;
+use onceword_settings::OnNotFound;
 use rand::RngExt;
 use rand::rngs::SmallRng;
 

@@ -202,11 +202,6 @@ impl World<'_> {
     }
 
     fn moment<'t>(&mut self, task: &'t Task) -> Moment<'t> {
-        Moment {
-            now: timestamp(self.now + task.skew),
-            jitter: self.rng.random(),
-            doubts: &task.doubts,
-            is_upgrade_finished: true,
-        }
+        Moment { now: timestamp(self.now + task.skew), jitter: self.rng.random(), doubts: &task.doubts }
     }
 }

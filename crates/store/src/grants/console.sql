@@ -1,5 +1,5 @@
 GRANT SELECT ON
-    message_events, outbox, refusals, switches, app_switches, provider_doubts, event_feeds, events, console_keys,
+    message_events, outbox, refusals, app_switches, provider_doubts, event_feeds, events, console_keys,
     known_keys, __diesel_schema_migrations, upgrades
 TO onceword_console;
 

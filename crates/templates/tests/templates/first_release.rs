@@ -22,10 +22,7 @@ fn a_guarded_name_stays_undefined() {
         ] {
             let template = check(&version_plus(kind, "en/body.txt", line)).unwrap();
             let text = mail_in(&template, template.full_sample("en"), None).text;
-            assert!(
-                template.suits_first_release() && text.expose().ends_with("\nas released"),
-                "{kind} {line}"
-            );
+            assert!(text.expose().ends_with("\nas released"), "{kind} {line}");
         }
     }
 }
@@ -47,7 +44,7 @@ fn a_name_that_one_branch_needs_brings_all_the_new_values() {
     let line = "{% if not variables.name %}{{ dir }}{% endif %}{{ site_url is defined }}";
     let template = check(&version_plus(Signup, "en/body.txt", line)).unwrap();
     let text = mail_in(&template, template.full_sample("en"), None).text;
-    assert!(!template.suits_first_release() && text.expose().to_lowercase().ends_with("true"));
+    assert!(text.expose().to_lowercase().ends_with("true"));
 }
 
 #[test]

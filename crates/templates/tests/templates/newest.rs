@@ -15,7 +15,7 @@ fn each_mail(mut visit: impl FnMut(&Template, &str)) {
 #[test]
 fn every_kind_passes_check_in_every_language() {
     for &kind in MailKind::ALL {
-        assert!(!check(&newest_source(kind)).unwrap().suits_first_release());
+        check(&newest_source(kind)).unwrap();
     }
 }
 

@@ -165,9 +165,7 @@ fn a_version_of_the_first_format_gets_no_wording() {
         template
             .localize(&mut model, Circumstances { time_zone: Some("Asia/Tokyo"), ..Default::default() })
             .unwrap();
-        assert!(
-            template.suits_first_release() && !serde_json::to_string(&model).unwrap().contains("wording")
-        );
+        assert!(!serde_json::to_string(&model).unwrap().contains("wording"));
     }
 }
 
@@ -184,7 +182,6 @@ fn a_version_with_folders_gets_the_new_values_by_using_one() {
         source.files.insert(path, text.to_owned());
     }
     let template = Template::compile(&source).unwrap();
-    assert!(!template.suits_first_release());
     for (locale, start) in [
         ("he", "rtl|שעתיים|15 בינואר"),
         ("yi", "rtl|"),

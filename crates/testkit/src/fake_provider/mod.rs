@@ -15,7 +15,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use onceword_contracts::{AttemptId, Feedback, Timestamp};
-use onceword_providers::ProviderKind;
+use onceword_settings::ProviderKind;
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use onceword_contracts::Timestamp;
-use onceword_providers::ProviderKind;
+use onceword_settings::ProviderKind;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::Result;
 use chrono::Utc;
 use onceword_contracts::Feedback;
-use onceword_providers::ProviderKind;
+use onceword_settings::ProviderKind;
 use serde::{Deserialize, Serialize};
 
 use crate::fake_provider::Fault;

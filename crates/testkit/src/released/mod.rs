@@ -2,7 +2,6 @@
 
 mod callers;
 mod metrics;
-mod usage;
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -14,7 +13,6 @@ use serde::{Deserialize, Serialize};
 
 pub use callers::{Additions, Callers, Exchange, Mail, PendingCode, Providers, Report, Submit};
 pub use metrics::{Metric, MetricsStack};
-pub use usage::{Command, Usage, help};
 
 /// A file or folder among the fixtures.
 pub fn fixture(name: &str) -> PathBuf {

@@ -98,7 +98,7 @@ impl Stack {
         self.api.get_or_init(|| Api::new(urls(), &self.api_key))
     }
 
-    /// Has every scope of the first release. [`Self::api_of`] gives a key with `events` too.
+    /// Has every scope but `events`. [`Self::api_of`] gives a key with `events` too.
     pub fn api_key(&self) -> &str {
         &self.api_key
     }

@@ -3,7 +3,7 @@
 use anyhow::{Context, Result};
 use chrono::Utc;
 use onceword_contracts::Feedback;
-use onceword_providers::ProviderKind;
+use onceword_settings::ProviderKind;
 use onceword_testkit::fake_provider::{ReceivedMail, WebhookPost};
 use onceword_testkit::{Answer, FakeProvider, Stack, StackBuilder, random_key, wait_for};
 use serde_json::{Value, json};

@@ -7,7 +7,7 @@ macro_rules! for_kind {
             $(
                 #[tokio::test]
                 async fn $case() -> anyhow::Result<()> {
-                    super::$case(onceword_providers::ProviderKind::$kind).await
+                    super::$case(onceword_settings::ProviderKind::$kind).await
                 }
             )+
         }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::Result;
-use onceword_providers::ProviderKind;
+use onceword_settings::ProviderKind;
 use onceword_testkit::fake_provider::Fault;
 use onceword_testkit::{CliOutput, FakeProvider, Service, random_key, variable, wait_for};
 use serde_json::json;

@@ -17,7 +17,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail, ensure};
 use clap::ValueEnum;
-use onceword_providers::ProviderKind;
+use onceword_settings::ProviderKind;
 use onceword_testkit::{Durability, FakeProvider, Profile, Servers, Service, Shape, Stack, StackBuilder};
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};

@@ -1,7 +1,6 @@
 //! `xtask record-release`: runs the release's own binaries, and writes `crates/testkit/fixtures/released/`.
 
 mod additions;
-mod commands;
 mod database;
 mod settings;
 mod traffic;
@@ -39,7 +38,6 @@ pub async fn run(release: &Release) -> Result<()> {
     println!("Logs are in {}.", logs.display());
     database::record(&binaries, &logs).await.context("cannot record a database")?;
     record_metrics(&source, &binaries, &logs).await.context("cannot record the metrics")?;
-    write_json("commands.json", &commands::probe(&binaries).await?)?;
     write_json("settings.json", &settings::probe(&source, &binaries).await?)
 }
 

@@ -70,14 +70,8 @@ export class SignupClient {
     return this.#transport.send({ ...call, bearer: this.#apiKey });
   }
 
-  async #sendStart(body: Schemas["StartRequest"], key: string): Answer<"Started"> {
+  #sendStart(body: Schemas["StartRequest"], key: string): Answer<"Started"> {
     const hasSingleUseToken = Boolean(body.challenge_token);
-    const call = { method: "POST", path: "/v1/signup", body, key, hasSingleUseToken } as const;
-    const outcome = await this.send<Schemas["Started"]>(call);
-    // An earlier release refuses both fields. The key stays, since a newer replica may have accepted a try.
-    const isTooNew =
-      outcome.kind === "refused" && ["time_zone", "challenge_token"].includes(outcome.problem.field ?? "");
-    if (!isTooNew) return outcome;
-    return this.send({ ...call, body: { ...body, time_zone: undefined, challenge_token: undefined } });
+    return this.send({ method: "POST", path: "/v1/signup", body, key, hasSingleUseToken });
   }
 }

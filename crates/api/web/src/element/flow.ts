@@ -318,8 +318,7 @@ export class Flow {
 
   #show(status: Status): void {
     const { proof, proof_expires_at } = status;
-    // An earlier release of the api has only signups, and does not say so.
-    this.#state = { ...this.#state, purpose: status.purpose ?? "signup" };
+    this.#state = { ...this.#state, purpose: status.purpose };
     if (status.proof_redeemed) this.#saved?.replace({});
     const screen = { name: "verified", status } as const;
     // "Try again" on the verified screen hands the proof to the page once more.

@@ -152,7 +152,7 @@ await advanceServerClock(0);
 
 /** Sets the operator's switch, and waits until the api has noticed. */
 export async function pauseSignups(isPaused) {
-  await database.query("UPDATE switches SET signups_paused = $1", [isPaused]);
+  await database.query("UPDATE app_switches SET signups_paused = $1", [isPaused]);
   await waitFor("the api to read the switch", async () => {
     const { problem } = await backend.start({ email: newAddress() });
     return (problem?.code === "SIGNUP_PAUSED") === isPaused;

@@ -119,7 +119,7 @@ impl<'a> Client<'a> {
                     ('-', _) | ('!', 2) => 2,
                     _ => 0,
                 };
-                return is_conditional.then(|| Self { spot: Spot::Declaration, word: self.word });
+                return is_conditional.then_some(Self { spot: Spot::Declaration, word: self.word });
             }
             (Spot::Tag(tag), _) => {
                 if tag.read_char(c, found) {

@@ -14,7 +14,7 @@ mod sns;
 
 use actix_web::HttpResponse;
 use onceword_contracts::{Feedback, Timestamp};
-use onceword_providers::ProviderKind;
+use onceword_settings::ProviderKind;
 
 pub use mailgun::form_fields;
 pub(super) use request::{Request, attempt_in_message_id};

@@ -100,36 +100,32 @@ async fn an_anonymous_start_names_its_application_from_that_applications_own_pag
 }
 
 #[tokio::test]
-async fn nothing_of_an_application_is_stored_while_the_first_release_may_run() -> Result<()> {
-    let stack =
-        reset::api_only().app("zephyr").set("apps.zephyr.signup.allow_anonymous", true).start().await?;
+async fn no_feature_waits_for_the_upgrade_to_be_finished() -> Result<()> {
+    let builder = reset::api_only().app("zephyr").set("apps.zephyr.signup.allow_anonymous", true);
+    let builder = builder.set("events.enabled", true).set("testing.recipients", "*@e2e.test");
+    let stack = builder.set("testing.code", "12345678").start().await?;
     let api = stack.replica(Service::Api);
     api.stop().await?;
     stack.database().execute(BACK_TO_FIRST_SCHEMA).await?;
-    stack.cli(&["migrate"]).await?.success()?;
+    assert!(stack.cli(&["migrate"]).await?.success()?.contains("still roll back"));
     api.start().await?;
-    anonymous(stack.api(), "zephyr").await?.assert_refused(409, "UPGRADE_NOT_FINISHED");
+    anonymous(stack.api(), "zephyr").await?.assert_status(202);
+    stack.api_of("zephyr").await?.start(ANA).await?.assert_status(202);
+    let change = json!({ "email": "ana@e2e.test", "purpose": "change_email", "reference": "42" });
+    stack.api().start_with(change).await?.assert_status(202);
+    let reader = stack.api().with_key(&stack.create_api_key("reader", "events").await?);
+    reader.get("/v1/events").await?.assert_status(200);
     for command in [
-        "api-keys create backend --scopes reset",
         "switches pause signups",
-        "templates rollout signup v1 --percent 5",
+        "templates new signup v2 --from onceword-2 --out v2",
+        "templates publish v2",
+        "templates rollout signup v2 --percent 5",
     ] {
-        let refused =
-            stack.cli(&[&Vec::from_iter(command.split(' '))[..], &["--app", "zephyr"]].concat()).await?;
-        assert!(!refused.status.success() && refused.stderr.contains("migrate --finish"), "{refused:?}");
+        stack
+            .cli(&[&Vec::from_iter(command.split(' '))[..], &["--app", "zephyr"]].concat())
+            .await?
+            .success()?;
     }
-    assert!(stack.cli(&["doctor"]).await?.stdout.contains("has run: apps.zephyr"));
-
-    stack.cli(&["migrate", "--finish"]).await?.success()?;
-    let key = stack
-        .cli(&["api-keys", "create", "backend", "--scopes", "signup", "--app", "zephyr"])
-        .await?
-        .success()?;
-    stack.api().with_key(key.trim()).start(ANA).await?.assert_status(202);
-    // This is how the first release looks for a key.
-    let is_found = |key: &str| format!("SELECT count(*) = 1 FROM api_keys WHERE digest = sha256('{key}')");
-    assert!(stack.database().value::<bool>(&is_found(stack.api_key())).await?);
-    assert!(!stack.database().value::<bool>(&is_found(key.trim())).await?);
     Ok(())
 }
 

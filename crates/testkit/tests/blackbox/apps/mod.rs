@@ -5,7 +5,7 @@ mod identity;
 mod operating;
 
 use anyhow::{Context, Result};
-use onceword_providers::ProviderKind;
+use onceword_settings::ProviderKind;
 use onceword_testkit::fake_provider::ReceivedMail;
 use onceword_testkit::{
     Answer, Api, FakeProvider, Request, Service, StackBuilder, code_in, link_in, random_key, wait_for,

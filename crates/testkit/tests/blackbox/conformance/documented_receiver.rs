@@ -37,19 +37,25 @@ async fn it_takes_signed_mail_and_refuses_the_rest() -> Result<()> {
     };
 
     let stranger = signing_with(&SECRET.replace("MDEy", "AAAA")).await?;
-    let refused = stranger.probe_for_reply(&mail().from).await;
+    let refused = stranger.probe(&mail().from).await;
     assert_eq!(refused.result, Err(Reason::CredentialsRefused));
     assert_eq!(refused.advice.as_deref(), Some("check providers.main.signing_secret"));
-    assert_eq!(stranger.submit(&mail(), new_attempt()).await.disposition(), Disposition::AccountRefused);
+    assert_eq!(
+        stranger.submit(&mail(), new_attempt()).await.outcome.disposition(),
+        Disposition::AccountRefused
+    );
     let provider = signing_with(SECRET).await?;
-    assert_eq!(provider.probe(&mail().from).await, Ok(()));
+    assert_eq!(provider.probe(&mail().from).await.result, Ok(()));
     let failing = RenderedMail { subject: Secret::new("fail"), ..mail() };
-    assert_eq!(provider.submit(&failing, new_attempt()).await, SubmitOutcome::Unknown(Reason::ServerError));
+    assert_eq!(
+        provider.submit(&failing, new_attempt()).await.outcome,
+        SubmitOutcome::Unknown(Reason::ServerError)
+    );
     assert_eq!(node.output()?, "");
 
     // Long enough to arrive in pieces, which may end inside a character.
     let sent = RenderedMail { html: Secret::new("李".repeat(100_000)), ..mail() };
-    assert_eq!(provider.submit(&sent, new_attempt()).await, accepted_as("id-at-provider"));
+    assert_eq!(provider.submit(&sent, new_attempt()).await.outcome, accepted_as("id-at-provider"));
     let got: Value = serde_json::from_str(&node.output()?)?;
     assert_eq!(got["to"], json!({ "name": null, "address": sent.to.address.expose() }));
     assert_eq!(

@@ -15,9 +15,8 @@ mod submits;
 use anyhow::{Context, Result};
 use chrono::Utc;
 use onceword_contracts::{AttemptId, LookupOutcome, Mailbox, RenderedMail, Secret, SubmitOutcome, Timestamp};
-use onceword_providers::{
-    Lookup, Provider, ProviderKind, ProviderSettings, Webhook, WebhookError, WebhookReceiver,
-};
+use onceword_providers::{Lookup, Provider, Webhook, WebhookError, WebhookReceiver};
+use onceword_settings::{ProviderKind, ProviderSettings};
 use onceword_testkit::FakeProvider;
 use onceword_testkit::fake_provider::{Fault, ReceivedMail, WebhookPost};
 use reqwest::header::HeaderMap;
@@ -92,7 +91,7 @@ fn named(name: &str, address: &str) -> Mailbox {
 /// Submits [`mail`], which must be accepted, and gives it as the fake took it.
 async fn send(fake: &FakeProvider, provider: &Provider) -> Result<ReceivedMail> {
     let attempt = new_attempt();
-    let outcome = provider.submit(&mail(), attempt).await;
+    let outcome = provider.submit(&mail(), attempt).await.outcome;
     let received = fake.received_as(attempt).pop().with_context(|| format!("not taken: {outcome:?}"))?;
     assert_eq!(outcome, accepted_as(&received.provider_message_id));
     Ok(received)
@@ -109,7 +108,7 @@ fn answer(status: u16, headers: &[(&'static str, &str)], body: impl ToString) ->
 
 async fn outcome_of(fault: Fault, fake: &FakeProvider, provider: &Provider) -> SubmitOutcome {
     fake.fail_next(1, fault);
-    provider.submit(&mail(), new_attempt()).await
+    provider.submit(&mail(), new_attempt()).await.outcome
 }
 
 /// Searches for an attempt to send [`mail`].

@@ -22,7 +22,7 @@ async fn mail_goes_through_the_proxy_and_its_refusal_leaves_no_doubt() -> Result
     let through = async |password| {
         provider_for(&fake, json!({ "proxy": format!("http://app:{password}@{}", port.address()) })).await
     };
-    let refused = through("wrong").await?.submit(&mail(), new_attempt()).await;
+    let refused = through("wrong").await?.submit(&mail(), new_attempt()).await.outcome;
     assert_eq!(refused, SubmitOutcome::NotTaken { reason: Reason::ConnectionFailed, retry_after: None });
     assert_eq!(fake.request_count(), 0);
 

@@ -18,7 +18,7 @@ async fn a_mail_arrives_as_it_was_rendered_and_is_found_by_its_attempt() -> Resu
     let (provider, inbox) = connect(&mailpit).await?;
     let (sent, attempt) = (mail(), new_attempt());
     assert_eq!(look_up(&provider, attempt).await, LookupOutcome::NotFound);
-    let outcome = provider.submit(&sent, attempt).await;
+    let outcome = provider.submit(&sent, attempt).await.outcome;
 
     let got = inbox.all().await?.pop().with_context(|| format!("not taken: {outcome:?}"))?;
     let id = got.raw["ID"].as_str().context("no id")?;
@@ -44,8 +44,10 @@ async fn a_display_name_stays_a_name() -> Result<()> {
     let (provider, inbox) = connect(&mailpit).await?;
     for (number, name) in awkward_names().iter().enumerate() {
         let address = format!("ana{number}@example.com");
-        let outcome =
-            provider.submit(&RenderedMail { to: named(name, &address), ..mail() }, new_attempt()).await;
+        let outcome = provider
+            .submit(&RenderedMail { to: named(name, &address), ..mail() }, new_attempt())
+            .await
+            .outcome;
         let got = inbox.mails_to(&address).await?.pop().with_context(|| format!("{name}: {outcome:?}"))?.raw;
         assert_eq!(got["To"], json!([{ "Name": name, "Address": address }]));
         assert_eq!(got["Bcc"], json!([]));
@@ -60,7 +62,7 @@ async fn a_mail_that_it_cannot_build_is_rejected() -> Result<()> {
     let (provider, inbox) = connect(&mailpit).await?;
     // Reading an address back from storage does not check it again.
     let from = serde_json::from_value(json!({ "name": null, "address": "" }))?;
-    let outcome = provider.submit(&RenderedMail { from, ..mail() }, new_attempt()).await;
+    let outcome = provider.submit(&RenderedMail { from, ..mail() }, new_attempt()).await.outcome;
     assert_eq!((outcome, inbox.count().await?), (SubmitOutcome::Rejected(Reason::InvalidMessage), 0));
     Ok(())
 }

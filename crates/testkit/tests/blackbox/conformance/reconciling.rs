@@ -16,7 +16,7 @@ async fn a_mail_whose_answer_was_lost_is_proved_taken_without_a_second_one(kind:
     let (fake, provider) = start(kind).await?;
     fake.fail_next(1, Fault::AcceptThenDrop);
     let attempt = new_attempt();
-    assert_eq!(provider.submit(&mail(), attempt).await.disposition(), Disposition::Unknown);
+    assert_eq!(provider.submit(&mail(), attempt).await.outcome.disposition(), Disposition::Unknown);
     // Newer mail to the same address must not be taken for it.
     send(&fake, &provider).await?;
     let lost = &fake.received_as(attempt)[0];
@@ -24,7 +24,7 @@ async fn a_mail_whose_answer_was_lost_is_proved_taken_without_a_second_one(kind:
     match provider.reconciliation() {
         Reconciliation::Repeat { .. } => {
             assert_eq!(
-                provider.submit(&mail(), attempt).await,
+                provider.submit(&mail(), attempt).await.outcome,
                 SubmitOutcome::Accepted { provider_message_id }
             );
         }

@@ -118,7 +118,7 @@ async fn our_request_is_the_one_that_the_official_sdk_makes(kind: ProviderKind) 
         1,
         answer(status, &Vec::from_iter(id_header.as_deref().map(|id| ("x-message-id", id))), body),
     );
-    assert_eq!(provider.submit(&sdk.mail, attempt).await, accepted_as(id.trim_matches(['<', '>'])));
+    assert_eq!(provider.submit(&sdk.mail, attempt).await.outcome, accepted_as(id.trim_matches(['<', '>'])));
     assert_eq!(meaning(last_request()?)?, theirs);
 
     // SendGrid's SDK has no call for its Email Logs.

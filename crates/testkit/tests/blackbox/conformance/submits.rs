@@ -57,7 +57,7 @@ async fn a_mail_arrives_as_it_was_rendered(kind: ProviderKind) -> Result<()> {
 async fn a_mail_needs_no_names_and_no_reply_address(kind: ProviderKind) -> Result<()> {
     let (fake, provider) = start(kind).await?;
     let bare = RenderedMail { from: mailbox("no-reply@example.com"), reply_to: None, ..mail() };
-    assert_eq!(provider.submit(&bare, new_attempt()).await.disposition(), Disposition::Accepted);
+    assert_eq!(provider.submit(&bare, new_attempt()).await.outcome.disposition(), Disposition::Accepted);
     let got = &fake.received()[0];
     assert_eq!((&*got.from_name, &got.reply_to), ("", &None));
     Ok(())
@@ -68,7 +68,7 @@ async fn a_display_name_stays_a_name(kind: ProviderKind) -> Result<()> {
     for name in awkward_names() {
         let (from, to) = (named(&name, "no-reply@example.com"), named(&name, "ana@example.com"));
         let attempt = new_attempt();
-        let outcome = provider.submit(&RenderedMail { from, to, ..mail() }, attempt).await;
+        let outcome = provider.submit(&RenderedMail { from, to, ..mail() }, attempt).await.outcome;
         let got = fake.received_as(attempt).pop().with_context(|| format!("{name}: {outcome:?}"))?;
         assert_eq!((&*got.from, &*got.to), ("no-reply@example.com", "ana@example.com"), "{name}");
         assert_eq!(got.from_name, name);
@@ -109,7 +109,7 @@ async fn each_fault_has_its_outcome_after_one_request(kind: ProviderKind) -> Res
 async fn a_refused_connection_is_known_not_to_have_taken_the_mail(kind: ProviderKind) -> Result<()> {
     let (fake, provider) = start(kind).await?;
     fake.refuse_connections().await;
-    assert_eq!(provider.submit(&mail(), new_attempt()).await, UNREACHED);
+    assert_eq!(provider.submit(&mail(), new_attempt()).await.outcome, UNREACHED);
     fake.listen().await;
     send(&fake, &provider).await?;
     assert_eq!(fake.received_count(), 1);
@@ -195,7 +195,7 @@ async fn a_private_ca_is_trusted_and_a_wrong_one_is_refused(kind: ProviderKind) 
     // It has the right CA's name, and another key.
     let wrong_ca = onceword_testkit::tls::WRONG_CA;
     let doubting = provider_for(&fake, json!({ "ca_cert": wrong_ca })).await?;
-    assert_eq!(doubting.submit(&mail(), new_attempt()).await, UNREACHED);
+    assert_eq!(doubting.submit(&mail(), new_attempt()).await.outcome, UNREACHED);
     assert_eq!(fake.request_count(), 0);
     send(&fake, &provider_for(&fake, json!({})).await?).await?;
     Ok(())

@@ -6,7 +6,7 @@ mod drafts;
 mod overview;
 
 use anyhow::{Context, Result};
-use onceword_providers::ProviderKind;
+use onceword_settings::ProviderKind;
 use onceword_testkit::{Answer, ConsoleUser, FakeProvider, Service, Stack, StackBuilder};
 
 use crate::hosted::Hosted;

@@ -205,27 +205,6 @@ async fn an_operator_can_let_unknown_mail_fail_over_once(kind: ProviderKind) -> 
 }
 
 #[tokio::test]
-async fn no_mail_fails_over_until_the_upgrade_is_finished() -> Result<()> {
-    const SETTING: &str = "providers.main.fail_over_unknown_after";
-    let (hosted, second) = with_first_failing(ProviderKind::Postmark, |it| it.set(SETTING, "0s")).await?;
-    let (stack, sender) = (&hosted.stack, hosted.stack.replica(Service::Sender));
-    sender.stop().await?;
-    stack.database().execute("UPDATE upgrades SET finished_level = 0").await?;
-    sender.start().await?;
-    let id = hosted.signup(ANA).await?.message;
-    let has_tried_often = async || stack.database().value("SELECT setbacks > 3 FROM messages").await;
-    wait_until("several tries to settle it", has_tried_often).await?;
-    assert_eq!(second.submits().len(), 0);
-    hosted.doctor_finds("upgrade", "warning", &[SETTING, "migrate --finish"]).await?;
-    assert!(sender.log()?.lines().any(|line| line.contains(SETTING) && line.contains("migrate --finish")));
-
-    stack.cli(&["migrate", "--finish"]).await?.success()?;
-    hosted.message_in(&id, "accepted").await?;
-    assert_eq!(second.received_by(ANA).len(), 1);
-    hosted.doctor_finds("upgrade", "ok", &["finished"]).await
-}
-
-#[tokio::test]
 async fn mail_that_failed_over_and_then_expires_is_not_called_unsent() -> Result<()> {
     let (hosted, second) = with_first_failing(ProviderKind::Postmark, |builder| {
         builder.set("providers.main.fail_over_unknown_after", "0s")

@@ -78,23 +78,40 @@ async fn an_index_is_built_beside_writers_and_again_after_an_interruption() -> R
 }
 
 #[tokio::test]
-async fn a_new_database_starts_finished_and_an_upgraded_one_waits_for_the_first_release_to_leave()
+async fn migrate_refuses_beside_a_release_that_is_too_old_to_run_beside_it() -> Result<()> {
+    let stack = &without_services().await?;
+    stack.database().execute(BACK_TO_FIRST_SCHEMA).await?;
+    for role in [Role::Sender, Role::Owner] {
+        // That release gives its connections no application name.
+        let _oldest = PgConnection::establish(&stack.database().url(role))?;
+        let refused = stack.cli(&["migrate"]).await?;
+        assert!(
+            refused.stderr.contains("still connected as") && refused.stderr.contains(role.name()),
+            "{refused:?}"
+        );
+        assert!(!refused.status.success() && refused.stdout.is_empty(), "{refused:?}");
+    }
+    let _script = PgConnection::establish(&stack.database().url(Role::Owner))?;
+    stack.cli(&["migrate", "--force"]).await?.success()?;
+    stack.cli(&["migrate"]).await?.success().map(drop)
+}
+
+#[tokio::test]
+async fn a_new_database_starts_finished_and_an_upgraded_one_waits_for_the_previous_release_to_leave()
 -> Result<()> {
     let stack = &crate::reset::api_only().start().await?;
-    assert_eq!(finished_level(stack).await?, 1);
-    stack.database().execute(BACK_TO_FIRST_SCHEMA).await?;
-    assert!(stack.cli(&["migrate"]).await?.success()?.contains("you can still roll back"));
-    assert_eq!(finished_level(stack).await?, 0);
-
-    // Like the first release, this connection has no application name.
-    let earlier_sender = PgConnection::establish(&stack.database().url(Role::Sender))?;
+    assert_eq!(finished_level(stack).await?, 2);
+    stack.database().execute("UPDATE upgrades SET finished_level = 1").await?;
+    let url = stack.database().url(Role::Sender);
+    let previous = PgConnection::establish(&format!("{url}?application_name=onceword"))?;
+    assert!(stack.cli(&["migrate"]).await?.success()?.contains("can still roll back"));
     let refused = stack.cli(&["migrate", "--finish"]).await?;
     assert!(refused.stderr.contains("still connected as onceword_sender."), "{}", refused.stderr);
-    assert_eq!((refused.status.success(), finished_level(stack).await?), (false, 0));
+    assert_eq!((refused.status.success(), finished_level(stack).await?), (false, 1));
 
     assert!(stack.cli(&["migrate", "--finish", "--force"]).await?.success()?.contains("upgrade is finished"));
-    assert_eq!(finished_level(stack).await?, 1);
-    drop(earlier_sender);
+    assert_eq!(finished_level(stack).await?, 2);
+    drop(previous);
     assert!(stack.cli(&["migrate", "--finish"]).await?.success()?.contains("finished already"));
     Ok(())
 }
@@ -106,16 +123,15 @@ async fn a_release_that_a_newer_one_has_left_behind_says_so() -> Result<()> {
     wait_until_unready_for(&stack.replica(Service::Api), "a newer release").await?;
     assert_doctor_blames(stack, "upgrade", "a newer release").await?;
     assert!(stack.cli(&["migrate", "--finish"]).await?.stderr.contains("a newer release"));
-    assert_eq!(finished_level(stack).await?, 2);
+    assert_eq!(finished_level(stack).await?, 3);
     Ok(())
 }
 
 #[tokio::test]
-async fn a_later_built_in_version_waits_for_the_finish_and_is_chosen_only_by_a_new_deployment() -> Result<()>
-{
+async fn a_later_built_in_version_is_chosen_only_by_a_new_deployment() -> Result<()> {
     let stack = &without_services().await?;
     let conn = &mut PgConnection::establish(&stack.database().url(Role::Owner))?;
-    // Back to `v1`, as in a deployment of the first release.
+    // Back to `v1`, as in an old deployment.
     stack.cli(&["templates", "rollback", "signup"]).await?.success()?;
     let signup = built_in().into_iter().find(|source| source.kind == MailKind::Signup).unwrap();
     let shipped = [built_in(), vec![signup.renamed("onceword-99").unwrap()]].concat();
@@ -126,9 +142,8 @@ async fn a_later_built_in_version_waits_for_the_finish_and_is_chosen_only_by_a_n
         anyhow::Ok(Vec::from_iter(ours.map(|row| row[1..3].join(" "))))
     };
     for (deployment, expected) in [
-        (Deployment::Upgrading, &["v1 100%"][..]),
-        (Deployment::Upgraded, &["v1 100%", "onceword-99 -"]),
-        (Deployment::New, &["v1 -", "onceword-99 100%"]),
+        (Deployment::Upgraded, ["v1 100%", "onceword-99 -"]),
+        (Deployment::New, ["v1 -", "onceword-99 100%"]),
     ] {
         assert!(publish(conn, &shipped, deployment)?.is_empty());
         assert_eq!(shares().await?, expected, "{deployment:?}");

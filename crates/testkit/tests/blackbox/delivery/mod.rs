@@ -24,7 +24,7 @@ use std::time::Duration;
 use anyhow::Result;
 use chrono::{DateTime, Utc};
 use futures_util::future::try_join_all;
-use onceword_providers::ProviderKind;
+use onceword_settings::ProviderKind;
 use onceword_testkit::fake_provider::Fault;
 use onceword_testkit::{Answer, FakeProvider, SIGNUP_QUEUE, Service, StackBuilder, wait_for, wait_until};
 use serde_json::{Value, json};

@@ -1,6 +1,4 @@
-//! From the first release's schema to today's, and back to what the first release can read.
-
-use onceword_contracts::{Disposition, MessageState};
+//! From the first schema to today's.
 
 use super::symptoms::{assert_doctor_blames, wait_until_all_ready, wait_until_unready_for};
 use super::*;
@@ -54,24 +52,4 @@ async fn a_sender_that_may_not_write_is_not_ready() -> Result<()> {
     hosted.stack.cli(&["migrate"]).await?.success()?;
     hosted.message_in(&id, "accepted").await?;
     wait_until_all_ready(&hosted.stack).await
-}
-
-/// The first release fails on a state that it does not know, and knows no line.
-#[tokio::test]
-async fn mail_in_line_needs_nothing_that_the_first_release_lacks() -> Result<()> {
-    assert_eq!((MessageState::ALL.len(), Disposition::ALL.len()), (12, 6));
-    let hosted = start(|builder| builder.set("providers.main.max_per_second", 1)).await?;
-    let (stack, sender) = (&hosted.stack, hosted.stack.replica(Service::Sender));
-    hosted.set_next_turn(Utc::now() + 60 * MINUTE).await?;
-    let id = hosted.signup(ANA).await?.message;
-    hosted.wait_for_line(1).await?;
-    try_join_all(stack.all_replicas().iter().map(|replica| replica.stop())).await?;
-
-    // Only the first schema's columns keep their values.
-    stack.database().execute(BACK_TO_FIRST_SCHEMA).await?;
-    stack.cli(&["migrate"]).await?.success()?;
-    sender.set("providers.main.max_per_second", "");
-    try_join_all(stack.all_replicas().iter().map(|replica| replica.start())).await?;
-    stack.database().advance_clock(2 * MINUTE).await?;
-    hosted.message_in(&id, "accepted").await.map(drop)
 }

@@ -4,7 +4,7 @@ use std::env;
 use std::path::Path;
 
 use anyhow::Result;
-use onceword_providers::ProviderKind;
+use onceword_settings::ProviderKind;
 use onceword_testkit::fake_provider::Fault;
 use onceword_testkit::{
     FakeProvider, Service, Stack, code_in, isolated, link_in, random_key, wait_for, wait_until,

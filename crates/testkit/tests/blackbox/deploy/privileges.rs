@@ -32,6 +32,7 @@ const ALLOWED: &[(&str, &[Role])] = &[
     ("DELETE FROM message_events", &[Role::Relay]),
     ("DELETE FROM refusals", &[Role::Relay]),
     ("INSERT INTO api_keys (name, digest, scopes) VALUES ('mine', 'x', '{}')", &[]),
+    ("UPDATE app_switches SET signups_paused = true", &[]),
     ("UPDATE switches SET signups_paused = true", &[]),
     (
         "INSERT INTO template_versions (kind, version, digest, files) VALUES ('signup', 'x', '', '{}')",

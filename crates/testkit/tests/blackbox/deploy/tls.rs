@@ -4,7 +4,7 @@ use std::fs;
 use std::sync::Arc;
 
 use anyhow::Result;
-use onceword_providers::ProviderKind;
+use onceword_settings::ProviderKind;
 use onceword_testkit::tls::{CA, CERTIFICATE, WRONG_CA, key_pem};
 use onceword_testkit::{
     Api, Durability, FakeProvider, Installation, Postgres, RabbitMq, Replica, Role, Servers, Service, Stack,

@@ -5,7 +5,7 @@ mod feed;
 mod webhook;
 
 use anyhow::Result;
-use onceword_providers::ProviderKind;
+use onceword_settings::ProviderKind;
 use onceword_testkit::{Api, FakeProvider, Stack, StackBuilder, wait_for};
 use serde_json::{Value, json};
 

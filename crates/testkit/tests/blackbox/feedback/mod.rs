@@ -8,7 +8,7 @@ mod webhooks;
 use anyhow::{Context, Result};
 use chrono::Utc;
 use onceword_contracts::Feedback;
-use onceword_providers::ProviderKind;
+use onceword_settings::ProviderKind;
 use onceword_testkit::fake_provider::{Fault, ReceivedMail, WebhookPost};
 use onceword_testkit::{Answer, FakeProvider, Service, Stack, StackBuilder, random_key};
 use serde_json::{Value, json};

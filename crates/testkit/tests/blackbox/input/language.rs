@@ -31,7 +31,6 @@ async fn every_route_that_mails_gives_times_in_the_readers_zone() -> Result<()> 
         assert!(text.contains(time), "no {time} in {text}");
     }
 
-    // A page repeats its start without the zone when an older api refuses the field.
     let replay = start.json(json!({ "email": ANA })).await?.assert_status(202);
     assert!(replay.is_replay());
     stack.database().advance_clock(Duration::from_mins(1)).await?;

@@ -6,7 +6,7 @@ use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use onceword_providers::ProviderKind;
+use onceword_settings::ProviderKind;
 use onceword_testkit::fake_provider::Fault;
 use onceword_testkit::{
     EventReceiver, FakeProvider, Prometheus, ReceiverFault, Service, Stack, code_in, wait_until,

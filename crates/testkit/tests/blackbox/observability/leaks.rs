@@ -3,7 +3,7 @@
 use anyhow::{Context, Result};
 use base64::Engine;
 use base64::prelude::{BASE64_STANDARD_NO_PAD, BASE64_URL_SAFE_NO_PAD};
-use onceword_providers::ProviderKind;
+use onceword_settings::ProviderKind;
 use onceword_testkit::fake_provider::Fault;
 use onceword_testkit::{
     Collector, ConsoleUser, EventReceiver, FakeProvider, RECOVERY_QUEUE, SIGNUP_QUEUE, Service, Stack,

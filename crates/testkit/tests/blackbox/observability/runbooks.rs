@@ -4,7 +4,7 @@ use std::fs;
 use std::time::Duration;
 
 use anyhow::Result;
-use onceword_providers::ProviderKind;
+use onceword_settings::ProviderKind;
 use onceword_testkit::{
     CliOutput, EventReceiver, FakeProvider, Prometheus, ReceiverFault, Service, Stack, variable, wait_for,
     wait_until,

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::Result;
-use onceword_providers::ProviderKind;
+use onceword_settings::ProviderKind;
 use onceword_testkit::fake_provider::Fault;
 use onceword_testkit::{
     Attributes, Collector, ExportedSpan, FakeProvider, Proxy, Service, Stack, code_in, wait_for, wait_until,

@@ -12,7 +12,7 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 use futures_util::{StreamExt, TryStreamExt, stream};
-use onceword_providers::ProviderKind;
+use onceword_settings::ProviderKind;
 use onceword_testkit::{
     Api, FakeProvider, Postfix, Replica, Service, Shape, Stack, StackBuilder, http, wait_until,
 };

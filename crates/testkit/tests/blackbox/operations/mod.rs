@@ -18,7 +18,7 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use chrono::Utc;
 use onceword_contracts::Feedback;
-use onceword_providers::ProviderKind;
+use onceword_settings::ProviderKind;
 use onceword_testkit::fake_provider::ReceivedMail;
 use onceword_testkit::{FakeProvider, Stack, StackBuilder, code_in, wait_for};
 use serde_json::json;
@@ -28,7 +28,7 @@ use crate::reset::{self, ANA};
 const BOB: &str = "bob@example.org";
 
 /// They hold what an operator has set or the console has counted, and nothing about any one recipient.
-const CONFIGURATION_TABLES: [&str; 20] = [
+const CONFIGURATION_TABLES: [&str; 19] = [
     "__diesel_schema_migrations",
     "api_keys",
     "app_switches",
@@ -45,7 +45,6 @@ const CONFIGURATION_TABLES: [&str; 20] = [
     "provider_doubts",
     "provider_paces",
     "rollout_steps",
-    "switches",
     "template_drafts",
     "template_versions",
     "upgrades",

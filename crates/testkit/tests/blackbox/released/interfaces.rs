@@ -1,4 +1,4 @@
-//! Commands, settings, metrics and Helm values may grow, and lose nothing.
+//! Settings, metrics and Helm values may grow, and lose nothing.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -6,44 +6,11 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use onceword_settings::SettingsFile;
-use onceword_testkit::released::{
-    Command, Metric, MetricsStack, Settings, Usage, fixture, help, read_json, read_text,
-};
-use onceword_testkit::{CliOutput, Profile, Scratch, Stack, find_program, isolated, wait_until};
+use onceword_testkit::released::{Metric, MetricsStack, Settings, fixture, read_json, read_text};
+use onceword_testkit::{CliOutput, Scratch, Stack, find_program, isolated, wait_until};
 use serde_json::Value;
 
 use super::{assert_no_breaks, project_file};
-
-#[tokio::test]
-async fn every_released_command_takes_what_it_took_and_asks_for_no_more() -> Result<()> {
-    let (binaries, mut breaks) = (Profile::default().built_folder().await?, Vec::new());
-    for (name, released) in read_json::<BTreeMap<String, Command>>("commands.json")? {
-        let usage = Usage::parse(&help(&binaries, &name).await?.success()?)?;
-        breaks.extend(usage.breaks(&released.usage).iter().map(|broken| format!("{name}: {broken}")));
-        for arguments in &released.accepted {
-            let refusal = help(&binaries, &format!("{name} {arguments}")).await?.success().err();
-            breaks.extend(refusal.map(|refusal| format!("{name} {arguments}: {refusal}")));
-        }
-    }
-    assert_no_breaks(&breaks);
-    Ok(())
-}
-
-#[test]
-fn a_new_required_flag_or_argument_and_a_lost_variable_are_noticed() -> Result<()> {
-    let help =
-        "Usage: run [OPTIONS] --percent <N> <KIND> [NAME]\n  -c, --config <FILE>  A file [env: CONFIG=]";
-    let released = Usage::parse(help)?;
-    for (from, to, breaks) in [
-        ("[OPTIONS]", "[OPTIONS] --app <APP>", &["--app is now required"][..]),
-        ("[NAME]", "<NAME>", &["one more argument is now required"]),
-        ("CONFIG=", "SETTINGS=", &["CONFIG no longer stands in for --config"]),
-        ("--percent <N> <KIND>", "[KIND]", &[]),
-    ] {
-        assert_eq!(Usage::parse(&help.replace(from, to))?.breaks(&released), breaks);
-    }
-    Ok(())
-}
 
 #[test]
 fn every_released_setting_keeps_its_default_and_takes_what_it_took() -> Result<()> {

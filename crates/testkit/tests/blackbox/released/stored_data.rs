@@ -43,7 +43,6 @@ on_both_databases!(
 );
 
 struct Upgraded {
-    folder: &'static str,
     stack: Stack,
     providers: Providers,
     api: Api,
@@ -63,9 +62,9 @@ impl Upgraded {
         stack.database().execute(&read_text(&format!("{folder}/dump.sql"))?).await?;
         stack.database().freeze_clock_at(held.dumped_at).await?;
         let migrated = stack.cli(&["migrate"]).await?.success()?;
-        assert!(folder == LAST || migrated.contains("Applied"), "{migrated}");
+        assert!(migrated.contains("Applied"), "{migrated}");
         let api = Api::new(vec![stack.add(Service::Api).await?.url()], &held.api_key);
-        Ok(Self { folder, stack, providers, api, held })
+        Ok(Self { stack, providers, api, held })
     }
 
     /// Sends each request, and expects all that the release answered.
@@ -94,8 +93,7 @@ impl Upgraded {
 
     async fn finish(&self) -> Result<()> {
         let said = self.stack.cli(&["migrate", "--finish"]).await?.success()?;
-        // The last release's database may have nothing to finish.
-        assert!(self.folder == LAST || said.contains("upgrade is finished"), "{said}");
+        assert!(said.contains("upgrade is finished"), "{said}");
         Ok(())
     }
 
@@ -199,7 +197,7 @@ async fn stored_switches_quotas_and_rollouts_are_in_force(upgraded: Upgraded) ->
 }
 
 #[tokio::test]
-async fn the_newer_built_in_mail_waits_for_the_finish_and_then_for_a_rollout() -> Result<()> {
+async fn the_newer_built_in_mail_waits_for_a_rollout_and_for_nothing_else() -> Result<()> {
     let upgraded = Upgraded::start(FIRST).await?;
     let Upgraded { stack, api, .. } = &upgraded;
     upgraded.lift_switches().await?;
@@ -209,10 +207,7 @@ async fn the_newer_built_in_mail_waits_for_the_finish_and_then_for_a_rollout() -
         anyhow::Ok(found["messages"][0]["template_version"].clone())
     };
     let roll_out = ["templates", "rollout", "signup", "onceword-2", "--percent", "100"];
-    assert!(stack.cli(&roll_out).await?.stderr.contains("migrate --finish"));
-    assert_eq!(version_for("unfinished@example.org").await?, "v1");
-    upgraded.finish().await?;
-    assert_eq!(version_for("finished@example.org").await?, "v1");
+    assert_eq!(version_for("upgraded@example.org").await?, "v1");
     stack.cli(&roll_out).await?.success()?;
     assert_eq!(version_for("rolled-out@example.org").await?, "onceword-2");
     Ok(())

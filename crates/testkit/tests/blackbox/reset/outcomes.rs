@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::Result;
-use onceword_providers::ProviderKind;
+use onceword_settings::ProviderKind;
 use onceword_testkit::fake_provider::{FakeProvider, Fault};
 use onceword_testkit::wait_until;
 use serde_json::json;

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use onceword_contracts::Feedback;
-use onceword_providers::ProviderKind;
+use onceword_settings::ProviderKind;
 use onceword_testkit::FakeProvider;
 
 use super::*;

@@ -10,7 +10,7 @@ use std::sync::Mutex;
 
 use anyhow::{Context, Result};
 use nix::sys::signal::Signal;
-use onceword_providers::ProviderKind;
+use onceword_settings::ProviderKind;
 use onceword_testkit::{
     Api, CliOutput, Durability, FakeProvider, Installation, Postgres, Process, Request, Role, code_in,
     isolated, link_in, random_key, variable, wait_for, wait_until,

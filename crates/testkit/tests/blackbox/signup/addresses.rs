@@ -1,7 +1,7 @@
 //! Addresses and locales, as people give them.
 
 use anyhow::Result;
-use onceword_providers::ProviderKind;
+use onceword_settings::ProviderKind;
 use onceword_testkit::FakeProvider;
 use serde_json::json;
 

@@ -1,7 +1,7 @@
 //! One signup's life: start, resend, confirm, status, cancel and redeem.
 
 use anyhow::Result;
-use onceword_providers::ProviderKind;
+use onceword_settings::ProviderKind;
 use onceword_testkit::fake_provider::Fault;
 use onceword_testkit::{FakeProvider, Service, Stack, wait_until};
 use serde_json::json;

@@ -3,7 +3,6 @@
 use serde_json::{Value, json};
 
 use super::*;
-use crate::delivery::upgrade::BACK_TO_FIRST_SCHEMA;
 use crate::reset;
 
 fn redeem(stack: &Stack, proof: &str, mut fields: Value) -> onceword_testkit::Request {
@@ -55,7 +54,7 @@ async fn a_proof_fits_only_its_purpose_and_its_user() -> Result<()> {
 }
 
 #[tokio::test]
-async fn another_purpose_needs_an_api_key_a_user_and_a_finished_upgrade() -> Result<()> {
+async fn another_purpose_needs_an_api_key_and_a_user() -> Result<()> {
     let stack = reset::api_only().set("signup.allow_anonymous", true).start().await?;
     let start = |mut fields: Value| {
         fields["email"] = json!(ANA);
@@ -75,15 +74,7 @@ async fn another_purpose_needs_an_api_key_a_user_and_a_finished_upgrade() -> Res
     start(json!({ "variables": { "nmae": "Ana" } })).await?.assert_refused(422, "UNKNOWN_TEMPLATE_FIELD");
     start(json!({ "reference": "42" })).key("one-key").await?.assert_status(202);
     assert!(start(json!({ "reference": "42", "purpose": "signup" })).key("one-key").await?.is_replay());
-    start(change.clone()).key("one-key").await?.assert_refused(422, "IDEMPOTENCY_KEY_REUSED");
-
-    stack.database().execute(BACK_TO_FIRST_SCHEMA).await?;
-    stack.cli(&["migrate"]).await?.success()?;
-    stack.replica(onceword_testkit::Service::Api).restart().await?;
-    start(change).await?.assert_refused(409, "UPGRADE_NOT_FINISHED");
-    let unreadable_for_the_first_release =
-        "SELECT count(*) FROM refusals WHERE code = 'UPGRADE_NOT_FINISHED'";
-    assert_eq!(stack.database().value::<u32>(unreadable_for_the_first_release).await?, 0);
+    start(change).key("one-key").await?.assert_refused(422, "IDEMPOTENCY_KEY_REUSED");
     Ok(())
 }
 

@@ -53,7 +53,8 @@ async fn differences(stack: &Stack) -> Result<Vec<String>> {
 async fn the_table_definitions_match_the_migrations_and_any_drift_shows() -> Result<()> {
     let stack = without_services().await?;
     assert_eq!(differences(&stack).await?, [""; 0]);
-    let names = "SELECT array_agg(tablename::text) FROM pg_tables WHERE schemaname = 'public'";
+    let names =
+        "SELECT array_agg(table_name::text) FROM information_schema.tables WHERE table_schema = 'public'";
     let names: BTreeSet<String> = stack.database().value(names).await?;
     assert_eq!(names, onceword_store::TABLE_NAMES.map(String::from).into());
 

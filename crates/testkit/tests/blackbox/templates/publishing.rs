@@ -114,30 +114,6 @@ async fn only_a_link_that_onceword_issued_is_said_to_be_the_only_one_and_a_notic
 }
 
 #[tokio::test]
-async fn a_version_that_the_first_release_cannot_render_waits_for_the_finish() -> Result<()> {
-    let stack = api_only().replicas(0).start().await?;
-    stack.database().execute("UPDATE upgrades SET finished_level = 0").await?;
-    publish(&stack, &new_version(&stack, "signup", "plain").await?).await?;
-
-    edit(
-        &new_version(&stack, "signup", "value").await?,
-        "layout.html",
-        "<html ",
-        "<html dir=\"{{ dir }}\" ",
-    )?;
-    as_publisher(&stack, "new signup format --from onceword-2").await?.success()?;
-    for version in ["value", "format"] {
-        assert_fails(
-            &as_publisher(&stack, &format!("publish templates/signup/{version}")).await?,
-            "migrate --finish",
-        );
-    }
-    stack.cli(&["migrate", "--finish"]).await?.success()?;
-    as_publisher(&stack, "publish templates/signup/value templates/signup/format").await?.success()?;
-    Ok(())
-}
-
-#[tokio::test]
 async fn a_copy_with_one_sentence_changed_is_mailed_in_every_language() -> Result<()> {
     let stack = builder().start().await?;
     as_publisher(&stack, "new signup v2 --from onceword-2 --out v2").await?.success()?;

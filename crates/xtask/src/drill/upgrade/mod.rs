@@ -9,7 +9,7 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use onceword_providers::ProviderKind;
+use onceword_settings::ProviderKind;
 use onceword_testkit::{Durability, Profile, Replica, Servers, Service, Shape};
 use serde_json::Value;
 use tokio::time::sleep;

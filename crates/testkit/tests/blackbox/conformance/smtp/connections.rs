@@ -65,7 +65,7 @@ async fn by_default_a_burst_stays_within_three_connections() -> Result<()> {
         let provider = provider_for(&fake, changes).await?;
         let outcomes = join_all((0..40).map(|_| provider.submit(&mail(), new_attempt()))).await;
         anyhow::Ok((
-            Vec::from_iter(outcomes.iter().filter_map(SubmitOutcome::reason)),
+            Vec::from_iter(outcomes.iter().filter_map(|submitted| submitted.outcome.reason())),
             fake.smtp_connections().1,
         ))
     };

@@ -7,7 +7,7 @@ async fn it_logs_in_with_whatever_is_offered_after_starttls() -> Result<()> {
     for mechanism in ["PLAIN", "LOGIN"] {
         let postfix = Postfix::start(mechanism, &["smtpd_sasl_authenticated_header = yes"]).await?;
         let provider = client_of(&postfix, json!({})).await?;
-        assert_eq!(provider.probe(&mail().from).await, Ok(()));
+        assert_eq!(provider.probe(&mail().from).await.result, Ok(()));
         let mail = std::fs::read_to_string(deliver(&postfix, &provider, &mail_to(ANA)).await?)?;
         assert!(mail.contains("with ESMTPSA") && mail.contains("Authenticated sender: app"), "{mail}");
     }

@@ -39,7 +39,7 @@ fn mail_to(address: &str) -> RenderedMail {
 }
 
 async fn submit(provider: &Provider, mail: &RenderedMail) -> Submitted {
-    provider.submit_for_reply(mail, new_attempt()).await
+    provider.submit(mail, new_attempt()).await
 }
 
 /// The file that Postfix made of the mail.
@@ -59,7 +59,7 @@ fn not_taken(reason: Reason) -> SubmitOutcome {
 /// Both a mail and the probe of `doctor` must fail in this way, and give advice with these words.
 async fn assert_fails(provider: &Provider, outcome: SubmitOutcome, words: &str) {
     let submitted = submit(provider, &mail_to("ana@example.net")).await;
-    let probed = provider.probe_for_reply(&mail().from).await;
+    let probed = provider.probe(&mail().from).await;
     assert_eq!((&submitted.outcome, probed.result.err()), (&outcome, outcome.reason()), "{submitted:?}");
     for advice in [submitted.advice, probed.advice] {
         assert!(advice.as_ref().is_some_and(|advice| advice.contains(words)), "{advice:?} lacks {words}");

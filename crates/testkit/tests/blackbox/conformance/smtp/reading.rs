@@ -109,7 +109,7 @@ async fn mailpit_takes_mail_with_nothing_but_a_url() -> Result<()> {
     let settings =
         serde_json::from_value(json!({ "kind": "smtp", "url": mailpit.smtp_url(), "timeout": "2m" }))?;
     let (provider, inbox) = (Provider::new("main", &settings).await?, Inbox::new(&mailpit.url()));
-    assert_eq!((provider.probe(&mail().from).await, inbox.count().await?), (Ok(()), 0));
+    assert_eq!((provider.probe(&mail().from).await.result, inbox.count().await?), (Ok(()), 0));
     // Mailpit decodes a name twice.
     for (number, name) in awkward_names().iter().filter(|name| !name.contains("=?")).enumerate() {
         let address = format!("ana{number}@example.com");
