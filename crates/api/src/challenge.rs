@@ -2,16 +2,15 @@
 //! answer, apart from the few fields named here. No doubt lets a start through.
 
 use std::collections::HashMap;
-use std::error::Error;
 use std::net::IpAddr;
 use std::sync::{Arc, Mutex, Weak};
-use std::time::Duration;
 
 use onceword_contracts::strict_json::printable_name;
 use onceword_contracts::{ErrorCode, Problem, Secret};
+use onceword_providers::http_client::{self, CallError};
 use onceword_settings::{AppSettings, ChallengeKind, ChallengeSettings, SecretSetting, Settings};
+use reqwest::Client;
 use reqwest::header::CONTENT_TYPE;
-use reqwest::{Client, redirect};
 use serde::Deserialize;
 use tokio::sync::Semaphore;
 use uuid::Uuid;
@@ -62,15 +61,12 @@ struct Answer {
 }
 
 impl Verifiers {
-    pub fn new(settings: &Settings) -> reqwest::Result<Self> {
-        let builder = Client::builder().no_proxy().redirect(redirect::Policy::none());
-        let builder = builder.pool_idle_timeout(Duration::from_secs(15));
+    pub fn new(settings: &Settings) -> anyhow::Result<Self> {
         let mut urls = settings.apps.iter().filter_map(|app| app.signup.challenge.verifier_url());
-        // Without HTTPS, the machine need have no CA bundle.
-        let builder =
-            if urls.any(|url| url.starts_with("https:")) { builder } else { builder.tls_certs_only([]) };
+        let needs_tls = urls.any(|url| url.starts_with("https:"));
+        let client = http_client::build(needs_tls, &None, "signup.challenge.url", |builder| builder)?;
         let places = settings.api.max_in_flight.div_ceil(2);
-        Ok(Self { client: builder.build()?, checks: Semaphore::new(places), places })
+        Ok(Self { client, checks: Semaphore::new(places), places })
     }
 }
 
@@ -148,29 +144,20 @@ impl Challenge {
     }
 
     async fn ask(&self, form: String) -> Result<Answer, String> {
-        // The innermost cause quotes no URL.
-        let describe =
-            |error: reqwest::Error| match std::iter::successors(error.source(), |&cause| cause.source())
-                .last()
-            {
-                _ if error.is_timeout() => {
-                    "the verifier did not answer within signup.challenge.timeout".to_owned()
-                }
-                cause => format!(
-                    "the verifier cannot be reached: {}",
-                    cause.map(ToString::to_string).unwrap_or_default()
-                ),
-            };
+        let describe = |error: CallError| match error {
+            CallError::Http(error) if error.is_timeout() => {
+                "the verifier did not answer within signup.challenge.timeout".to_owned()
+            }
+            CallError::Http(error) => {
+                format!("the verifier cannot be reached: {}", http_client::cause(&error))
+            }
+            CallError::TooLarge => "the verifier's answer is too large".to_owned(),
+        };
         let request =
             self.verifiers.client.post(&self.url).header(CONTENT_TYPE, "application/x-www-form-urlencoded");
-        let mut response =
-            request.timeout(self.settings.timeout).body(form).send().await.map_err(describe)?;
-        let mut body = Vec::new();
-        while let Some(chunk) =
-            response.chunk().await.map_err(describe)?.filter(|_| body.len() < MAX_ANSWER_BYTES)
-        {
-            body.extend(chunk);
-        }
+        let sent = request.timeout(self.settings.timeout).body(form).send().await;
+        let mut response = sent.map_err(|error| describe(error.into()))?;
+        let body = http_client::read_body(&mut response, MAX_ANSWER_BYTES).await.map_err(describe)?;
         // Turnstile gives some refusals with status 400.
         let status = response.status();
         let is_verdict = |answer: &Answer| status.is_success() || status == 400 && !answer.success;

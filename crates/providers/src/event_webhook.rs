@@ -7,7 +7,9 @@ use onceword_settings::{AppSettings, SecretSetting};
 use url::Url;
 
 use crate::standard_webhooks::{LEAST_OWN_KEY_BYTES, OWN_KEY_FORM, SigningKey};
-use crate::{SetupError, web_client};
+use crate::{SetupError, http_client};
+
+const MAX_ANSWER_BYTES: usize = 64 << 10;
 
 pub struct EventWebhook {
     client: reqwest::Client,
@@ -40,7 +42,10 @@ impl EventWebhook {
         let keys = keys.collect::<Option<Vec<_>>>().filter(|keys| !keys.is_empty());
         let keys = keys.ok_or(SetupError::Invalid { setting, problem: OWN_KEY_FORM })?;
         let ca_setting = app.path("events.webhook_ca_cert");
-        let client = web_client(&url, events.webhook_timeout, &events.webhook_ca_cert, &ca_setting)?;
+        let client =
+            http_client::build(url.scheme() == "https", &events.webhook_ca_cert, &ca_setting, |builder| {
+                builder.timeout(events.webhook_timeout)
+            })?;
         Ok(Some(Self { client, url, keys }))
     }
 
@@ -58,8 +63,8 @@ impl EventWebhook {
             _ if error.is_timeout() => PostFailure::Timeout,
             _ => PostFailure::ConnectionLost,
         })?;
-        // A connection is used again only after its answer was read. The client's timeout bounds that.
-        while let Ok(Some(_)) = answer.chunk().await {}
+        // A connection is used again only after its answer was read.
+        _ = http_client::read_body(&mut answer, MAX_ANSWER_BYTES).await;
         if answer.status().is_success() { Ok(()) } else { Err(PostFailure::Status(answer.status().as_u16())) }
     }
 }

@@ -15,15 +15,14 @@ mod setup;
 mod standard_webhooks;
 mod transport;
 mod web_api;
-mod web_client;
+
+pub mod http_client;
 mod webhook;
 
 pub use event_webhook::{EventWebhook, PostFailure};
 pub use provider::{Probed, Provider, Reply, Submitted};
 pub use search::Lookup;
 pub use setup::SetupError;
-pub use transport::install_tls;
-pub use web_client::web_client;
 pub use webhook::{ProviderEvent, Webhook, WebhookError, WebhookReceiver};
 
 /// The name under which a provider keeps the attempt id and hands it back.

@@ -83,7 +83,7 @@ pub struct Provider {
 impl Provider {
     /// Reads the sending secrets, and makes no call.
     pub async fn new(name: &str, settings: &ProviderSettings) -> Result<Self, SetupError> {
-        let adapter = kinds::adapter(&Setup::new(name, settings)?).await?;
+        let adapter = kinds::adapter(&Setup::new(name, settings)).await?;
         let settle_time = settings.settle_time.unwrap_or(adapter.default_settle_time());
         Ok(Self { adapter, timeout: settings.timeout, settle_time })
     }

@@ -24,12 +24,8 @@ pub(crate) struct Setup<'a> {
 }
 
 impl<'a> Setup<'a> {
-    pub fn new(name: &'a str, settings: &'a ProviderSettings) -> Result<Self, SetupError> {
-        let setup = Self { name, settings };
-        match settings.misfit() {
-            Some(key) => Err(setup.invalid(key, "does not apply to this kind of provider")),
-            None => Ok(setup),
-        }
+    pub fn new(name: &'a str, settings: &'a ProviderSettings) -> Self {
+        Self { name, settings }
     }
 
     pub fn table(&self) -> String {

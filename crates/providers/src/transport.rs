@@ -1,33 +1,22 @@
 //! The HTTP client of one provider. A request is made once, to the configured origin and no other.
 
-use std::error::Error;
 use std::time::Duration;
 
 use http::header::ACCEPT;
 use http::{HeaderMap, HeaderName, HeaderValue};
 use onceword_contracts::Reason;
 use onceword_settings::ProviderKind;
-use reqwest::{Certificate, Client, Proxy, Request, RequestBuilder};
+use reqwest::{Client, Proxy, Request, RequestBuilder};
 use url::Url;
 
 use crate::answer::Answer;
 use crate::client_span::ClientSpan;
+use crate::http_client::{self, CallError};
 use crate::setup::{Setup, SetupError, is_loopback};
 
 /// Far above any answer that we ask for.
 const MAX_ANSWER_BYTES: usize = 4 << 20;
 pub(crate) const MAX_CONNECT_TIME: Duration = Duration::from_secs(3);
-/// Well under the minute that load balancers allow. A request that races their close ends as unknown.
-pub(crate) const MAX_IDLE_TIME: Duration = Duration::from_secs(15);
-/// What is wrong with a `ca_cert`. Most often, a path was given as if it were the certificate.
-pub(crate) const NOT_PEM: &str = "holds no PEM certificate; a path is written { file = \"path\" }";
-
-/// Makes ring the process's TLS implementation. Any number of calls is fine.
-#[expect(deprecated, reason = "ring lacks post-quantum key exchange, which we trade for a simpler build")]
-pub fn install_tls() {
-    // The only error is that one is installed already.
-    let _ = rustls::crypto::ring::default_provider().install_default();
-}
 
 pub(crate) struct Transport {
     client: Client,
@@ -49,34 +38,20 @@ impl Transport {
     /// `key` is the setting that `base` came from.
     pub fn new(setup: &Setup, key: &str, base: &str, headers: HeaderMap) -> Result<Self, SetupError> {
         let base = check_base(base, setup.settings.kind).map_err(|problem| setup.invalid(key, problem))?;
-        let tls_error = |source| SetupError::Tls { setting: setup.full_name("ca_cert"), source };
-        install_tls();
-        let mut builder = Client::builder()
-            .user_agent(concat!("onceword/", env!("CARGO_PKG_VERSION")))
-            .default_headers(headers)
-            .redirect(reqwest::redirect::Policy::none())
-            .retry(reqwest::retry::never())
-            .no_proxy()
-            // Ends before the whole call does, so that a dead host is known not to have the mail.
-            .connect_timeout(MAX_CONNECT_TIME.min(setup.settings.timeout / 2))
-            .pool_idle_timeout(MAX_IDLE_TIME);
         let proxy = setup.proxy()?;
-        if let Some(proxy) = &proxy {
-            builder =
-                builder.proxy(Proxy::all(proxy.clone()).map_err(|_| setup.invalid("proxy", "is not a URL"))?);
-        }
-        if base.scheme() == "http" && proxy.is_none_or(|proxy| proxy.scheme() == "http") {
-            // Keeps the client from looking for a CA bundle that it will not need.
-            builder = builder.tls_certs_only([]);
-        } else if setup.settings.ca_cert.is_some() {
-            let pem = setup.secret("ca_cert", &setup.settings.ca_cert)?;
-            let certificates = Certificate::from_pem_bundle(pem.expose().as_bytes()).map_err(tls_error)?;
-            if certificates.is_empty() {
-                return Err(setup.invalid("ca_cert", NOT_PEM));
-            }
-            builder = builder.tls_certs_only(certificates);
-        }
-        Ok(Self { client: builder.build().map_err(tls_error)?, base })
+        let needs_tls = proxy.iter().chain([&base]).any(|url| url.scheme() == "https");
+        let proxy = proxy.map(Proxy::all).transpose().map_err(|_| setup.invalid("proxy", "is not a URL"))?;
+        // Ends before the whole call does, so that a dead host is known not to have the mail.
+        let connect_time = MAX_CONNECT_TIME.min(setup.settings.timeout / 2);
+        let ca_cert = setup.settings.ca_cert.clone().filter(|_| needs_tls);
+        let client = http_client::build(needs_tls, &ca_cert, &setup.full_name("ca_cert"), |builder| {
+            proxy
+                .into_iter()
+                .fold(builder.default_headers(headers).connect_timeout(connect_time), |it, proxy| {
+                    it.proxy(proxy)
+                })
+        })?;
+        Ok(Self { client, base })
     }
 
     /// Each segment is escaped, so one that came from a provider cannot change the route.
@@ -139,18 +114,14 @@ async fn read_answer(client: &Client, request: Request) -> Result<Answer, Reason
         if !error.is_connect() {
             return Reason::ConnectionLost;
         }
-        // The innermost cause tells a bad certificate from a dead host, and quotes no URL.
-        let causes = std::iter::successors(error.source(), |&cause| cause.source());
         let host = error.url().and_then(Url::host_str);
-        tracing::warn!(host, error = causes.last().map(ToString::to_string), "cannot connect to a provider");
+        tracing::warn!(host, error = http_client::cause(&error), "cannot connect to a provider");
         Reason::ConnectionFailed
     })?;
-    let mut body = Vec::new();
-    while let Some(chunk) = response.chunk().await.map_err(|_| Reason::ConnectionLost)? {
-        if body.len() + chunk.len() > MAX_ANSWER_BYTES {
-            return Err(Reason::UnreadableAnswer);
-        }
-        body.extend_from_slice(&chunk);
-    }
+    let body =
+        http_client::read_body(&mut response, MAX_ANSWER_BYTES).await.map_err(|error| match error {
+            CallError::Http(_) => Reason::ConnectionLost,
+            CallError::TooLarge => Reason::UnreadableAnswer,
+        })?;
     Ok(Answer::new(response.status().as_u16(), std::mem::take(response.headers_mut()), body))
 }

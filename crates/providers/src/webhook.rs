@@ -89,7 +89,7 @@ pub struct WebhookReceiver(Box<dyn Receiver>);
 impl WebhookReceiver {
     /// `None` if the provider has no webhook credentials. Reads no sending secret.
     pub fn new(name: &str, settings: &ProviderSettings) -> Result<Option<Self>, SetupError> {
-        Ok(kinds::receiver(&Setup::new(name, settings)?)?.map(Self))
+        Ok(kinds::receiver(&Setup::new(name, settings))?.map(Self))
     }
 
     pub async fn receive(

@@ -7,8 +7,8 @@ use anyhow::{Context, bail, ensure};
 use humantime_serde::re::humantime::format_duration;
 
 use crate::{
-    AppSettings, BrandSettings, ENCODING_ADVICE, OnNotFound, Settings, has_stray_at_sign, link_with_token,
-    parse_link,
+    AppSettings, BackEnd, BrandSettings, ENCODING_ADVICE, OnNotFound, Settings, SmtpSettings,
+    has_stray_at_sign, link_with_token, parse_link,
 };
 
 const SECOND: Duration = Duration::from_secs(1);
@@ -100,7 +100,8 @@ impl Settings {
             // The name is part of a URL, and of variables, whose names are read in lower case.
             let is_plain = name.bytes().all(|b| matches!(b, b'a'..=b'z' | b'0'..=b'9' | b'_' | b'-'));
             ensure!(is_plain, "the name of providers.{name} may hold only a-z, 0-9, _ and -");
-            for (key, url) in [("url", &provider.url), ("sns_url", &provider.sns_url)] {
+            let sns_url = if let BackEnd::Ses(ses) = &provider.back_end { &ses.sns_url } else { &None };
+            for (key, url) in [("url", &provider.url), ("sns_url", sns_url)] {
                 ensure!(
                     !url.as_ref().is_some_and(|url| has_stray_at_sign(url.as_str())),
                     "the setting providers.{name}.{key} has an @ after its host; {ENCODING_ADVICE}"
@@ -117,10 +118,12 @@ impl Settings {
                     "the setting {setting} risks a second copy, which on_not_found = \"hold\" forbids; remove one"
                 );
             }
-            ensure!(
-                provider.max_connections.is_none_or(|count| (1..=1000).contains(&count)),
-                "the setting providers.{name}.max_connections must be 1 to 1000"
-            );
+            if let BackEnd::Smtp(SmtpSettings { max_connections: Some(count), .. }) = &provider.back_end {
+                ensure!(
+                    (1..=1000).contains(count),
+                    "the setting providers.{name}.max_connections must be 1 to 1000"
+                );
+            }
             ensure!(
                 provider.max_per_second.is_none_or(|rate| (0.1..=1e6).contains(&rate)),
                 "the setting providers.{name}.max_per_second must be 0.1 to 1000000"

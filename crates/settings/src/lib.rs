@@ -31,7 +31,9 @@ pub use links::{LinkError, link_with_token, parse_link};
 pub use load::SettingsFile;
 pub use origins::{CorsOrigin, Origin};
 pub use policy::*;
-pub use providers::{OauthSettings, OnNotFound, ProviderKind, ProviderSettings, SmtpTls};
+pub use providers::{
+    BackEnd, OauthSettings, OnNotFound, ProviderKind, ProviderSettings, SesSettings, SmtpSettings, SmtpTls,
+};
 pub use recipients::{Recipients, TestingSettings, with_parents};
 pub use secret::{SecretSetting, SecretSettingError};
 pub use server_urls::{ENCODING_ADVICE, has_stray_at_sign};
@@ -59,6 +61,7 @@ pub struct Settings {
     events: EventSettings,
     pub suppression: SuppressionSettings,
     pub retention: RetentionSettings,
+    #[serde(deserialize_with = "providers::read_all")]
     pub providers: BTreeMap<String, ProviderSettings>,
     pub apps: Apps,
 }

@@ -3,8 +3,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, anyhow};
 use config::{Config, Environment, File, FileFormat, Map, Source, Value, ValueKind};
 
-use crate::providers::DEFAULT_SMTP_TIMEOUT;
-use crate::{ProviderKind, Settings, apps, recipients};
+use crate::{Settings, apps, recipients};
 
 const DEFAULT_FILE: &str = "onceword.toml";
 
@@ -65,13 +64,6 @@ fn parse(text: &str, path: &Path, variables: Environment) -> anyhow::Result<Sett
     read(&merged)?;
     apps::inherit(&mut merged.cache)?;
     let mut settings = read(&merged)?;
-    for (name, provider) in &mut settings.providers {
-        if provider.kind == ProviderKind::Smtp
-            && merged.get_string(&format!("providers.{name}.timeout")).is_err()
-        {
-            provider.timeout = DEFAULT_SMTP_TIMEOUT;
-        }
-    }
     settings.complete_apps(|setting| merged.get_string(setting).is_ok());
     settings.check()?;
     Ok(settings)
@@ -190,7 +182,8 @@ mod tests {
                 (1, _) => section = name,
                 (3, "signup") => _ = names.insert(format!("signup.challenge.{name}")),
                 (2, "signup") if name == "challenge" => {}
-                (3, "providers") => _ = names.insert(format!("providers.NAME.{name}")),
+                (3, "providers") if name == "back_end" => {}
+                (3.., "providers") => _ = names.insert(format!("providers.NAME.{name}")),
                 (2, _) if !["providers", "apps"].contains(&section) => {
                     _ = names.insert(format!("{section}.{name}"))
                 }
@@ -202,8 +195,15 @@ mod tests {
 
     #[test]
     fn the_docs_give_every_setting_and_its_default() {
-        let required = "providers.main.kind = 'mailpit'\n";
-        let defaults = load(required, &[]).unwrap();
+        let required = [
+            "main.kind = 'http'",
+            "a.kind = 'postmark'",
+            "b.kind = 'mailgun'",
+            "c.kind = 'ses'",
+            "d.kind = 'smtp'",
+        ];
+        let required = required.map(|line| format!("providers.{line}\n")).concat();
+        let defaults = load(&required, &[]).unwrap();
         let rows = include_str!("../../../docs/settings.md").lines().filter_map(|line| {
             let (name, rest) = line.strip_prefix("| `")?.split_once("` | ")?;
             Some((name, rest.split_once(" | ")?.0))

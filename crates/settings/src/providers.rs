@@ -1,10 +1,18 @@
 //! One `providers.NAME` table.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
-use crate::{SecretSetting, server_urls};
-use serde::Deserialize;
+use anyhow::{Context, Result, anyhow, bail};
+use config::{ConfigError, Map, Value};
+use serde::{Deserialize, Deserializer, de};
 use url::Url;
+
+use crate::{SecretSetting, server_urls};
+
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
+/// Mail servers pause before they greet and scan before they answer, and a lost answer cannot be made up for.
+const DEFAULT_SMTP_TIMEOUT: Duration = Duration::from_secs(20);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -55,24 +63,17 @@ pub enum OnNotFound {
     Hold,
 }
 
-#[derive(Debug, Clone, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[derive(Debug, Clone)]
 pub struct ProviderSettings {
     pub kind: ProviderKind,
     /// The lowest is tried first.
-    #[serde(default)]
     pub priority: i32,
-    #[serde(default, deserialize_with = "server_urls::url")]
     pub url: Option<Url>,
-    #[serde(default = "default_timeout", with = "humantime_serde")]
     pub timeout: Duration,
     /// How long the provider's search may lag. Each kind has its own default.
-    #[serde(default, with = "humantime_serde")]
     pub settle_time: Option<Duration>,
-    #[serde(default)]
     pub on_not_found: OnNotFound,
     /// Risks a second copy: after this long without a way to settle an unknown outcome, try the next provider.
-    #[serde(default, with = "humantime_serde")]
     pub fail_over_unknown_after: Option<Duration>,
     /// Across all senders.
     pub max_per_second: Option<f64>,
@@ -82,22 +83,24 @@ pub struct ProviderSettings {
     pub webhook_secret: Option<SecretSetting>,
     /// A secret, because its URL may hold a password.
     pub proxy: Option<SecretSetting>,
-    // For the kind `http`.
-    pub signing_secret: Option<SecretSetting>,
-    #[serde(default)]
-    pub deduplicates: bool,
-    // For SMTP.
-    pub tls: Option<SmtpTls>,
-    pub username: Option<SecretSetting>,
-    pub password: Option<SecretSetting>,
-    pub oauth: Option<OauthSettings>,
-    pub hello_name: Option<String>,
-    pub max_connections: Option<u16>,
-    /// Postmark's.
-    pub message_stream: Option<String>,
-    /// Mailgun's sending domain, where it is not the domain of the From address.
-    pub domain: Option<String>,
-    // The rest are SES's.
+    pub back_end: BackEnd,
+}
+
+/// The settings that only one kind of provider has.
+#[derive(Debug, Clone)]
+pub enum BackEnd {
+    Mailpit,
+    Resend,
+    Sendgrid,
+    Postmark { message_stream: Option<String> },
+    Mailgun { domain: Option<String> },
+    Http { signing_secret: Option<SecretSetting>, deduplicates: bool },
+    Ses(SesSettings),
+    Smtp(SmtpSettings),
+}
+
+#[derive(Debug, Clone)]
+pub struct SesSettings {
     pub region: Option<String>,
     pub access_key_id: Option<SecretSetting>,
     pub secret_access_key: Option<SecretSetting>,
@@ -106,50 +109,112 @@ pub struct ProviderSettings {
     /// The one SNS topic whose events are believed.
     pub topic_arn: Option<String>,
     /// The one origin from which a URL in an event is fetched.
-    #[serde(default, deserialize_with = "server_urls::url")]
     pub sns_url: Option<Url>,
 }
 
+#[derive(Debug, Clone)]
+pub struct SmtpSettings {
+    pub tls: Option<SmtpTls>,
+    pub username: Option<SecretSetting>,
+    pub password: Option<SecretSetting>,
+    pub oauth: Option<OauthSettings>,
+    pub hello_name: Option<String>,
+    pub max_connections: Option<u16>,
+}
+
 impl ProviderSettings {
-    /// Whether the api takes its reports of deliveries and bounces.
-    pub fn has_webhook(&self) -> bool {
-        self.webhook_secret.is_some() || self.topic_arn.is_some()
+    pub fn read(name: &str, keys: Map<String, Value>) -> Result<Self> {
+        use ProviderKind::{Http, Ses, Smtp};
+        let table = &mut Table { name, keys };
+        let kind = table.take("kind")?.with_context(|| format!("providers.{name}.kind is required"))?;
+        let default_timeout = if kind == Smtp { DEFAULT_SMTP_TIMEOUT } else { DEFAULT_TIMEOUT };
+        let settings = Self {
+            kind,
+            priority: table.take("priority")?.unwrap_or_default(),
+            url: table.take_with("url", server_urls::url)?.flatten(),
+            timeout: table.take_with("timeout", humantime_serde::deserialize)?.unwrap_or(default_timeout),
+            settle_time: table.take_with("settle_time", humantime_serde::deserialize)?,
+            on_not_found: table.take("on_not_found")?.unwrap_or_default(),
+            fail_over_unknown_after: table
+                .take_with("fail_over_unknown_after", humantime_serde::deserialize)?,
+            max_per_second: table.take("max_per_second")?,
+            ca_cert: table.take("ca_cert")?,
+            api_key: table.take_if("api_key", !matches!(kind, Ses | Smtp | Http))?,
+            webhook_secret: table.take_if("webhook_secret", kind != Ses && kind.has_webhooks())?,
+            proxy: table.take_if("proxy", kind != Smtp)?,
+            back_end: BackEnd::read(kind, table)?,
+        };
+        match table.keys.keys().min() {
+            Some(key) => bail!("providers.{name}.{key} does not apply to this kind of provider"),
+            None => Ok(settings),
+        }
     }
 
-    /// The first setting that is given although this kind has no use for it.
-    pub fn misfit(&self) -> Option<&'static str> {
-        use ProviderKind::{Http, Mailgun, Postmark, Ses, Smtp};
-        let kind = self.kind;
-        [
-            ("api_key", self.api_key.is_some(), !matches!(kind, Ses | Smtp | Http)),
-            ("webhook_secret", self.webhook_secret.is_some(), kind != Ses && kind.has_webhooks()),
-            ("proxy", self.proxy.is_some(), kind != Smtp),
-            ("signing_secret", self.signing_secret.is_some(), kind == Http),
-            ("deduplicates", self.deduplicates, kind == Http),
-            ("tls", self.tls.is_some(), kind == Smtp),
-            ("username", self.username.is_some(), kind == Smtp),
-            ("password", self.password.is_some(), kind == Smtp),
-            ("oauth", self.oauth.is_some(), kind == Smtp),
-            ("hello_name", self.hello_name.is_some(), kind == Smtp),
-            ("max_connections", self.max_connections.is_some(), kind == Smtp),
-            ("message_stream", self.message_stream.is_some(), kind == Postmark),
-            ("domain", self.domain.is_some(), kind == Mailgun),
-            ("region", self.region.is_some(), kind == Ses),
-            ("access_key_id", self.access_key_id.is_some(), kind == Ses),
-            ("secret_access_key", self.secret_access_key.is_some(), kind == Ses),
-            ("session_token", self.session_token.is_some(), kind == Ses),
-            ("configuration_set", self.configuration_set.is_some(), kind == Ses),
-            ("topic_arn", self.topic_arn.is_some(), kind == Ses),
-            ("sns_url", self.sns_url.is_some(), kind == Ses),
-        ]
-        .into_iter()
-        .find_map(|(key, is_given, fits)| (is_given && !fits).then_some(key))
+    /// Whether the api takes its reports of deliveries and bounces.
+    pub fn has_webhook(&self) -> bool {
+        self.webhook_secret.is_some()
+            || matches!(&self.back_end, BackEnd::Ses(ses) if ses.topic_arn.is_some())
     }
 }
 
-/// Mail servers pause before they greet and scan before they answer, and a lost answer cannot be made up for.
-pub(crate) const DEFAULT_SMTP_TIMEOUT: Duration = Duration::from_secs(20);
+impl BackEnd {
+    fn read(kind: ProviderKind, table: &mut Table) -> Result<Self> {
+        Ok(match kind {
+            ProviderKind::Mailpit => Self::Mailpit,
+            ProviderKind::Resend => Self::Resend,
+            ProviderKind::Sendgrid => Self::Sendgrid,
+            ProviderKind::Postmark => Self::Postmark { message_stream: table.take("message_stream")? },
+            ProviderKind::Mailgun => Self::Mailgun { domain: table.take("domain")? },
+            ProviderKind::Http => Self::Http {
+                signing_secret: table.take("signing_secret")?,
+                deduplicates: table.take("deduplicates")?.unwrap_or_default(),
+            },
+            ProviderKind::Ses => Self::Ses(SesSettings {
+                region: table.take("region")?,
+                access_key_id: table.take("access_key_id")?,
+                secret_access_key: table.take("secret_access_key")?,
+                session_token: table.take("session_token")?,
+                configuration_set: table.take("configuration_set")?,
+                topic_arn: table.take("topic_arn")?,
+                sns_url: table.take_with("sns_url", server_urls::url)?.flatten(),
+            }),
+            ProviderKind::Smtp => Self::Smtp(SmtpSettings {
+                tls: table.take("tls")?,
+                username: table.take("username")?,
+                password: table.take("password")?,
+                oauth: table.take("oauth")?,
+                hello_name: table.take("hello_name")?,
+                max_connections: table.take("max_connections")?,
+            }),
+        })
+    }
+}
 
-fn default_timeout() -> Duration {
-    Duration::from_secs(10)
+/// The keys that have not been read yet. Serde's tagged enums cannot read a number from a variable's text.
+struct Table<'a> {
+    name: &'a str,
+    keys: Map<String, Value>,
+}
+
+impl Table<'_> {
+    fn take<T: de::DeserializeOwned>(&mut self, key: &str) -> Result<Option<T>> {
+        self.take_with(key, T::deserialize)
+    }
+
+    fn take_if(&mut self, key: &str, applies: bool) -> Result<Option<SecretSetting>> {
+        if applies { self.take(key) } else { Ok(None) }
+    }
+
+    fn take_with<T>(&mut self, key: &str, read: fn(Value) -> Result<T, ConfigError>) -> Result<Option<T>> {
+        let value = self.keys.remove(key).map(read).transpose();
+        value.map_err(|error| anyhow!("providers.{}.{key}: {error}", self.name))
+    }
+}
+
+pub(crate) fn read_all<'de, D: Deserializer<'de>>(
+    all: D,
+) -> Result<BTreeMap<String, ProviderSettings>, D::Error> {
+    let read =
+        |(name, keys): (String, _)| ProviderSettings::read(&name, keys).map(|settings| (name, settings));
+    BTreeMap::deserialize(all)?.into_iter().map(read).collect::<Result<_>>().map_err(de::Error::custom)
 }

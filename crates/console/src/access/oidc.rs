@@ -10,7 +10,7 @@ use actix_web::web::Data;
 use actix_web::{HttpRequest, HttpResponse};
 use anyhow::{Context, ensure};
 use onceword_contracts::Secret;
-use onceword_providers::web_client;
+use onceword_providers::http_client::{self, CallError};
 use onceword_settings::{ConsoleSettings, OidcSettings, StaffAddress};
 use openidconnect::core::{
     CoreAuthenticationFlow, CoreClient, CoreClientAuthMethod, CoreGenderClaim,
@@ -71,14 +71,6 @@ struct Identity {
     groups: Option<Value>,
 }
 
-#[derive(Debug, thiserror::Error)]
-enum CallError {
-    #[error(transparent)]
-    Http(#[from] reqwest::Error),
-    #[error("the answer is over 1 MiB")]
-    TooLarge,
-}
-
 impl Oidc {
     pub fn new(console: &ConsoleSettings) -> anyhow::Result<Option<Self>> {
         let (Some(settings), Some(url)) = (console.oidc.clone(), &console.url) else { return Ok(None) };
@@ -87,24 +79,22 @@ impl Oidc {
             .as_ref()
             .map(|secret| secret.read("console.oidc.client_secret"))
             .transpose()?;
+        let needs_tls = settings.issuer.parse::<url::Url>()?.scheme() == "https";
         Ok(Some(Self {
             secret: secret.map(|secret| ClientSecret::new(secret.expose().to_owned())),
             redirect: RedirectUrl::from_url(url.join("/oidc/callback")?),
-            http: web_client(&settings.issuer.parse()?, TIMEOUT, &settings.ca_cert, "console.oidc.ca_cert")?,
+            http: http_client::build(needs_tls, &settings.ca_cert, "console.oidc.ca_cert", |it| {
+                it.timeout(TIMEOUT)
+            })?,
             settings,
         }))
     }
 
     async fn call(&self, request: http::Request<Vec<u8>>) -> Result<http::Response<Vec<u8>>, CallError> {
         let mut answer = self.http.execute(request.try_into()?).await?;
-        let mut response = http::Response::new(Vec::new());
-        (*response.status_mut(), *response.headers_mut()) = (answer.status(), answer.headers().clone());
-        while let Some(chunk) = answer.chunk().await? {
-            response.body_mut().extend(chunk);
-            if response.body().len() > MAX_ANSWER_BYTES {
-                return Err(CallError::TooLarge);
-            }
-        }
+        let mut response = http::Response::new(http_client::read_body(&mut answer, MAX_ANSWER_BYTES).await?);
+        *response.status_mut() = answer.status();
+        *response.headers_mut() = answer.headers().clone();
         Ok(response)
     }
 

@@ -6,6 +6,7 @@ use chrono::Utc;
 use http::header::{CONTENT_TYPE, RETRY_AFTER};
 use onceword_contracts::SubmitOutcome::{Accepted, AccountRefused, Rejected, Unknown};
 use onceword_contracts::{AttemptId, Mailbox, Reason, Reconciliation, RenderedMail, SubmitOutcome};
+use onceword_settings::SecretSetting;
 use reqwest::RequestBuilder;
 use serde_json::{Value, json};
 
@@ -25,12 +26,16 @@ pub struct Endpoint {
 }
 
 impl Endpoint {
-    pub fn new(setup: &Setup) -> Result<Self, SetupError> {
-        let secret = setup.secret("signing_secret", &setup.settings.signing_secret)?;
+    pub fn new(
+        setup: &Setup,
+        signing_secret: &Option<SecretSetting>,
+        deduplicates: bool,
+    ) -> Result<Self, SetupError> {
+        let secret = setup.secret("signing_secret", signing_secret)?;
         let key = SigningKey::parse(&secret, LEAST_OWN_KEY_BYTES);
         let key = key.ok_or_else(|| setup.invalid("signing_secret", OWN_KEY_FORM))?;
         let transport = Transport::to_api(setup, setup.required_url()?.as_str(), None)?;
-        Ok(Self { transport, key, deduplicates: setup.settings.deduplicates })
+        Ok(Self { transport, key, deduplicates })
     }
 
     fn signed(&self, id: &str, body: &Value) -> RequestBuilder {

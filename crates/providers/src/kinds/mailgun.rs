@@ -31,9 +31,9 @@ pub struct Mailgun {
 }
 
 impl Mailgun {
-    pub fn new(setup: &Setup) -> Result<Self, SetupError> {
+    pub fn new(setup: &Setup, domain: Option<&str>) -> Result<Self, SetupError> {
         let key = (AUTHORIZATION, setup.api_key(|key| basic(&format!("api:{key}")))?);
-        let domain = setup.settings.domain.as_deref().map(|domain| Address::ascii_domain(domain.trim()));
+        let domain = domain.map(|domain| Address::ascii_domain(domain.trim()));
         Ok(Self {
             transport: Transport::to_api(setup, "https://api.mailgun.net", Some(key))?,
             domain: domain.transpose().map_err(|_| setup.invalid("domain", "is not a domain name"))?,

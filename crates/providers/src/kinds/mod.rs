@@ -9,7 +9,7 @@ mod sendgrid;
 mod ses;
 mod smtp;
 
-use onceword_settings::ProviderKind;
+use onceword_settings::BackEnd;
 
 use crate::provider::Adapter;
 use crate::setup::{Setup, SetupError};
@@ -17,15 +17,19 @@ use crate::web_api::{OverHttp, WebApi};
 use crate::webhook::Receiver;
 
 pub(crate) async fn adapter(setup: &Setup<'_>) -> Result<Box<dyn Adapter>, SetupError> {
-    let api: Box<dyn WebApi> = match setup.settings.kind {
-        ProviderKind::Smtp => return Ok(Box::new(smtp::Smtp::new(setup)?)),
-        ProviderKind::Http => Box::new(endpoint::Endpoint::new(setup)?),
-        ProviderKind::Mailpit => Box::new(mailpit::Mailpit::new(setup)?),
-        ProviderKind::Resend => Box::new(resend::Resend::new(setup)?),
-        ProviderKind::Postmark => Box::new(postmark::Postmark::new(setup)?),
-        ProviderKind::Sendgrid => Box::new(sendgrid::Sendgrid::new(setup)?),
-        ProviderKind::Mailgun => Box::new(mailgun::Mailgun::new(setup)?),
-        ProviderKind::Ses => Box::new(ses::Ses::new(setup).await?),
+    let api: Box<dyn WebApi> = match &setup.settings.back_end {
+        BackEnd::Smtp(own) => return Ok(Box::new(smtp::Smtp::new(setup, own)?)),
+        BackEnd::Http { signing_secret, deduplicates } => {
+            Box::new(endpoint::Endpoint::new(setup, signing_secret, *deduplicates)?)
+        }
+        BackEnd::Mailpit => Box::new(mailpit::Mailpit::new(setup)?),
+        BackEnd::Resend => Box::new(resend::Resend::new(setup)?),
+        BackEnd::Postmark { message_stream } => {
+            Box::new(postmark::Postmark::new(setup, message_stream.as_deref())?)
+        }
+        BackEnd::Sendgrid => Box::new(sendgrid::Sendgrid::new(setup)?),
+        BackEnd::Mailgun { domain } => Box::new(mailgun::Mailgun::new(setup, domain.as_deref())?),
+        BackEnd::Ses(own) => Box::new(ses::Ses::new(setup, own).await?),
     };
     Ok(Box::new(OverHttp::new(api, setup)))
 }
@@ -34,12 +38,12 @@ pub(crate) fn receiver(setup: &Setup) -> Result<Option<Box<dyn Receiver>>, Setup
     if !setup.settings.has_webhook() {
         return Ok(None);
     }
-    Ok(Some(match setup.settings.kind {
-        ProviderKind::Resend => Box::new(resend::Events::new(setup)?),
-        ProviderKind::Postmark => Box::new(postmark::Events::new(setup)?),
-        ProviderKind::Sendgrid => Box::new(sendgrid::Events::new(setup)?),
-        ProviderKind::Mailgun => Box::new(mailgun::Events::new(setup)?),
-        ProviderKind::Ses => Box::new(ses::Events::new(setup)?),
-        ProviderKind::Mailpit | ProviderKind::Smtp | ProviderKind::Http => return Ok(None),
+    Ok(Some(match &setup.settings.back_end {
+        BackEnd::Resend => Box::new(resend::Events::new(setup)?),
+        BackEnd::Postmark { .. } => Box::new(postmark::Events::new(setup)?),
+        BackEnd::Sendgrid => Box::new(sendgrid::Events::new(setup)?),
+        BackEnd::Mailgun { .. } => Box::new(mailgun::Events::new(setup)?),
+        BackEnd::Ses(own) => Box::new(ses::Events::new(setup, own)?),
+        BackEnd::Mailpit | BackEnd::Smtp(_) | BackEnd::Http { .. } => return Ok(None),
     }))
 }

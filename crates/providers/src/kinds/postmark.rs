@@ -29,11 +29,11 @@ pub struct Postmark {
 }
 
 impl Postmark {
-    pub fn new(setup: &Setup) -> Result<Self, SetupError> {
+    pub fn new(setup: &Setup, stream: Option<&str>) -> Result<Self, SetupError> {
         let token = (HeaderName::from_static("x-postmark-server-token"), setup.api_key(str::to_owned)?);
         Ok(Self {
             transport: Transport::to_api(setup, "https://api.postmarkapp.com", Some(token))?,
-            stream: setup.settings.message_stream.as_deref().unwrap_or("outbound").trim().to_owned(),
+            stream: stream.unwrap_or("outbound").trim().to_owned(),
         })
     }
 }

@@ -1,5 +1,6 @@
 //! AWS credentials: kept until they near their end, and renewed in the background.
 
+use onceword_settings::SesSettings;
 use std::error::Error;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, SystemTime};
@@ -40,15 +41,14 @@ struct State {
 
 impl CredentialCache {
     /// Uses the keys in the settings if there are any, and otherwise AWS's default chain.
-    pub async fn new(setup: &Setup<'_>, region: &str) -> Result<Arc<Self>, SetupError> {
-        let settings = setup.settings;
-        let keys = [&settings.access_key_id, &settings.secret_access_key, &settings.session_token];
+    pub async fn new(setup: &Setup<'_>, ses: &SesSettings, region: &str) -> Result<Arc<Self>, SetupError> {
+        let keys = [&ses.access_key_id, &ses.secret_access_key, &ses.session_token];
         if keys.iter().all(|key| key.is_none()) {
             return Ok(Self::with_source(default_chain(region).await));
         }
-        let id = setup.secret("access_key_id", &settings.access_key_id)?;
-        let secret = setup.secret("secret_access_key", &settings.secret_access_key)?;
-        let token = settings.session_token.as_ref().map(|it| it.read(&setup.full_name("session_token")));
+        let id = setup.secret("access_key_id", &ses.access_key_id)?;
+        let secret = setup.secret("secret_access_key", &ses.secret_access_key)?;
+        let token = ses.session_token.as_ref().map(|it| it.read(&setup.full_name("session_token")));
         let token = token.transpose()?.map(|token| token.expose().to_owned());
         Ok(Self::with_source(Credentials::new(id.expose(), secret.expose(), token, None, "settings")))
     }

@@ -2,6 +2,7 @@
 
 use futures_util::future::BoxFuture;
 use onceword_contracts::Feedback;
+use onceword_settings::SesSettings;
 use serde_json::Value;
 
 use super::sns::Topic;
@@ -12,8 +13,8 @@ use crate::webhook::{Post, ProviderEvent, Receiver, Webhook, WebhookError};
 pub struct Events(Topic);
 
 impl Events {
-    pub fn new(setup: &Setup) -> Result<Self, SetupError> {
-        Topic::new(setup).map(Self)
+    pub fn new(setup: &Setup, ses: &SesSettings) -> Result<Self, SetupError> {
+        Topic::new(setup, ses).map(Self)
     }
 }
 

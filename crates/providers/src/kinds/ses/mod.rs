@@ -10,6 +10,7 @@ use std::time::{Duration, SystemTime};
 
 use futures_util::future::BoxFuture;
 use onceword_contracts::{AttemptId, Reconciliation, RenderedMail, Secret, SubmitOutcome};
+use onceword_settings::SesSettings;
 use reqwest::RequestBuilder;
 use serde_json::json;
 
@@ -31,14 +32,14 @@ pub struct Ses {
 }
 
 impl Ses {
-    pub async fn new(setup: &Setup<'_>) -> Result<Self, SetupError> {
-        let region = setup.settings.region.as_deref().unwrap_or_default().trim().to_ascii_lowercase();
+    pub async fn new(setup: &Setup<'_>, ses: &SesSettings) -> Result<Self, SetupError> {
+        let region = ses.region.as_deref().unwrap_or_default().trim().to_ascii_lowercase();
         let endpoint = endpoint("email", &region)
             .ok_or_else(|| setup.invalid("region", "is required, and must be like us-east-1"))?;
         Ok(Self {
             transport: Transport::to_api(setup, &endpoint, None)?,
-            signer: Signer { credentials: CredentialCache::new(setup, &region).await?, region },
-            configuration_set: setup.settings.configuration_set.as_deref().map(|name| name.trim().to_owned()),
+            signer: Signer { credentials: CredentialCache::new(setup, ses, &region).await?, region },
+            configuration_set: ses.configuration_set.as_deref().map(|name| name.trim().to_owned()),
         })
     }
 }

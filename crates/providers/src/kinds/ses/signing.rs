@@ -45,7 +45,7 @@ mod tests {
 
     #[tokio::test]
     async fn the_signature_is_the_one_that_botocore_makes() {
-        crate::install_tls();
+        crate::http_client::install_tls();
         let keys = Credentials::new("AKID", "test-secret", None, None, "test");
         let client = reqwest::Client::builder().tls_certs_only([]).build().unwrap();
         // Signed and never sent.

@@ -10,9 +10,11 @@ use std::time::Duration;
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use chrono::{DateTime, TimeDelta};
 use http::HeaderMap;
+use onceword_settings::SesSettings;
 use reqwest::RequestBuilder;
-use ring::signature::UnparsedPublicKey;
-use ring::signature::{RSA_PKCS1_2048_8192_SHA1_FOR_LEGACY_USE_ONLY, RSA_PKCS1_2048_8192_SHA256};
+use ring::signature::{
+    RSA_PKCS1_2048_8192_SHA1_FOR_LEGACY_USE_ONLY, RSA_PKCS1_2048_8192_SHA256, UnparsedPublicKey,
+};
 use serde_json::Value;
 use url::Url;
 use x509_parser::pem::parse_x509_pem;
@@ -41,8 +43,8 @@ pub struct Topic {
 }
 
 impl Topic {
-    pub fn new(setup: &Setup) -> Result<Self, SetupError> {
-        let arn = setup.settings.topic_arn.as_deref().unwrap_or_default().trim();
+    pub fn new(setup: &Setup, ses: &SesSettings) -> Result<Self, SetupError> {
+        let arn = ses.topic_arn.as_deref().unwrap_or_default().trim();
         let endpoint = match arn.split(':').collect::<Vec<_>>()[..] {
             ["arn", _, "sns", region, _, _] => super::endpoint("sns", region),
             _ => None,
@@ -50,7 +52,7 @@ impl Topic {
         let endpoint = endpoint.ok_or_else(|| {
             setup.invalid("topic_arn", "must be like arn:aws:sns:us-east-1:123456789012:name")
         })?;
-        let origin = setup.settings.sns_url.as_ref().map_or(endpoint.as_str(), Url::as_str);
+        let origin = ses.sns_url.as_ref().map_or(endpoint.as_str(), Url::as_str);
         Ok(Self {
             arn: arn.to_owned(),
             sns: Transport::new(setup, "sns_url", origin, HeaderMap::new())?,

@@ -19,6 +19,7 @@ use lettre::transport::smtp::response::Response;
 use onceword_contracts::{
     AttemptId, Mailbox, ProviderCode, Reason, Reconciliation, RenderedMail, Secret, SubmitOutcome,
 };
+use onceword_settings::SmtpSettings;
 use tokio::time::{Instant, timeout, timeout_at};
 use tracing::field::Empty;
 
@@ -46,10 +47,10 @@ pub struct Smtp {
 }
 
 impl Smtp {
-    pub fn new(setup: &Setup) -> Result<Self, SetupError> {
-        let max_connections = setup.settings.max_connections.unwrap_or(DEFAULT_CONNECTIONS).into();
+    pub fn new(setup: &Setup, smtp: &SmtpSettings) -> Result<Self, SetupError> {
+        let max_connections = smtp.max_connections.unwrap_or(DEFAULT_CONNECTIONS).into();
         Ok(Self {
-            server: Server::new(setup)?,
+            server: Server::new(setup, smtp)?,
             pool: Pool::new(max_connections),
             max_connections,
             timeout: setup.settings.timeout,

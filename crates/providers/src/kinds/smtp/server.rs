@@ -6,14 +6,15 @@ use lettre::transport::smtp::authentication::{Credentials, Mechanism};
 use lettre::transport::smtp::client::{AsyncSmtpConnection, Certificate, CertificateStore, TlsParameters};
 use lettre::transport::smtp::extension::ClientId;
 use onceword_contracts::{Address, Reason, Secret};
-use onceword_settings::SmtpTls;
+use onceword_settings::{SmtpSettings, SmtpTls};
 use tokio::time::{Instant, timeout_at};
 use url::Url;
 
 use super::failure::{Failure, Step, within};
 use super::oauth::Tokens;
+use crate::http_client::{NOT_PEM, install_tls};
 use crate::setup::{Setup, SetupError, bare_host, is_loopback};
-use crate::transport::{MAX_CONNECT_TIME, NOT_PEM, install_tls};
+use crate::transport::MAX_CONNECT_TIME;
 
 pub struct Server {
     pub host: String,
@@ -44,20 +45,15 @@ enum Proof {
 }
 
 impl Server {
-    pub fn new(setup: &Setup) -> Result<Self, SetupError> {
+    pub fn new(setup: &Setup, smtp: &SmtpSettings) -> Result<Self, SetupError> {
         let url = setup.required_url()?;
         let default_port = check_url(url).map_err(|problem| setup.invalid("url", problem))?;
-        let login = Login::new(setup)?;
+        let login = Login::new(setup, smtp)?;
         Ok(Self {
             host: bare_host(url),
             port: url.port().unwrap_or(default_port),
-            encryption: Encryption::new(setup, url, login.is_some())?,
-            hello_name: setup
-                .settings
-                .hello_name
-                .as_deref()
-                .map(|name| hello_name(setup, name))
-                .transpose()?,
+            encryption: Encryption::new(setup, smtp, url, login.is_some())?,
+            hello_name: smtp.hello_name.as_deref().map(|name| hello_name(setup, name)).transpose()?,
             login,
             connect_time: MAX_CONNECT_TIME.min(setup.settings.timeout / 4),
         })
@@ -157,9 +153,9 @@ fn hello_name(setup: &Setup, name: &str) -> Result<ClientId, SetupError> {
 }
 
 impl Encryption {
-    fn new(setup: &Setup, url: &Url, logs_in: bool) -> Result<Self, SetupError> {
+    fn new(setup: &Setup, smtp: &SmtpSettings, url: &Url, logs_in: bool) -> Result<Self, SetupError> {
         let tls = || tls_parameters(setup, bare_host(url));
-        Ok(match (url.scheme(), setup.settings.tls) {
+        Ok(match (url.scheme(), smtp.tls) {
             ("smtps", None) => Self::FromTheStart(tls()?),
             ("smtps", Some(_)) => {
                 return Err(setup.invalid("tls", "applies only to a url that begins with smtp://"));
@@ -188,18 +184,17 @@ fn tls_parameters(setup: &Setup, host: String) -> Result<TlsParameters, SetupErr
 }
 
 impl Login {
-    fn new(setup: &Setup) -> Result<Option<Self>, SetupError> {
-        let username = setup.optional_secret("username", &setup.settings.username)?;
-        let proof =
-            match (setup.optional_secret("password", &setup.settings.password)?, &setup.settings.oauth) {
-                (Some(_), Some(_)) => {
-                    return Err(setup.invalid("password", "cannot be used together with oauth"));
-                }
-                (Some(password), None) => Proof::Password(password),
-                (None, Some(oauth)) => Proof::Token(Box::new(Tokens::new(setup, oauth)?)),
-                (None, None) if username.is_none() => return Ok(None),
-                (None, None) => return Err(setup.invalid("password", "is required with a username")),
-            };
+    fn new(setup: &Setup, smtp: &SmtpSettings) -> Result<Option<Self>, SetupError> {
+        let username = setup.optional_secret("username", &smtp.username)?;
+        let proof = match (setup.optional_secret("password", &smtp.password)?, &smtp.oauth) {
+            (Some(_), Some(_)) => {
+                return Err(setup.invalid("password", "cannot be used together with oauth"));
+            }
+            (Some(password), None) => Proof::Password(password),
+            (None, Some(oauth)) => Proof::Token(Box::new(Tokens::new(setup, oauth)?)),
+            (None, None) if username.is_none() => return Ok(None),
+            (None, None) => return Err(setup.invalid("password", "is required with a username")),
+        };
         let username =
             username.ok_or_else(|| setup.invalid("username", "is required with a password or oauth"))?;
         Ok(Some(Self { username, proof }))

@@ -33,7 +33,7 @@ async fn it_takes_signed_mail_and_refuses_the_rest() -> Result<()> {
     let signing_with = async |secret: &str| {
         let url = format!("http://{}/mail/?key=1", port.address());
         let table = json!({ "kind": "http", "url": url, "signing_secret": secret, "timeout": "2m" });
-        anyhow::Ok(Provider::new("main", &serde_json::from_value(table)?).await?)
+        anyhow::Ok(Provider::new("main", &read_table(table)?).await?)
     };
 
     let stranger = signing_with(&SECRET.replace("MDEy", "AAAA")).await?;

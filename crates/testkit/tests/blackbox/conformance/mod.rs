@@ -33,7 +33,11 @@ fn settings_of(fake: &FakeProvider, changes: Value) -> Result<ProviderSettings> 
         table[key] = value.clone();
     }
     table.as_object_mut().unwrap().retain(|_, value| !value.is_null());
-    Ok(serde_json::from_value(table)?)
+    read_table(table)
+}
+
+fn read_table(table: Value) -> Result<ProviderSettings> {
+    ProviderSettings::read("main", serde_json::from_value(table)?)
 }
 
 async fn provider_for(fake: &FakeProvider, changes: Value) -> Result<Provider> {

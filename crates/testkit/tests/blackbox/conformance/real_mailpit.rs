@@ -6,8 +6,7 @@ use onceword_testkit::{Inbox, Mailpit, Scratch};
 use super::*;
 
 async fn connect(mailpit: &Mailpit) -> Result<(Provider, Inbox)> {
-    let settings =
-        serde_json::from_value(json!({ "kind": "mailpit", "url": mailpit.url(), "timeout": "2m" }))?;
+    let settings = read_table(json!({ "kind": "mailpit", "url": mailpit.url(), "timeout": "2m" }))?;
     Ok((Provider::new("main", &settings).await?, Inbox::new(&mailpit.url())))
 }
 

@@ -66,7 +66,8 @@ async fn the_login_moves_out_of_the_smtp_url() -> Result<()> {
         let at = Installation::new().await?;
         at.run(&["init", "--smtp-url", typed]).await?.success()?;
         let main = &settings(&at)?.providers["main"];
-        assert_eq!((main.url.as_ref().unwrap().as_str(), &in_file(&main.password)?[..]), (url, password));
+        let onceword_settings::BackEnd::Smtp(smtp) = &main.back_end else { panic!("{main:?}") };
+        assert_eq!((main.url.as_ref().unwrap().as_str(), &in_file(&smtp.password)?[..]), (url, password));
         assert_says(
             &fs::read_to_string(at.folder().join("onceword.toml"))?,
             &[&format!("username = \"{username}\"")],

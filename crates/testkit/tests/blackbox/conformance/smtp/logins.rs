@@ -139,7 +139,7 @@ async fn a_path_given_as_the_certificate_itself_is_pointed_out() -> Result<()> {
         json!({ "kind": "resend", "url": "https://127.0.0.1", "api_key": "key" }),
     ] {
         table["ca_cert"] = json!("ca.pem");
-        let error = Provider::new("main", &serde_json::from_value(table)?).await.err().context("no error")?;
+        let error = Provider::new("main", &read_table(table)?).await.err().context("no error")?;
         assert!(error.to_string().contains("a path is written { file = "), "{error}");
     }
     Ok(())

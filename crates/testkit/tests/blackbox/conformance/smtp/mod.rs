@@ -31,7 +31,7 @@ async fn client_of(postfix: &Postfix, changes: Value) -> Result<Provider> {
         "timeout": "2m",
     });
     table.as_object_mut().unwrap().extend(changes.as_object().unwrap().clone());
-    Ok(Provider::new("main", &serde_json::from_value(table)?).await?)
+    Ok(Provider::new("main", &read_table(table)?).await?)
 }
 
 fn mail_to(address: &str) -> RenderedMail {

@@ -106,8 +106,7 @@ async fn only_a_non_ascii_local_part_asks_for_smtputf8() -> Result<()> {
 async fn mailpit_takes_mail_with_nothing_but_a_url() -> Result<()> {
     let logs = Scratch::new()?;
     let mailpit = Mailpit::start(logs.path()).await?;
-    let settings =
-        serde_json::from_value(json!({ "kind": "smtp", "url": mailpit.smtp_url(), "timeout": "2m" }))?;
+    let settings = read_table(json!({ "kind": "smtp", "url": mailpit.smtp_url(), "timeout": "2m" }))?;
     let (provider, inbox) = (Provider::new("main", &settings).await?, Inbox::new(&mailpit.url()));
     assert_eq!((provider.probe(&mail().from).await.result, inbox.count().await?), (Ok(()), 0));
     // Mailpit decodes a name twice.
