@@ -5,8 +5,10 @@
 use std::sync::Arc;
 
 use onceword_contracts::{Address, AppName, Code, MailKind, Mailbox, Queue, Reason};
-use onceword_domain::{BlockedDomains, Ending, TemplateCache, transitions};
+use onceword_domain::{BlockedDomains, transitions};
 use onceword_keys::{CodeRing, IndexKey, PayloadRing};
+use onceword_publishing::TemplateCache;
+use onceword_runtime::Ending;
 use onceword_settings::AppSettings;
 use onceword_store::messages::{self, LockOutcome};
 use onceword_store::tags::TaggedAddress;

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use onceword_contracts::AppName;
-use onceword_domain::{BlockedDomains, held_keys};
-use onceword_keys::{CodeRing, IndexKey, PayloadRing};
+use onceword_domain::BlockedDomains;
+use onceword_keys::{CodeRing, IndexKey, PayloadRing, held_keys};
 use onceword_runtime::Service;
 use onceword_settings::{AppSettings, Settings};
 

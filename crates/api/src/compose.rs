@@ -7,8 +7,8 @@ use onceword_contracts::strict_json::printable_name;
 use onceword_contracts::{
     Address, ErrorCode, MailContent, MailKind, MailModel, Mailbox, Problem, Timestamp, Variables,
 };
-use onceword_domain::DoesNotCompile;
 use onceword_keys::SealedIn;
+use onceword_publishing::DoesNotCompile;
 use onceword_store::Connection;
 use onceword_store::messages::NewMessage;
 use onceword_templates::{Circumstances, RenderError, Template};

@@ -5,8 +5,8 @@ use std::sync::{Arc, RwLock};
 use std::time::Instant;
 
 use onceword_contracts::{Address, AppName, MailKind};
-use onceword_domain::built_in_templates::starting_version;
 use onceword_keys::random;
+use onceword_publishing::built_in_templates::starting_version;
 use onceword_store::api_keys::{self, ApiKey};
 use onceword_store::rollouts::{self, Rollout};
 use onceword_store::switches::{self, Switches};

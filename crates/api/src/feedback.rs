@@ -5,11 +5,13 @@ use std::collections::BTreeMap;
 use actix_web::HttpResponse;
 use actix_web::web::Data;
 use onceword_contracts::{Disposition, ErrorCode, Feedback, MessageState, Problem, Reason, Secret};
+use onceword_domain::message::AttemptResult;
 use onceword_domain::transitions::{Report, record_feedback};
-use onceword_domain::{Ending, RequestContent, suppression_after};
+use onceword_domain::{RequestContent, suppression_after};
 use onceword_providers::{ProviderEvent, WebhookError, WebhookReceiver};
+use onceword_runtime::Ending;
 use onceword_settings::Settings;
-use onceword_store::messages::{self, AttemptResult, Loaded};
+use onceword_store::messages::{self, Loaded};
 use onceword_store::{Connection, reports, suppressions};
 
 use crate::app::App;
@@ -113,8 +115,8 @@ fn record_all(
         let feedback = event.feedback;
         let Some(loaded) = record(conn, provider, event)? else { continue };
         let (_, reason) = feedback.state();
-        if let Some(suppression) =
-            reason.and_then(|reason| suppression_after(reason, &loaded, &settings.suppression))
+        if let Some(suppression) = reason
+            .and_then(|reason| suppression_after(reason, loaded.kind, loaded.now, &settings.suppression))
         {
             suppressed.insert(
                 (loaded.recipient_hash.clone(), suppression.blocks_recovery, suppression.expires_at),

@@ -3,7 +3,7 @@
 use actix_web::HttpResponse;
 use onceword_contracts::lookup::{ExplainRequest, SearchRequest};
 use onceword_contracts::{ErrorCode, Problem, Scope};
-use onceword_domain::explain::{Case, looks_like_address};
+use onceword_explain::{Case, looks_like_address};
 
 use crate::failure::Result;
 use crate::fields;
@@ -24,7 +24,7 @@ pub async fn search(call: Call) -> Result<HttpResponse> {
     let request: SearchRequest = call.json()?;
     let address = fields::mailbox("email", &request.email, &app.settings.mail)?.address;
     let report = app.query("search messages", move |app, conn| {
-        Ok(onceword_domain::reports::of_address(conn, &app.settings, &app.index, &address)?)
+        Ok(onceword_explain::reports::of_address(conn, &app.settings, &app.index, &address)?)
     });
     Ok(HttpResponse::Ok().json(report.await?))
 }

@@ -1,8 +1,8 @@
 use std::time::Duration;
 
 use onceword_contracts::{AppName, Feedback, Layer, MailKind, Problem};
-use onceword_domain::Endings;
 use onceword_instruments::metrics::{app_label, counter, counter_from_zero, label, reason_label, seconds};
+use onceword_runtime::Endings;
 use onceword_settings::Settings;
 use opentelemetry::KeyValue;
 use opentelemetry::metrics::{Counter, Histogram};

@@ -3,8 +3,8 @@
 use std::net::IpAddr;
 
 use onceword_contracts::{Address, Timestamp};
-use onceword_domain::quotas::{Limit, limits};
-use onceword_store::quotas::{self, Counter, CounterId, SendsByCounter, UsageByCounter, whole_application};
+use onceword_domain::quotas::{Counter, Limit, limits};
+use onceword_store::quotas::{self, CounterId, SendsByCounter, UsageByCounter, whole_application};
 use onceword_store::{Connection, Result};
 use serde::{Deserialize, Serialize};
 

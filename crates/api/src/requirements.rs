@@ -3,8 +3,9 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use onceword_contracts::HeldKeys;
 use onceword_settings::Settings;
-use onceword_store::known_keys::{self, HeldKeys};
+use onceword_store::known_keys::{self};
 use onceword_store::{Connection, Database, Result, StoreError, api_keys};
 
 pub fn register(database: &Database, settings: Arc<Settings>, keys: [HeldKeys; 3]) {

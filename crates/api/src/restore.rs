@@ -4,10 +4,10 @@
 //! have been used there. So the mail gets a new one.
 
 use onceword_contracts::{MailContent, MailModel, Secret};
-use onceword_domain::restore::{Ended, end_everything_live, end_secrets};
 use onceword_keys::{SealedIn, random};
 use onceword_store::last_seen::Change;
 use onceword_store::reset_links::{self, ResetLink};
+use onceword_store::restore::{Ended, end_everything_live, end_secrets};
 use onceword_store::signups::{self, Signup};
 use onceword_store::{Connection, Result, messages, restore};
 use uuid::Uuid;

@@ -1,7 +1,8 @@
 //! `testing.recipients`: addresses that go through every step but the last, and get no mail.
 
 use onceword_contracts::{Address, Code, MessageState, Reason};
-use onceword_domain::{Ending, transitions};
+use onceword_domain::transitions;
+use onceword_runtime::Ending;
 use onceword_store::messages::{self, NewMessage};
 use onceword_store::{Connection, Result, tags};
 

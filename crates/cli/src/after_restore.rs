@@ -3,9 +3,9 @@
 use std::time::{Duration, Instant};
 
 use anyhow::ensure;
-use onceword_domain::explain::show_time;
-use onceword_domain::restore::{Ended, end_everything_live};
+use onceword_explain::show_time;
 use onceword_store::console::sign_in;
+use onceword_store::restore::{Ended, end_everything_live};
 use onceword_store::{Connection, api_keys, last_seen, restore, rollouts, switches, transaction};
 
 use crate::api_keys::describe;

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use anyhow::ensure;
 use onceword_contracts::Scope;
-use onceword_domain::explain::show_time;
+use onceword_explain::show_time;
 use onceword_keys::random;
 use onceword_store::api_keys::{self, ApiKey, DeleteOutcome, InsertOutcome};
 use onceword_store::restore;

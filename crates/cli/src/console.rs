@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::ensure;
 use onceword_contracts::AppName;
-use onceword_domain::explain::show_time;
+use onceword_explain::show_time;
 use onceword_keys::random;
 use onceword_settings::{ConsoleRole, Settings, SettingsFile, StaffAddress};
 use onceword_store::console::log::{self, Deed};

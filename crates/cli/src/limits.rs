@@ -4,9 +4,9 @@ use std::net::IpAddr;
 
 use anyhow::ensure;
 use onceword_contracts::lookup::QuotaReport;
-use onceword_domain::explain::show_time;
 use onceword_domain::quotas::is_reached;
-use onceword_domain::reports::{QuotaSubject, running_quotas};
+use onceword_explain::reports::{QuotaSubject, running_quotas};
+use onceword_explain::show_time;
 use onceword_store::quotas;
 
 use crate::operator::Operator;

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::{bail, ensure};
 use backon::{BlockingRetryable, ConstantBuilder};
-use onceword_domain::built_in_templates::{self, Deployment};
+use onceword_publishing::built_in_templates::{self, Deployment};
 use onceword_store::schema::{self, MigrationStep};
 use onceword_store::upgrade::{self, Upgrade};
 use onceword_store::{Connection, StoreError, known_keys, privileges, templates, transaction};

@@ -4,8 +4,7 @@ use std::time::Duration;
 
 use anyhow::Context;
 use onceword_contracts::{Address, AppName, Mailbox, PastedError};
-use onceword_domain::held_keys;
-use onceword_keys::IndexKey;
+use onceword_keys::{IndexKey, held_keys};
 use onceword_settings::{ApiSettings, AppSettings, Settings, SettingsFile};
 use onceword_store::{Connection, PoolOptions, known_keys};
 
@@ -91,7 +90,7 @@ pub fn is_not_set_up(file: &SettingsFile) -> bool {
 
 /// For the few calls that are not to the database.
 pub fn block_on<T>(work: impl Future<Output = T>) -> T {
-    onceword_providers::install_tls();
+    onceword_providers::http_client::install_tls();
     let runtime = tokio::runtime::Runtime::new().expect("the process can start threads");
     let output = runtime.block_on(work);
     // Dropping it would wait for a name lookup that was given up.

@@ -1,6 +1,6 @@
 //! `onceword suppressions`. Addresses are stored as hashes, so they can be looked up but not listed.
 
-use onceword_domain::explain::show_time;
+use onceword_explain::show_time;
 use onceword_store::suppressions::{self, LiftOutcome};
 
 use crate::operator::Operator;

@@ -3,6 +3,7 @@
 // For `text_enum!`, which names strum by one path in every crate.
 extern crate self as onceword_contracts;
 #[doc(hidden)]
+pub use held_keys::HeldKeys;
 pub use strum;
 
 mod address;
@@ -11,6 +12,7 @@ mod attempt;
 mod characters;
 mod code;
 mod envelope;
+mod held_keys;
 mod mail;
 mod message;
 mod pasted;

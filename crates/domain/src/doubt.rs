@@ -7,7 +7,27 @@ use std::time::Duration;
 
 use chrono::TimeDelta;
 use onceword_contracts::{Reason, SubmitOutcome, Timestamp};
-use onceword_store::doubts::Doubt;
+
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Doubt {
+    pub provider: String,
+    /// Why the latest unknown outcome was unknown.
+    pub reason: Option<Reason>,
+    pub since: Timestamp,
+    /// The time of the latest unknown outcome.
+    pub renewed_at: Timestamp,
+    /// The doubt lasts at least until then, even if the provider passes its checks.
+    pub rest_until: Timestamp,
+    /// A call that began during the doubt had an unknown outcome too.
+    pub has_failed_again: bool,
+    /// The latest check, which submits an empty mail, got no proper answer.
+    pub is_down: bool,
+    /// The latest check could not search the provider's sent mail.
+    pub cannot_search: bool,
+    pub has_failed_check: bool,
+    /// The row stays for a while after this, so that a provider that fails again soon is recognised.
+    pub lifted_at: Option<Timestamp>,
+}
 
 /// Checks can pass while real mail fails, and a provider can come and go. So after a relapse it rests this
 /// many times as long as the doubt before had lasted.

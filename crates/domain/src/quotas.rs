@@ -2,11 +2,38 @@
 
 use std::net::IpAddr;
 
-use onceword_contracts::Timestamp;
 use onceword_contracts::lookup::QuotaReport;
-use onceword_store::quotas::{Counter, Usage};
-
+use onceword_contracts::{Timestamp, text_enum};
 use onceword_settings::AppSettings;
+
+text_enum! {
+    /// Declared in the order in which counters are locked.
+    pub enum Counter {
+        AnonymousSignup = "anonymous_signup",
+        BackendSignup = "backend_signup",
+        ChangeEmail = "change_email",
+        ConfirmEmail = "confirm_email",
+        Reset = "reset",
+        Notice = "notice",
+        EmailChangeNotice = "email_change_notice",
+        Ip = "ip",
+        AllAnonymous = "all_anonymous",
+        // These two have no limit. They count the anonymous starts that show a proxy to be set up wrongly.
+        UnnamedClient = "unnamed_client",
+        UntrustedProxy = "untrusted_proxy",
+    }
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct Usage {
+    pub hour_sends: i32,
+    /// Those of the sends that went to an address with a `+tag`.
+    pub hour_tagged: i32,
+    pub hour_ends_at: Timestamp,
+    pub day_sends: i32,
+    pub day_tagged: i32,
+    pub day_ends_at: Timestamp,
+}
 
 #[derive(Debug, Clone, Copy)]
 enum Period {

@@ -1,21 +1,21 @@
 //! Which news about a mail keeps later codes from its recipient and slows other mail, and for how long.
 
 use onceword_contracts::lookup::SuppressionReport;
-use onceword_contracts::{MailForm, MailKind, Reason};
+use onceword_contracts::{MailForm, MailKind, Reason, Timestamp};
 use onceword_settings::SuppressionSettings;
-use onceword_store::messages::Loaded;
 
 /// `reason` is from a provider's webhook, or from its answer to the submit.
 pub fn suppression_after(
     reason: Reason,
-    mail: &Loaded,
+    kind: Option<MailKind>,
+    now: Timestamp,
     settings: &SuppressionSettings,
 ) -> Option<SuppressionReport> {
     let (blocks_recovery, ttl) = match reason {
         Reason::HardBounce => (true, settings.bounce_ttl),
         // A stranger can cause mail with a code, and must not be able to slow a recovery that way.
-        Reason::Complaint => (mail.kind.map(MailKind::form) != Some(MailForm::Code), settings.complaint_ttl),
+        Reason::Complaint => (kind.map(MailKind::form) != Some(MailForm::Code), settings.complaint_ttl),
         _ => return None,
     };
-    Some(SuppressionReport { reason, blocks_recovery, created_at: mail.now, expires_at: mail.now + ttl })
+    Some(SuppressionReport { reason, blocks_recovery, created_at: now, expires_at: now + ttl })
 }

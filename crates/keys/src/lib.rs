@@ -6,6 +6,7 @@ mod index_key;
 mod payload_ring;
 mod ring;
 
+pub mod held_keys;
 pub mod random;
 
 pub use code_ring::{CodeRing, TokenKind};

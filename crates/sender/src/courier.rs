@@ -8,13 +8,14 @@ use onceword_contracts::{
     AppName, AttemptId, LookupOutcome, MessageState, Queue, Reason, RenderedMail, SubmitOutcome,
 };
 use onceword_domain::doubt::Evidence;
+use onceword_domain::message::Transition;
 use onceword_domain::transitions::{Choice, Claim, Rules, Step};
 use onceword_instruments::trace;
 use onceword_providers::{Lookup, Submitted};
 use onceword_runtime::Outage;
 use onceword_settings::Settings;
 use onceword_store::Result;
-use onceword_store::messages::{SaveOutcome, Transition};
+use onceword_store::messages::SaveOutcome;
 use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;

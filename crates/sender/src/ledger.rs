@@ -5,12 +5,14 @@ use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
 use onceword_contracts::{ProviderCode, Reason, Timestamp};
+use onceword_domain::doubt::Doubt;
+use onceword_domain::message::Transition;
 use onceword_domain::suppression_after;
 use onceword_domain::transitions::Moment;
 use onceword_runtime::{Need, Service};
 use onceword_settings::SuppressionSettings;
-use onceword_store::doubts::{self, Doubt};
-use onceword_store::messages::{self, Loaded, SaveOutcome, Transition};
+use onceword_store::doubts::{self};
+use onceword_store::messages::{self, Loaded, SaveOutcome};
 use onceword_store::{Batcher, Database, StoreError, suppressions};
 use uuid::Uuid;
 
@@ -120,7 +122,9 @@ impl Ledger {
 
     /// Suppresses the recipient, if a refusal for this reason calls for it.
     pub async fn suppress_after(&self, reason: Reason, snapshot: &Snapshot) -> Result<(), StoreError> {
-        let Some(suppression) = suppression_after(reason, &snapshot.row, &self.suppression) else {
+        let Some(suppression) =
+            suppression_after(reason, snapshot.row.kind, snapshot.row.now, &self.suppression)
+        else {
             return Ok(());
         };
         let recipient = snapshot.row.recipient_hash.clone();

@@ -1,10 +1,10 @@
 use std::time::Duration;
 
 use onceword_contracts::{Disposition, LookupOutcome, MessageState, Reason, SubmitOutcome};
-use onceword_domain::{Ending, Endings};
 use onceword_instruments::metrics::{
     counter, counter_from_zero, gauge, kind_label, label, reason_label, seconds,
 };
+use onceword_runtime::{Ending, Endings};
 use onceword_settings::{Apps, Domain};
 use onceword_store::messages::Loaded;
 use opentelemetry::KeyValue;

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use onceword_contracts::{AppName, MailModel, Reason, RenderedMail};
-use onceword_domain::TemplateCache;
 use onceword_keys::{OpenError, PayloadRing, SealedIn};
+use onceword_publishing::TemplateCache;
 use onceword_store::Database;
 use onceword_store::messages::Loaded;
 

@@ -3,53 +3,60 @@
 use diesel::dsl::{array, exists};
 use diesel::prelude::*;
 use onceword_contracts::{Reason, Timestamp};
+use onceword_domain::doubt::Doubt;
 
 use crate::functions::onceword_now;
-use crate::names::AnyReasonOrNull;
+use crate::names::{AnyReasonOrNull, row_of};
 use crate::tables::{messages, outbox, provider_doubts};
 use crate::{Connection, Result};
 
-#[derive(Debug, Clone, Default, PartialEq, Eq, Queryable, Selectable, Insertable, AsChangeset)]
-#[diesel(table_name = provider_doubts, primary_key(provider), treat_none_as_null = true)]
-pub struct Doubt {
-    pub provider: String,
-    /// Why the latest unknown outcome was unknown.
-    #[diesel(deserialize_as = AnyReasonOrNull, skip_insertion, skip_update)]
-    pub reason: Option<Reason>,
-    pub since: Timestamp,
-    /// The time of the latest unknown outcome.
-    pub renewed_at: Timestamp,
-    /// The doubt lasts at least until then, even if the provider passes its checks.
-    pub rest_until: Timestamp,
-    /// A call that began during the doubt had an unknown outcome too.
-    pub has_failed_again: bool,
-    /// The latest check, which submits an empty mail, got no proper answer.
-    pub is_down: bool,
-    /// The latest check could not search the provider's sent mail.
-    pub cannot_search: bool,
-    pub has_failed_check: bool,
-    /// The row stays for a while after this, so that a provider that fails again soon is recognised.
-    pub lifted_at: Option<Timestamp>,
+row_of! {
+    #[diesel(table_name = provider_doubts)]
+    DoubtRow for Doubt {
+        provider: String,
+        #[diesel(deserialize_as = AnyReasonOrNull)]
+        reason: Option<Reason>,
+        since: Timestamp,
+        renewed_at: Timestamp,
+        rest_until: Timestamp,
+        has_failed_again: bool,
+        is_down: bool,
+        cannot_search: bool,
+        has_failed_check: bool,
+        lifted_at: Option<Timestamp>,
+    }
 }
 
 pub fn all(conn: &mut Connection) -> Result<Vec<Doubt>> {
-    Ok(provider_doubts::table.select(Doubt::as_select()).load(conn)?)
+    Ok(provider_doubts::table
+        .select(DoubtRow::as_select())
+        .load(conn)?
+        .into_iter()
+        .map(Doubt::from)
+        .collect())
 }
 
 /// Locks the row, if there is one, until the transaction ends.
 pub fn lock(conn: &mut Connection, provider: &str) -> Result<Option<Doubt>> {
-    let doubt = provider_doubts::table.find(provider).select(Doubt::as_select());
-    Ok(doubt.for_update().get_result(conn).optional()?)
+    let doubt = provider_doubts::table.find(provider).select(DoubtRow::as_select());
+    Ok(doubt.for_update().get_result(conn).optional()?.map(Doubt::from))
 }
 
 pub fn save(conn: &mut Connection, doubt: &Doubt) -> Result<()> {
-    let row = (doubt, provider_doubts::reason.eq(doubt.reason.map(Reason::as_str)));
-    diesel::insert_into(provider_doubts::table)
-        .values(row)
-        .on_conflict(provider_doubts::provider)
-        .do_update()
-        .set(row)
-        .execute(conn)?;
+    use provider_doubts::*;
+    let row = (
+        provider.eq(&doubt.provider),
+        reason.eq(doubt.reason.map(Reason::as_str)),
+        since.eq(doubt.since),
+        renewed_at.eq(doubt.renewed_at),
+        rest_until.eq(doubt.rest_until),
+        has_failed_again.eq(doubt.has_failed_again),
+        is_down.eq(doubt.is_down),
+        cannot_search.eq(doubt.cannot_search),
+        has_failed_check.eq(doubt.has_failed_check),
+        lifted_at.eq(doubt.lifted_at),
+    );
+    diesel::insert_into(table).values(row).on_conflict(provider).do_update().set(row).execute(conn)?;
     Ok(())
 }
 

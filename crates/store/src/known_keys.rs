@@ -5,6 +5,7 @@
 
 use diesel::connection::SimpleConnection;
 use diesel::prelude::*;
+use onceword_contracts::HeldKeys;
 
 use crate::functions::pg_advisory_xact_lock;
 use crate::tables::known_keys;
@@ -33,15 +34,6 @@ const LEARN_FROM_ROWS: &str = "
     ) AS found (setting, value)
     WHERE value IS NOT NULL AND NOT EXISTS (SELECT FROM known_keys)
     ON CONFLICT DO NOTHING";
-
-/// The keys that a process has in one setting.
-#[derive(Debug, Clone)]
-pub struct HeldKeys {
-    /// Such as `keys.code`.
-    pub setting: &'static str,
-    /// The active one first.
-    pub ids: Vec<Vec<u8>>,
-}
 
 #[derive(Queryable, Selectable)]
 pub struct KnownKey {

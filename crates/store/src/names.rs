@@ -13,8 +13,8 @@ use diesel::result::Error::DeserializationError;
 use diesel::sql_types::{Nullable, Text};
 use diesel::{QueryResult, RunQueryDsl};
 use onceword_contracts::{AppName, ErrorCode, Layer, MailKind, MessageState, Queue, Reason, UnknownName};
+use onceword_domain::quotas::Counter;
 
-use crate::quotas::Counter;
 use crate::{Connection, Result};
 
 /// The row is of no use without this name. Read such rows with [`LoadKnown::load_known`].
@@ -127,3 +127,24 @@ pub(crate) fn has_unknown_name<Row>(row: &QueryResult<Row>) -> bool {
     let first: &(dyn Error + 'static) = &**error;
     std::iter::successors(Some(first), |error| (*error).source()).any(|error| error.is::<UnknownName>())
 }
+
+/// The columns that a row selects.
+pub(crate) type Columns<Row> = <Row as diesel::Selectable<Pg>>::SelectExpression;
+
+/// The row from which a type of the domain is read. The domain knows no table.
+macro_rules! row_of {
+    ($(#[$attribute:meta])* $row:ident for $type:ident { $($(#[$own:meta])* $field:ident: $column:ty,)+ }) => {
+        #[derive(diesel::Queryable, diesel::Selectable)]
+        $(#[$attribute])*
+        pub struct $row {
+            $($(#[$own])* pub $field: $column,)+
+        }
+
+        impl From<$row> for $type {
+            fn from(row: $row) -> Self {
+                Self { $($field: row.$field.into(),)+ }
+            }
+        }
+    };
+}
+pub(crate) use row_of;

@@ -3,29 +3,12 @@
 use std::collections::BTreeMap;
 
 use diesel::prelude::*;
-use onceword_contracts::{AppName, Timestamp, text_enum};
+use onceword_contracts::{AppName, Timestamp};
+use onceword_domain::quotas::{Counter, Usage};
 
-use crate::names::{Known, LoadKnown};
+use crate::names::{Known, LoadKnown, row_of};
 use crate::tables::quota_counters;
 use crate::{Connection, Result, app_names, hot};
-
-text_enum! {
-    /// Declared in the order in which counters are locked.
-    pub enum Counter {
-        AnonymousSignup = "anonymous_signup",
-        BackendSignup = "backend_signup",
-        ChangeEmail = "change_email",
-        ConfirmEmail = "confirm_email",
-        Reset = "reset",
-        Notice = "notice",
-        EmailChangeNotice = "email_change_notice",
-        Ip = "ip",
-        AllAnonymous = "all_anonymous",
-        // These two have no limit. They count the anonymous starts that show a proxy to be set up wrongly.
-        UnnamedClient = "unnamed_client",
-        UntrustedProxy = "untrusted_proxy",
-    }
-}
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Queryable, QueryableByName, Selectable)]
 #[diesel(table_name = quota_counters)]
@@ -36,16 +19,17 @@ pub struct CounterId {
     pub subject: Vec<u8>,
 }
 
-#[derive(Debug, Clone, Copy, Queryable, QueryableByName, Selectable)]
-#[diesel(table_name = quota_counters)]
-pub struct Usage {
-    pub hour_sends: i32,
-    /// Those of the sends that went to an address with a `+tag`.
-    pub hour_tagged: i32,
-    pub hour_ends_at: Timestamp,
-    pub day_sends: i32,
-    pub day_tagged: i32,
-    pub day_ends_at: Timestamp,
+row_of! {
+    #[derive(QueryableByName)]
+    #[diesel(table_name = quota_counters)]
+    UsageRow for Usage {
+        hour_sends: i32,
+        hour_tagged: i32,
+        hour_ends_at: Timestamp,
+        day_sends: i32,
+        day_tagged: i32,
+        day_ends_at: Timestamp,
+    }
 }
 
 #[derive(Debug, Clone, Copy, Default)]
@@ -59,7 +43,7 @@ struct CounterRow {
     #[diesel(embed)]
     id: CounterId,
     #[diesel(embed)]
-    usage: Usage,
+    usage: UsageRow,
 }
 
 /// The subject of [`Counter::AllAnonymous`].
@@ -82,7 +66,7 @@ pub fn add(conn: &mut Connection, sends: &SendsByCounter<'_>, now: Timestamp) ->
         .bind(now)
         .column(&sends, |(_, sends)| sends.tagged)
         .load(conn)?;
-    Ok(rows.into_iter().map(|row| (row.id, row.usage)).collect())
+    Ok(rows.into_iter().map(|row| (row.id, row.usage.into())).collect())
 }
 
 /// Takes back what [`add`] counted in this transaction, and leaves no empty counter behind.
@@ -102,9 +86,9 @@ pub fn refund(conn: &mut Connection, sends: &SendsByCounter<'_>) -> Result<()> {
 pub fn read(conn: &mut Connection, subjects: &[&[u8]]) -> Result<UsageByCounter> {
     quota_counters::table
         .filter(quota_counters::subject.eq_any(subjects))
-        .select((CounterId::as_select(), Usage::as_select()))
-        .load_known::<(CounterId, Usage)>(conn)
-        .map(BTreeMap::from_iter)
+        .select((CounterId::as_select(), UsageRow::as_select()))
+        .load_known::<(CounterId, UsageRow)>(conn)
+        .map(|rows| rows.into_iter().map(|(id, usage)| (id, usage.into())).collect())
 }
 
 /// Deletes these subjects' counters, in the order of their locks, and returns their number.

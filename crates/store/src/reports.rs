@@ -8,9 +8,10 @@ use diesel::pg::Pg;
 use diesel::prelude::*;
 use onceword_contracts::lookup::{AttemptReport, EventReport, MessageReport};
 use onceword_contracts::{AppName, AttemptId, Disposition, MailKind, MessageState, Reason, Timestamp};
+use onceword_domain::message::Progress;
 use uuid::Uuid;
 
-use crate::messages::Progress;
+use crate::messages::ProgressRow;
 use crate::names::{AnyReasonOrNull, Known, KnownOrNone, LoadKnown};
 use crate::tables::{message_events, messages};
 use crate::{Connection, REPORT_LIMIT, Result, app_names};
@@ -37,7 +38,7 @@ struct MessageRow {
     created_at: Timestamp,
     expires_at: Timestamp,
     #[diesel(embed)]
-    progress: Progress,
+    progress: ProgressRow,
 }
 
 #[derive(Queryable, Selectable)]
@@ -66,7 +67,12 @@ impl EventRow {
 }
 
 pub fn progress(conn: &mut Connection, id: Uuid) -> Result<Option<Progress>> {
-    Ok(messages::table.find(id).select(Progress::as_select()).load_known(conn)?.pop())
+    Ok(messages::table
+        .find(id)
+        .select(ProgressRow::as_select())
+        .load_known::<ProgressRow>(conn)?
+        .pop()
+        .map(Into::into))
 }
 
 /// The times of one mail that decide when its recipient may get the next.
@@ -77,8 +83,10 @@ pub struct LastMail {
     pub kind: MailKind,
     pub created_at: Timestamp,
     pub expires_at: Timestamp,
-    #[diesel(embed)]
-    pub progress: Progress,
+    #[diesel(deserialize_as = Known<MessageState>)]
+    pub state: MessageState,
+    pub due_at: Option<Timestamp>,
+    pub attempt_started_at: Option<Timestamp>,
 }
 
 /// The recipient's newest mail of these kinds.
@@ -226,7 +234,7 @@ fn attempts(message: &MessageRow, trail: &[EventRow]) -> Vec<AttemptReport> {
                 attempt.provider_message_id.take().or(event.provider_message_id.clone());
         }
     }
-    let Progress { attempt_number: number, provider, attempt_started_at, .. } = &message.progress;
+    let ProgressRow { attempt_number: number, provider, attempt_started_at, .. } = &message.progress;
     if let (Some(provider), Some(started_at)) = (provider, *attempt_started_at) {
         attempts.entry(*number).or_insert_with(|| begun(*number, provider, started_at));
     }

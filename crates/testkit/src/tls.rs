@@ -18,7 +18,7 @@ pub fn key_pem() -> String {
 }
 
 pub fn config() -> ServerConfig {
-    onceword_providers::install_tls();
+    onceword_providers::http_client::install_tls();
     let ring = CryptoProvider::get_default().expect("just installed").clone();
     let chain =
         vec![CertificateDer::from_pem_slice(CERTIFICATE.as_bytes()).expect("the fixture is a certificate")];

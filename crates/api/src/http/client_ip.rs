@@ -2,7 +2,7 @@
 
 use std::net::IpAddr;
 
-use onceword_store::quotas::Counter;
+use onceword_domain::quotas::Counter;
 
 use super::Call;
 use crate::fields;

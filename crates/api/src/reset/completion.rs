@@ -10,8 +10,8 @@ use onceword_contracts::reset::{CompletionAccepted, CompletionRequest, EmailChan
 use onceword_contracts::signup::Queued;
 use onceword_contracts::{MailContent, MailKind, Mailbox, Problem, Reason, Scope, Secret, Timestamp};
 use onceword_domain::RequestContent;
+use onceword_domain::quotas::Counter;
 use onceword_store::messages::NewMessage;
-use onceword_store::quotas::Counter;
 use onceword_store::{Connection, reset_links};
 use uuid::Uuid;
 

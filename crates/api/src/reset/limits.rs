@@ -4,8 +4,8 @@
 use std::time::Duration;
 
 use onceword_contracts::{Address, ErrorCode, MailKind, MessageState, Problem, Timestamp};
+use onceword_domain::quotas::Counter;
 use onceword_store::messages::NewMessage;
-use onceword_store::quotas::Counter;
 use onceword_store::{Connection, reports, suppressions};
 
 use crate::app::App;
@@ -37,8 +37,7 @@ pub fn admit_reset(
 pub fn last_link_expiry(conn: &mut Connection, recipient_hash: &[u8]) -> Result<Option<Timestamp>> {
     let last =
         reports::last_mail(conn, recipient_hash, &[MailKind::PasswordReset, MailKind::PasswordChanged])?;
-    let link =
-        last.filter(|it| it.kind == MailKind::PasswordReset && it.progress.state != MessageState::Superseded);
+    let link = last.filter(|it| it.kind == MailKind::PasswordReset && it.state != MessageState::Superseded);
     Ok(link.map(|link| link.expires_at))
 }
 
@@ -85,8 +84,7 @@ fn slowed(conn: &mut Connection, mail: &NewMessage) -> Result<Option<Wait>> {
     let Some(suppression) = suppression.filter(|it| it.blocks_recovery) else { return Ok(None) };
     let last = reports::last_mail(conn, &mail.recipient_hash, &[mail.kind])?;
     let last = last.filter(|last| last.created_at > suppression.created_at);
-    let left_at =
-        last.map(|last| last.progress.attempt_started_at.or(last.progress.due_at).unwrap_or(last.created_at));
+    let left_at = last.map(|last| last.attempt_started_at.or(last.due_at).unwrap_or(last.created_at));
     let until = left_at.map(|at| at + SLOW_PACE).filter(|until| *until > mail.created_at);
     let value = Some("one an hour after a bounce or complaint".to_owned());
     Ok(until.map(|until| Wait { until, setting: "suppression".into(), value }))

@@ -4,10 +4,10 @@ use std::net::IpAddr;
 
 use onceword_contracts::signup::Purpose;
 use onceword_contracts::{Address, Code, Problem, Secret, Timestamp, Variables};
+use onceword_domain::quotas::Counter;
 use onceword_keys::{KeyId, SealedIn, TokenKind};
 use onceword_store::Connection;
 use onceword_store::messages::NewMessage;
-use onceword_store::quotas::Counter;
 use onceword_store::signups::{Signup, SignupSnapshot};
 use onceword_templates::Template;
 use serde::{Deserialize, Serialize};

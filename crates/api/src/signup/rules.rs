@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use onceword_contracts::signup::{Delivery, SignupState};
 use onceword_contracts::{ErrorCode, MessageState, NextAction, Problem, Reason, Timestamp};
+use onceword_domain::message::Progress;
 use onceword_settings::{SignupSettings, show_duration};
-use onceword_store::messages::Progress;
 use onceword_store::signups::Signup;
 
 use crate::quotas::Wait;

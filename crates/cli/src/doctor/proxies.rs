@@ -1,6 +1,6 @@
 //! Whether the api learns who an anonymous caller is.
 
-use onceword_domain::proxy_faults;
+use onceword_explain::proxy_faults;
 use onceword_settings::Settings;
 use onceword_store::Connection;
 

@@ -1,6 +1,6 @@
 //! Whether the database was restored, and what only an operator can check afterwards.
 
-use onceword_domain::explain::show_time;
+use onceword_explain::show_time;
 use onceword_store::console::sign_in;
 use onceword_store::{Connection, api_keys, last_seen, restore};
 

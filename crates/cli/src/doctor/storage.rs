@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use anyhow::{Context, anyhow, bail, ensure};
 use onceword_contracts::{AppName, MailKind, Queue};
-use onceword_domain::{TemplateCache, publishing};
 use onceword_keys::{IndexKey, KeyId};
+use onceword_publishing::TemplateCache;
 use onceword_store::templates::PublishedVersion;
 use onceword_store::upgrade::{self, Upgrade};
 use onceword_store::{Connection, known_keys, outbox, privileges, schema, switches, templates};
@@ -120,8 +120,9 @@ fn templates(conn: &mut Connection) -> Outcome {
 fn leaks(conn: &mut Connection, published: &[PublishedVersion]) -> anyhow::Result<Option<(Status, String)>> {
     let (mut status, mut found) = (Status::Warning, Vec::new());
     for PublishedVersion { app, kind, version, .. } in published {
-        let Some(leak) = publishing::leak_in(conn, app, *kind, version)? else { continue };
-        let is_rolled_out = publishing::shares(conn, app, *kind)?.iter().any(|(name, _)| name == version);
+        let Some(leak) = onceword_publishing::leak_in(conn, app, *kind, version)? else { continue };
+        let is_rolled_out =
+            onceword_publishing::shares(conn, app, *kind)?.iter().any(|(name, _)| name == version);
         let remedy = if is_rolled_out {
             status = Status::Failed;
             "is rolled out: publish a mended version, and roll that out"

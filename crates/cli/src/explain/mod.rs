@@ -4,7 +4,7 @@ mod stall;
 
 use std::collections::HashMap;
 
-use onceword_domain::explain::{Case, every_app, looks_like_address, show_time, timeline, verdict};
+use onceword_explain::{Case, every_app, looks_like_address, show_time, timeline, verdict};
 use onceword_store::{Connection, StoreError};
 use serde_json::json;
 

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use onceword_broker::{Broker, Inspection};
-use onceword_domain::explain::{Culprit, Stall};
+use onceword_explain::{Culprit, Stall};
 use onceword_store::{Connection, outbox};
 use uuid::Uuid;
 

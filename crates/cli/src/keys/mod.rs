@@ -5,13 +5,13 @@ mod replace;
 mod ring_file;
 
 use anyhow::{Context, bail, ensure};
-use onceword_domain::explain::show_time;
-use onceword_domain::held_keys;
-use onceword_keys::{CodeRing, IndexKey, Key, KeyId, PayloadRing, Ring};
+use onceword_contracts::HeldKeys;
+use onceword_explain::show_time;
+use onceword_keys::{CodeRing, IndexKey, Key, KeyId, PayloadRing, Ring, held_keys};
 use onceword_settings::{KeySettings, SecretSetting};
 use onceword_store::Connection;
 use onceword_store::key_uses::{self, KeyUse};
-use onceword_store::known_keys::{self, HeldKeys};
+use onceword_store::known_keys::{self};
 
 use self::ring_file::RingFile;
 use crate::operator::Operator;

@@ -1,7 +1,6 @@
 //! `onceword keys replace`: the one way to give up a key that the database was written with.
 
-use onceword_domain::held_keys;
-use onceword_keys::IndexKey;
+use onceword_keys::{IndexKey, held_keys};
 use onceword_store::{known_keys, reset_links};
 
 use super::RingName;

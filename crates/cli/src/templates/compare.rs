@@ -89,7 +89,7 @@ impl Side {
 
     fn read(
         &self,
-        sample: &onceword_domain::Sample,
+        sample: &onceword_publishing::Sample,
         locale: &str,
         settings: &AppSettings,
     ) -> Result<Reading> {

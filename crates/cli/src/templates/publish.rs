@@ -4,7 +4,6 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
 use onceword_contracts::AppName;
-use onceword_domain::publishing;
 use onceword_store::templates::Publication;
 use onceword_store::{Connection, transaction};
 use onceword_templates::{Faults, Template, TemplateSource};
@@ -31,7 +30,7 @@ pub fn publish(folders: &[PathBuf], operator: &Operator) -> Result<()> {
 
 fn store(conn: &mut Connection, app: &AppName, source: &TemplateSource) -> Result<String> {
     let TemplateSource { kind, version, .. } = source;
-    match publishing::publish(conn, app, source)? {
+    match onceword_publishing::publish(conn, app, source)? {
         Publication::New => Ok(format!("published {kind} {version}")),
         Publication::AlreadyPublished => {
             Ok(format!("{kind} {version} is already published, with this content"))

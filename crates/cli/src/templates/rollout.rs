@@ -2,9 +2,9 @@
 
 use anyhow::{Result, bail, ensure};
 use onceword_contracts::{AppName, MailForm, MailKind};
-use onceword_domain::built_in_templates::{self, starting_version};
-use onceword_domain::explain::show_time;
-use onceword_domain::publishing::{self, RollOutOutcome, parse_percent, shares};
+use onceword_explain::show_time;
+use onceword_publishing::built_in_templates::{self, starting_version};
+use onceword_publishing::{RollOutOutcome, parse_percent, shares};
 use onceword_store::rollouts::RollBackOutcome;
 use onceword_store::{Connection, rollouts, transaction};
 use onceword_templates::Template;
@@ -32,8 +32,11 @@ impl RollOut {
         let (app, conn) = &mut operator.connect_for_app()?;
         let source = versions::published(conn, app, kind, &version)?;
         let new = Template::compile(&source)?;
-        let changes =
-            if callers_are_ready { Vec::new() } else { publishing::changes_for_callers(conn, app, &new)? };
+        let changes = if callers_are_ready {
+            Vec::new()
+        } else {
+            onceword_publishing::changes_for_callers(conn, app, &new)?
+        };
         for change in changes {
             match kind.form() {
                 MailForm::Link => bail!(
@@ -45,7 +48,7 @@ impl RollOut {
                 MailForm::Notice => {}
             }
         }
-        match publishing::roll_out(conn, app, &source, percent)? {
+        match onceword_publishing::roll_out(conn, app, &source, percent)? {
             RollOutOutcome::RolledOut => take_effect(conn, app, kind),
             RollOutOutcome::NotPublished => bail!("{kind} has no published version {version}"),
             RollOutOutcome::Leaks(leak) => bail!("{leak}; mend it in a new version"),
@@ -62,7 +65,7 @@ pub fn roll_back(kind: MailKind, operator: &Operator) -> Result<()> {
             starting_version(app, kind)
         );
         for (version, _) in shares(conn, app, kind)? {
-            if let Some(leak) = publishing::leak_in(conn, app, kind, &version)? {
+            if let Some(leak) = onceword_publishing::leak_in(conn, app, kind, &version)? {
                 bail!("{leak}; nothing was changed, so roll another version out instead");
             }
         }

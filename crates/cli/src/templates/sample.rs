@@ -37,7 +37,7 @@ pub struct Sample {
 
 impl Sample {
     /// Catches a misspelt `--variable`, which a render passes over.
-    pub fn checked_for(&self, templates: &[&Template]) -> Result<onceword_domain::Sample> {
+    pub fn checked_for(&self, templates: &[&Template]) -> Result<onceword_publishing::Sample> {
         for (name, _) in &self.variables {
             let is_declared = templates.iter().any(|template| template.takes_variable(name));
             ensure!(is_declared, "manifest.toml declares no variable {name:?}");
@@ -47,7 +47,7 @@ impl Sample {
             "--lifetime is at most a year"
         );
         self.link.as_deref().map(parse_link).transpose().map_err(|rule| anyhow!("--link {rule}"))?;
-        Ok(onceword_domain::Sample {
+        Ok(onceword_publishing::Sample {
             time_zone: self.time_zone.clone(),
             recipient: self.recipient.clone(),
             link: self.link.clone(),

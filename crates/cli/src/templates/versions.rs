@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use onceword_contracts::{AppName, MailKind};
-use onceword_domain::built_in_templates;
+use onceword_publishing::built_in_templates;
 use onceword_store::Connection;
 use onceword_templates::{Fault, Faults, NEWEST_BUILT_IN, TemplateSource, all_built_in, first_built_in};
 

@@ -1,7 +1,7 @@
 //! The published version or the draft that a route names.
 
 use onceword_contracts::{AppName, MailKind};
-use onceword_domain::built_in_templates;
+use onceword_publishing::built_in_templates;
 use onceword_settings::AppSettings;
 use onceword_settings::ConsoleRole::Editor;
 use onceword_store::Connection;

@@ -3,7 +3,7 @@
 use actix_web::http::header::ACCEPT;
 use actix_web::{HttpRequest, HttpResponse};
 use chrono::TimeDelta;
-use onceword_domain::{Sample, built_in_templates};
+use onceword_publishing::{Sample, built_in_templates};
 use onceword_store::console::drafts::{self, Draft};
 use onceword_store::console::log;
 use onceword_store::{Connection, StoreError};

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use onceword_domain::Sample;
+use onceword_publishing::Sample;
 use onceword_settings::AppSettings;
 use onceword_templates::{
     Aspect, Difference, Faults, Reading, Template, TemplateSource, check_draft, compare,

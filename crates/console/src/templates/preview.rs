@@ -3,7 +3,7 @@
 
 use actix_web::HttpResponse;
 use actix_web::http::header::CONTENT_SECURITY_POLICY;
-use onceword_domain::Sample;
+use onceword_publishing::Sample;
 use onceword_templates::Template;
 use serde_json::json;
 

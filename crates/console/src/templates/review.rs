@@ -5,7 +5,6 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use actix_web::HttpResponse;
-use onceword_domain::publishing;
 use onceword_store::Connection;
 use onceword_store::console::drafts::{self, Draft};
 use onceword_store::console::log;
@@ -73,7 +72,7 @@ pub async fn publish(visit: Visit) -> Result<HttpResponse> {
                 "An editor who did not change this draft must approve it first.".into(),
             ));
         }
-        if publishing::publish(conn, &draft.app, source)? == Publication::Conflict {
+        if onceword_publishing::publish(conn, &draft.app, source)? == Publication::Conflict {
             let version = &source.version;
             return Err(Trouble::Conflict(format!(
                 "Another version has been published as {version} meanwhile."

@@ -3,8 +3,8 @@
 use actix_web::HttpResponse;
 use chrono::TimeDelta;
 use onceword_contracts::{AttemptId, Mailbox, SubmitOutcome};
-use onceword_domain::Sample;
 use onceword_providers::Provider;
+use onceword_publishing::Sample;
 use onceword_store::console::log;
 use onceword_templates::check_draft;
 use uuid::Uuid;

@@ -2,9 +2,8 @@
 
 use actix_web::HttpResponse;
 use onceword_contracts::{MailForm, MailKind};
-use onceword_domain::Sample;
-use onceword_domain::built_in_templates::{self, starting_version};
-use onceword_domain::publishing::{self, RollOutOutcome};
+use onceword_publishing::built_in_templates::{self, starting_version};
+use onceword_publishing::{RollOutOutcome, Sample};
 use onceword_settings::ConsoleRole::Editor;
 use onceword_store::console::{drafts, log};
 use onceword_store::rollouts::{self, RollBackOutcome};
@@ -26,7 +25,7 @@ pub async fn list(visit: Visit) -> Result<HttpResponse> {
         };
         let (published, mut kinds) = (built_in_templates::list(conn, app)?, Vec::new());
         for &kind in MailKind::ALL {
-            let shares = publishing::shares(conn, app, kind)?;
+            let shares = onceword_publishing::shares(conn, app, kind)?;
             let versions = published.iter().rev().filter(|row| row.kind == kind).map(|row| {
                 let percent = shares.iter().find(|(version, _)| *version == row.version).map(|(_, percent)| percent);
                 let path = version_path(app, kind, &row.version);
@@ -60,7 +59,7 @@ pub async fn show(visit: Visit) -> Result<HttpResponse> {
         let languages_then =
             then.flatten().and_then(|then| Some(Template::compile(&then).ok()?.locales().count()));
         let rollout = json!({
-            "shares": publishing::shares(conn, app, kind)?,
+            "shares": onceword_publishing::shares(conn, app, kind)?,
             "rolls_back_to": earlier,
             "languages_then": languages_then,
             "changes_for_callers": changes_for_callers(conn, &document, &template)?,
@@ -72,7 +71,7 @@ pub async fn show(visit: Visit) -> Result<HttpResponse> {
 
 pub async fn roll_out(visit: Visit) -> Result<HttpResponse> {
     let document = Document::load(&visit).await?;
-    let percent = publishing::parse_percent(visit.field("percent"));
+    let percent = onceword_publishing::parse_percent(visit.field("percent"));
     let percent =
         percent.map_err(|_| Trouble::Invalid("The share must be a whole number from 0 to 100.".into()))?;
     let (template, document) = visit.console.compute(move |_| Ok((compiled(&document)?, document))).await?;
@@ -84,7 +83,7 @@ pub async fn roll_out(visit: Visit) -> Result<HttpResponse> {
                 "Requests could be refused: {changes}. Confirm that the application is ready."
             )));
         }
-        match publishing::roll_out(conn, &document.app.name, &document.source, percent)? {
+        match onceword_publishing::roll_out(conn, &document.app.name, &document.source, percent)? {
             RollOutOutcome::RolledOut => {}
             RollOutOutcome::NotPublished => return Err(Trouble::NotFound),
             RollOutOutcome::Leaks(leak) => {
@@ -105,7 +104,9 @@ pub async fn roll_back(visit: Visit) -> Result<HttpResponse> {
         let not_in_force =
             || Trouble::Conflict("This version's rollout is no longer the one in force.".into());
         let earlier = rolls_back_to(conn, &document)?.ok_or_else(not_in_force)?;
-        if let Some(leak) = publishing::leak_in(conn, &document.app.name, document.source.kind, &earlier)? {
+        if let Some(leak) =
+            onceword_publishing::leak_in(conn, &document.app.name, document.source.kind, &earlier)?
+        {
             return Err(Trouble::Conflict(format!("{leak}. Roll another version out instead.")));
         }
         if rollouts::roll_back(conn, &document.app.name, document.source.kind)? == RollBackOutcome::NoRollout
@@ -141,7 +142,7 @@ fn changes_for_callers(
     match template.kind().form() {
         MailForm::Notice => Ok(Vec::new()),
         MailForm::Code | MailForm::Link => {
-            Ok(publishing::changes_for_callers(conn, &document.app.name, template)?)
+            Ok(onceword_publishing::changes_for_callers(conn, &document.app.name, template)?)
         }
     }
 }

@@ -3,11 +3,11 @@
 use std::time::Duration;
 
 use onceword_contracts::{Reason, Timestamp};
-use onceword_store::doubts::Doubt;
-use onceword_store::messages::Message;
+
+use crate::doubt::{Doubt, Trust, active};
+use crate::message::Message;
 
 use super::{Moment, Rules};
-use crate::doubt::{Trust, active};
 
 /// For this long a mail waits for a trusted provider. After that, a doubted one is the smaller risk.
 const PATIENCE: Duration = Duration::from_secs(10);

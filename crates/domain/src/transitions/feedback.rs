@@ -2,7 +2,8 @@
 //! often they come.
 
 use onceword_contracts::{Feedback, MessageState, Reason};
-use onceword_store::messages::{AttemptResult, Message, Transition};
+
+use crate::message::{AttemptResult, Message, Transition};
 
 use super::finish;
 

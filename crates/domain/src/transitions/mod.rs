@@ -16,8 +16,9 @@ use std::time::Duration;
 use onceword_contracts::MessageState::*;
 use onceword_contracts::{AttemptId, Disposition, MessageState, Reason, Reconciliation, Timestamp};
 use onceword_settings::OnNotFound;
-use onceword_store::doubts::Doubt;
-use onceword_store::messages::{AttemptResult, Message, Progress, TrailEntry, Transition};
+
+use crate::doubt::Doubt;
+use crate::message::{AttemptResult, Message, Progress, TrailEntry, Transition};
 
 pub use choice::Choice;
 pub use feedback::{Report, record_feedback};

@@ -5,7 +5,8 @@ use std::time::Duration;
 use onceword_contracts::MessageState::*;
 use onceword_contracts::{Disposition, LookupOutcome, ProviderCode, Reason, SubmitOutcome, Timestamp};
 use onceword_settings::OnNotFound;
-use onceword_store::messages::{AttemptResult, Message, Progress, Transition};
+
+use crate::message::{AttemptResult, Message, Progress, Transition};
 
 use super::{Claim, Moment, Rules, current_attempt, finish};
 

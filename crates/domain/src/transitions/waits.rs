@@ -2,11 +2,12 @@
 
 use std::time::Duration;
 
-use chrono::TimeDelta;
 use onceword_contracts::MessageState::{self, *};
 use onceword_contracts::{Reason, Reconciliation, Timestamp};
 use onceword_settings::OnNotFound;
-use onceword_store::messages::{AttemptResult, Message, Progress, TrailEntry, Transition};
+
+use crate::message::{AttemptResult, Message, Progress, TrailEntry, Transition};
+use chrono::TimeDelta;
 
 use super::{LONGEST_PAUSE, Moment, Rules, ending, finish, give_up};
 use crate::doubt::Trust;

@@ -2,7 +2,8 @@
 
 use onceword_contracts::MessageState::*;
 use onceword_contracts::{Disposition, Reason};
-use onceword_store::messages::{Message, TrailEntry, Transition};
+
+use crate::message::{Message, TrailEntry, Transition};
 
 use super::{current_attempt, finish};
 

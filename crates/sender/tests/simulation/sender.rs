@@ -3,12 +3,11 @@
 use std::time::Duration;
 
 use onceword_contracts::{LookupOutcome, MessageState, Queue, Reason, SubmitOutcome};
-use onceword_domain::doubt::{Evidence, Trust};
+use onceword_domain::doubt::{Doubt, Evidence, Trust};
+use onceword_domain::message::{Message, Progress, Transition};
 use onceword_domain::transitions::{Choice, Claim, Moment, Step};
 use onceword_sender::circuit::{Admission, is_only_busy};
 use onceword_sender::gate::{Gate, Pass};
-use onceword_store::doubts::Doubt;
-use onceword_store::messages::{Message, Progress, Transition};
 use rand::RngExt;
 
 use crate::world::{Event, Millis, World, timestamp};

@@ -1,8 +1,8 @@
 //! The database: a message's row, its outbox row, and the writes that the store's SQL makes.
 
 use onceword_contracts::{Feedback, MessageState, Reason};
+use onceword_domain::message::{Message, Progress, Transition};
 use onceword_domain::transitions::{self, Report};
-use onceword_store::messages::{Message, Progress, Transition};
 use rand::RngExt;
 use rand::rngs::SmallRng;
 use uuid::Uuid;

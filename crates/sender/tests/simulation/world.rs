@@ -6,10 +6,10 @@ use std::time::{Duration, Instant};
 
 use chrono::DateTime;
 use onceword_contracts::{Feedback, Timestamp};
+use onceword_domain::doubt::Doubt;
 use onceword_domain::transitions::Rules;
 use onceword_sender::circuit::Circuit;
 use onceword_sender::gate::Gate;
-use onceword_store::doubts::Doubt;
 use rand::rngs::SmallRng;
 use rand::{RngExt, SeedableRng};
 

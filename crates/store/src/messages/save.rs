@@ -5,9 +5,9 @@ use std::collections::{HashMap, HashSet};
 use diesel::prelude::*;
 use diesel::sql_types::Timestamptz;
 use onceword_contracts::{ProviderCode, Reason, Timestamp};
+use onceword_domain::message::{AttemptResult, Transition};
 use uuid::Uuid;
 
-use super::{AttemptResult, Transition};
 use crate::tables::messages;
 use crate::{Connection, Result, hot};
 
@@ -56,12 +56,12 @@ pub fn save(conn: &mut Connection, transitions: &[Transition]) -> Result<Vec<Sav
         .column(&batch, |c| c.progress.state.is_open())
         .column(&batch, |c| c.event.is_some())
         .column(&batch, |c| c.event.as_ref().and_then(|event| event.reason).map(Reason::as_str))
-        .column(&batch, |c| c.attempt().map(|attempt| attempt.number))
-        .column(&batch, |c| c.attempt().map(|attempt| attempt.provider.as_str()))
-        .column(&batch, |c| c.attempt().and_then(|attempt| attempt.started_at))
-        .column(&batch, |c| c.attempt().map(|attempt| attempt.disposition.as_str()))
-        .column(&batch, |c| c.attempt().and_then(|attempt| attempt.provider_message_id.as_deref()))
-        .column(&batch, |c| c.attempt()?.provider_code.as_ref().map(ProviderCode::as_str))
+        .column(&batch, |c| attempt(c).map(|attempt| attempt.number))
+        .column(&batch, |c| attempt(c).map(|attempt| attempt.provider.as_str()))
+        .column(&batch, |c| attempt(c).and_then(|attempt| attempt.started_at))
+        .column(&batch, |c| attempt(c).map(|attempt| attempt.disposition.as_str()))
+        .column(&batch, |c| attempt(c).and_then(|attempt| attempt.provider_message_id.as_deref()))
+        .column(&batch, |c| attempt(c)?.provider_code.as_ref().map(ProviderCode::as_str))
         .column(&batch, |c| c.progress.searched_at)
         // Joined, as an array cannot hold arrays of different lengths. No provider's name has a comma.
         .column(&batch, |c| c.progress.ruled_out.join(","))
@@ -99,8 +99,6 @@ pub fn reseal(conn: &mut Connection, id: Uuid, payload: &[u8]) -> Result<()> {
     Ok(())
 }
 
-impl Transition {
-    fn attempt(&self) -> Option<&AttemptResult> {
-        self.event.as_ref()?.attempt.as_ref()
-    }
+fn attempt(transition: &Transition) -> Option<&AttemptResult> {
+    transition.event.as_ref()?.attempt.as_ref()
 }

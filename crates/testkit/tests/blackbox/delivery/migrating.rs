@@ -4,7 +4,7 @@ use std::process::Stdio;
 
 use diesel::{Connection, PgConnection};
 use onceword_contracts::MailKind;
-use onceword_domain::built_in_templates::{Deployment, publish};
+use onceword_publishing::built_in_templates::{Deployment, publish};
 use onceword_templates::{TemplateSource, built_in};
 use onceword_testkit::{Role, Stack};
 use tokio::io::{AsyncBufReadExt, BufReader};

@@ -1,7 +1,8 @@
 //! Each key setting in the form in which the database checks it.
 
-use onceword_keys::{CodeRing, IndexKey, Key, PayloadRing};
-use onceword_store::known_keys::HeldKeys;
+use onceword_contracts::HeldKeys;
+
+use crate::{CodeRing, IndexKey, Key, PayloadRing};
 
 pub fn code(ring: &CodeRing) -> HeldKeys {
     held("keys.code", ring.0.keys())

@@ -1,11 +1,11 @@
 //! A verdict in words for the person who waits for the mail. They name no provider, setting or command.
 
 use onceword_contracts::{ErrorCode, Layer, Reason, Timestamp};
+use onceword_domain::quotas::is_reached;
 
-use super::case::Case;
-use super::mail::awaits_its_turn;
-use super::verdict::Cause;
-use crate::quotas::is_reached;
+use crate::case::Case;
+use crate::mail::awaits_its_turn;
+use crate::verdict::Cause;
 
 const ASK_AGAIN: &str = "Please ask for a new email.";
 const OUR_FAULT: &str = "This is a problem on our side, and nothing is wrong with your address.";

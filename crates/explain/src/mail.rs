@@ -3,10 +3,10 @@
 use onceword_contracts::lookup::{AttemptReport, MessageReport};
 use onceword_contracts::{Disposition, MessageState, Reason};
 
-use super::case::Case;
-use super::show_time;
-use super::stall::{Culprit, Stall};
-use super::verdict::{Cause, Verdict};
+use crate::case::Case;
+use crate::show_time;
+use crate::stall::{Culprit, Stall};
+use crate::verdict::{Cause, Verdict};
 
 const ASK_AGAIN: &str = "Have the person ask for a new mail.";
 const START_SERVE: &str = "Start `onceword serve`, or read its /readyz and log; waiting mail then goes out by itself. \

@@ -7,7 +7,7 @@ use onceword_contracts::{Address, AppName, Reason};
 use onceword_keys::IndexKey;
 use onceword_store::{Connection, Result, quotas, refusals, reports, suppressions};
 
-use crate::quotas::limits;
+use onceword_domain::quotas::limits;
 use onceword_settings::AppSettings;
 
 pub fn of_address(

@@ -7,8 +7,8 @@ use onceword_keys::IndexKey;
 use onceword_settings::AppSettings;
 use onceword_store::{Connection, Result, apps};
 
-use super::Case;
-use super::case::{as_callers_id, uuid_in};
+use crate::Case;
+use crate::case::{as_callers_id, uuid_in};
 
 /// The cases within `among`, where the application that was asked last comes first. If none knows the address,
 /// this is the empty case of the first of `among`.

@@ -4,8 +4,8 @@ use onceword_contracts::lookup::{EventReport, MessageReport, RefusalReport, Time
 use onceword_contracts::{Disposition, Timestamp};
 use onceword_store::signups::SignupSummary;
 
-use super::case::Case;
-use super::show_time;
+use crate::case::Case;
+use crate::show_time;
 
 type Line = (Timestamp, String);
 

@@ -1,7 +1,8 @@
 //! What the last day's anonymous starts show to be wrong with the proxy before the api.
 
 use onceword_contracts::AppName;
-use onceword_store::quotas::{self, Counter, whole_application};
+use onceword_domain::quotas::Counter;
+use onceword_store::quotas::{self, whole_application};
 use onceword_store::{Connection, Result};
 
 /// A sentence or two for each fault.

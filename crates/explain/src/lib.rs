@@ -3,16 +3,19 @@
 mod case;
 mod customer;
 mod mail;
+mod proxy_faults;
 mod refusal;
 mod stall;
 
 pub mod every_app;
+pub mod reports;
 pub mod timeline;
 pub mod verdict;
 
 use onceword_contracts::Timestamp;
 
 pub use case::{Case, looks_like_address};
+pub use proxy_faults::proxy_faults;
 pub use stall::{Culprit, Stall};
 
 pub fn show_time(time: Timestamp) -> String {

@@ -1,11 +1,17 @@
 //! Publishing a template version and rolling it out, for the command and the console alike.
 
+pub mod built_in_templates;
+mod sample;
+mod template_cache;
+
 use onceword_contracts::{AppName, MailKind};
 use onceword_store::templates::{self, Publication};
 use onceword_store::{Connection, Result, rollouts};
 use onceword_templates::{Template, TemplateSource};
 
-use crate::built_in_templates::{self, starting_version};
+use crate::built_in_templates::starting_version;
+pub use crate::sample::Sample;
+pub use crate::template_cache::{Compiled, DoesNotCompile, TemplateCache};
 
 /// `source` must have passed `check`.
 pub fn publish(conn: &mut Connection, app: &AppName, source: &TemplateSource) -> Result<Publication> {

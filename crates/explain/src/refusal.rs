@@ -3,9 +3,9 @@
 use onceword_contracts::lookup::RefusalReport;
 use onceword_contracts::{ErrorCode, Layer};
 
-use super::case::StartBlock;
-use super::show_time;
-use super::verdict::{Cause, Verdict};
+use crate::case::StartBlock;
+use crate::show_time;
+use crate::verdict::{Cause, Verdict};
 
 const CLEAR_ADDRESS: &str = "Wait, or run `onceword limits clear ADDRESS`.";
 const CLEAR_DEPLOYMENT: &str =

@@ -2,9 +2,8 @@
 
 use onceword_contracts::{Layer, text_enum};
 
-use super::case::Case;
-use super::show_time;
-use super::{mail, refusal};
+use crate::case::Case;
+use crate::{mail, refusal, show_time};
 
 text_enum! {
     /// Scripts and runbooks match on these names.

@@ -3,18 +3,16 @@
 use onceword_contracts::events::Event;
 use onceword_contracts::lookup::{AddressReport, Explanation, MessageReport, VerdictReport};
 use onceword_contracts::{Address, AppName, AttemptId, Timestamp};
+use onceword_domain::quotas::{Counter, is_reached};
 use onceword_keys::IndexKey;
 use onceword_settings::AppSettings;
-use onceword_store::quotas::Counter;
 use onceword_store::signups::{self, SignupSummary};
 use onceword_store::{Connection, Result, outbox, refusals, reports, suppressions, switches};
 use uuid::Uuid;
 
-use super::verdict::{self, Verdict};
-use super::{Stall, customer, timeline};
-use crate::proxy_faults;
-use crate::quotas::is_reached;
 use crate::reports::{QuotaSubject, of_address, running_quotas};
+use crate::verdict::{self, Verdict};
+use crate::{Stall, customer, proxy_faults, timeline};
 
 pub struct Case {
     pub app: AppName,
