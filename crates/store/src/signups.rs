@@ -6,6 +6,7 @@ use onceword_contracts::{AppName, Timestamp};
 use uuid::Uuid;
 
 use crate::functions::onceword_now;
+use crate::hot::HotQuery;
 use crate::names::StoredApp;
 use crate::tables::{messages, signups};
 use crate::{Connection, REPORT_LIMIT, Result, hot};
@@ -78,25 +79,28 @@ pub struct SignupSnapshot {
 }
 
 pub fn insert(conn: &mut Connection, signups: &[&Signup]) -> Result<()> {
+    insert_query(signups).execute(conn)?;
+    Ok(())
+}
+
+pub(crate) fn insert_query<'a>(signups: &'a [&Signup]) -> HotQuery<'a> {
     hot::INSERT_SIGNUPS
         .query()
-        .column(signups, |s| s.id)
-        .column(signups, |s| &s.sealed[..])
-        .column(signups, |s| &s.recipient_hash[..])
-        .column(signups, |s| s.anonymous)
-        .column(signups, |s| s.locale.as_str())
-        .column(signups, |s| &s.token_key_id[..])
-        .column(signups, |s| s.session_expires_at)
-        .column(signups, |s| s.keep_until)
-        .column(signups, |s| s.code.code_digest.as_deref())
-        .column(signups, |s| s.code.code_length)
-        .column(signups, |s| s.code.code_label.as_str())
-        .column(signups, |s| s.code.code_issued_at)
-        .column(signups, |s| s.code.code_expires_at)
-        .column(signups, |s| s.code.message_id)
-        .column(signups, |s| s.app.as_str())
-        .execute(conn)?;
-    Ok(())
+        .named("id", signups, |s| s.id)
+        .named("sealed", signups, |s| &s.sealed[..])
+        .named("recipient_hash", signups, |s| &s.recipient_hash[..])
+        .named("anonymous", signups, |s| s.anonymous)
+        .named("locale", signups, |s| s.locale.as_str())
+        .named("token_key_id", signups, |s| &s.token_key_id[..])
+        .named("session_expires_at", signups, |s| s.session_expires_at)
+        .named("keep_until", signups, |s| s.keep_until)
+        .named("code_digest", signups, |s| s.code.code_digest.as_deref())
+        .named("code_length", signups, |s| s.code.code_length)
+        .named("code_label", signups, |s| s.code.code_label.as_str())
+        .named("code_issued_at", signups, |s| s.code.code_issued_at)
+        .named("code_expires_at", signups, |s| s.code.code_expires_at)
+        .named("message_id", signups, |s| s.code.message_id)
+        .named("app", signups, |s| s.app.as_str())
 }
 
 pub fn read(conn: &mut Connection, app: &AppName, id: Uuid) -> Result<Option<SignupSnapshot>> {
@@ -130,25 +134,28 @@ pub fn lock(conn: &mut Connection, app: &AppName, id: Uuid) -> Result<Option<Sig
 
 /// Writes back a signup that this transaction has locked.
 pub fn save(conn: &mut Connection, signup: &Signup) -> Result<()> {
-    let Signup { code, history, .. } = signup;
+    save_query(&[signup]).execute(conn)?;
+    Ok(())
+}
+
+/// For one signup at most.
+pub(crate) fn save_query<'a>(signup: &'a [&Signup]) -> HotQuery<'a> {
     hot::SAVE_SIGNUP
         .query()
-        .bind(signup.id)
-        .bind(code.generation)
-        .bind(code.code_digest.as_deref())
-        .bind(code.code_length)
-        .bind(code.code_label.as_str())
-        .bind(code.code_issued_at)
-        .bind(code.code_expires_at)
-        .bind(code.message_id)
-        .column(&history.replaced_digests, |digest| &digest[..])
-        .bind(history.code_guesses)
-        .bind(history.signup_guesses)
-        .bind(history.remembered_refusals)
-        .bind(history.verified_at)
-        .bind(history.proof_expires_at)
-        .bind(history.redeemed)
-        .bind(history.cancelled)
-        .execute(conn)?;
-    Ok(())
+        .column(signup, |s| s.id)
+        .column(signup.first().map_or(&[][..], |s| &s.history.replaced_digests), |digest| &digest[..])
+        .named("generation", signup, |s| s.code.generation)
+        .named("code_digest", signup, |s| s.code.code_digest.as_deref())
+        .named("code_length", signup, |s| s.code.code_length)
+        .named("code_label", signup, |s| s.code.code_label.as_str())
+        .named("code_issued_at", signup, |s| s.code.code_issued_at)
+        .named("code_expires_at", signup, |s| s.code.code_expires_at)
+        .named("message_id", signup, |s| s.code.message_id)
+        .named("code_guesses", signup, |s| s.history.code_guesses)
+        .named("signup_guesses", signup, |s| s.history.signup_guesses)
+        .named("remembered_refusals", signup, |s| s.history.remembered_refusals)
+        .named("verified_at", signup, |s| s.history.verified_at)
+        .named("proof_expires_at", signup, |s| s.history.proof_expires_at)
+        .named("redeemed", signup, |s| s.history.redeemed)
+        .named("cancelled", signup, |s| s.history.cancelled)
 }

@@ -10,21 +10,29 @@
 
 mod query;
 
+pub(crate) use self::query::HotQuery;
+use crate::{messages, signups};
+
 /// Only this module can make one, so none is missing from [`ALL`].
 #[derive(Debug, Clone, Copy)]
-pub struct HotStatement {
+pub(crate) struct HotStatement {
     name: &'static str,
     sql: &'static str,
 }
 
-impl HotStatement {
-    pub fn name(self) -> &'static str {
-        self.name
-    }
-
-    pub fn sql(self) -> &'static str {
-        self.sql
-    }
+/// Each statement's name and whole text.
+pub fn texts() -> Vec<(&'static str, String)> {
+    let with_columns = [
+        signups::insert_query(&[]),
+        signups::save_query(&[]),
+        messages::enqueue_query(&[]),
+        messages::save_query(&[]),
+    ];
+    let text = |statement: &HotStatement| {
+        let query = with_columns.iter().find(|query| query.statement.name == statement.name);
+        (statement.name, query.map_or(statement.sql.to_owned(), HotQuery::text))
+    };
+    ALL.iter().map(text).collect()
 }
 
 macro_rules! hot_statements {
@@ -33,7 +41,7 @@ macro_rules! hot_statements {
             $(#[$doc])*
             pub(crate) const $name: HotStatement = HotStatement { name: stringify!($name), sql: $sql };
         )+
-        pub const ALL: &[HotStatement] = &[$($name),+];
+        const ALL: &[HotStatement] = &[$($name),+];
     };
 }
 
@@ -94,15 +102,7 @@ hot_statements! {
         INSERT INTO tagged_addresses SELECT *, onceword_now() FROM unnest($1::bytea[], $2::bytea[])
         ON CONFLICT (recipient_hash) DO UPDATE SET used_at = excluded.used_at";
 
-    INSERT_SIGNUPS = "
-        INSERT INTO signups (
-            id, sealed, recipient_hash, anonymous, locale, token_key_id, session_expires_at, keep_until,
-            code_digest, code_length, code_label, code_issued_at, code_expires_at, message_id, app)
-        SELECT * FROM unnest(
-            $1::uuid[], $2::bytea[], $3::bytea[], $4::bool[], $5::text[], $6::bytea[], $7::timestamptz[],
-            $8::timestamptz[], $9::bytea[], $10::int[], $11::text[], $12::timestamptz[], $13::timestamptz[],
-            $14::uuid[], $15::text[]
-        )";
+    INSERT_SIGNUPS = "INSERT INTO signups ({columns}) SELECT * FROM unnest({arrays})";
 
     /// A plain `SELECT … FOR UPDATE` would read the clock before it waits for the lock.
     LOCK_SIGNUP = "
@@ -116,12 +116,8 @@ hot_statements! {
         SELECT locked.*, onceword_now() AS now FROM locked";
 
     SAVE_SIGNUP = "
-        UPDATE signups SET
-            generation = $2, code_digest = $3, code_length = $4, code_label = $5, code_issued_at = $6,
-            code_expires_at = $7, message_id = $8, replaced_digests = $9, code_guesses = $10,
-            signup_guesses = $11, remembered_refusals = $12, verified_at = $13, proof_expires_at = $14,
-            redeemed = $15, cancelled = $16
-        WHERE id = $1";
+        UPDATE signups SET replaced_digests = $2::bytea[], ({columns}) = (SELECT * FROM unnest({arrays}))
+        WHERE id = ANY($1::uuid[])";
 
     /// Reads the clock after the wait, like [`LOCK_SIGNUP`].
     LOCK_RESET_LINK = "
@@ -133,22 +129,12 @@ hot_statements! {
 
     REDEEM_RESET_LINK = "UPDATE reset_links SET redeemed = true WHERE user_hash = $1";
 
-    /// A mail that must wait for its turn, `$21`, counts as waiting only from then on.
+    /// A mail that must wait for its turn counts as waiting only from then on: `$4`.
     ENQUEUE_MESSAGES = "
-        WITH stored AS (
-            INSERT INTO messages (
-                id, kind, signup_id, command_id, code_label, schema_version, policy_version, template_version,
-                sender_domain, recipient_hash, is_resend, trace_id, created_at, expires_at, payload, app,
-                correlation_id, has_events, due_at)
-            SELECT * FROM unnest(
-                $1::uuid[], $2::text[], $3::uuid[], $4::text[], $5::text[], $6::text[], $7::text[],
-                $8::text[], $9::text[], $10::bytea[], $11::bool[], $12::text[], $13::timestamptz[],
-                $14::timestamptz[], $15::bytea[], $18::text[], $19::text[], $20::bool[], $21::timestamptz[]
-            )
-        )
-        INSERT INTO outbox (message_id, queue, traceparent, created_at, due_at, app)
-        SELECT id, queue, traceparent, coalesce(turn, created_at), coalesce(turn, created_at), app
-        FROM unnest($1, $16::text[], $17::text[], $13, $21, $18) AS new (id, queue, traceparent, created_at, turn, app)";
+        WITH stored AS (INSERT INTO messages ({columns}) SELECT * FROM unnest({arrays}))
+        INSERT INTO outbox (message_id, queue, traceparent, created_at, app, due_at)
+        SELECT *, since FROM unnest($1::uuid[], $2::text[], $3::text[], $4::timestamptz[], $5::text[])
+            AS new (id, queue, traceparent, since, app)";
 
     /// Changes each message that is still at the revision that was read, with its audit trail, its outbox row and
     /// the event that announces a final state. No claim is saved, and so no mail sent, from a restored backup.
@@ -162,17 +148,7 @@ hot_statements! {
                 unknown_since = c.unknown_since, searched_at = c.searched_at,
                 ruled_out = string_to_array(c.ruled_out, ','), has_failed_over = c.has_failed_over,
                 is_in_line = c.is_in_line, payload = CASE WHEN c.is_open THEN m.payload END
-            FROM unnest(
-                $1::uuid[], $2::int[], $3::text[], $4::text[], $5::timestamptz[], $6::int[], $7::int[],
-                $8::text[], $9::timestamptz[], $10::bigint[], $11::timestamptz[], $12::bool[], $13::bool[],
-                $14::text[], $15::int[], $16::text[], $17::timestamptz[], $18::text[], $19::text[],
-                $20::text[], $21::timestamptz[], $22::text[], $23::bool[], $24::bool[], $25::bool[]
-            ) AS c (
-                id, revision, state, reason, due_at, setbacks, attempt_number, provider, attempt_started_at,
-                lease_id, unknown_since, is_open, has_event, event_reason, event_attempt, event_provider,
-                event_started_at, disposition, provider_message_id, provider_code, searched_at, ruled_out,
-                has_failed_over, is_in_line, is_new_final_state
-            )
+            FROM unnest({arrays}) AS c ({columns})
             WHERE m.id = ANY(ARRAY[c.id]) AND m.revision = ANY(ARRAY[c.revision])
             RETURNING c.*, m.has_events, m.app, m.kind, m.signup_id, m.command_id, m.correlation_id,
                 m.recipient_hash

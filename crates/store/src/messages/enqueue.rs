@@ -5,6 +5,7 @@ use diesel::prelude::*;
 use onceword_contracts::{AppName, MailKind, Timestamp};
 use uuid::Uuid;
 
+use crate::hot::HotQuery;
 use crate::tables::messages;
 use crate::{Connection, Result, app_names, hot};
 
@@ -37,31 +38,37 @@ pub struct NewMessage {
 
 /// Writes the messages and their outbox rows.
 pub fn enqueue(conn: &mut Connection, messages: &[&NewMessage]) -> Result<()> {
+    enqueue_query(messages).execute(conn)?;
+    Ok(())
+}
+
+pub(crate) fn enqueue_query<'a>(messages: &'a [&NewMessage]) -> HotQuery<'a> {
     hot::ENQUEUE_MESSAGES
         .query()
         .column(messages, |m| m.id)
-        .column(messages, |m| m.kind.as_str())
-        .column(messages, |m| m.signup_id)
-        .column(messages, |m| m.command_id.as_ref().map(|id| app_names::stored(&m.app, id)))
-        .column(messages, |m| m.code_label.as_deref())
-        .column(messages, |m| m.schema_version)
-        .column(messages, |m| m.policy_version.as_str())
-        .column(messages, |m| m.template_version.as_str())
-        .column(messages, |m| m.sender_domain.as_str())
-        .column(messages, |m| &m.recipient_hash[..])
-        .column(messages, |m| m.is_resend)
-        .column(messages, |m| m.traceparent.as_deref().and_then(|parent| parent.split('-').nth(1)))
-        .column(messages, |m| m.created_at)
-        .column(messages, |m| m.expires_at)
-        .column(messages, |m| &m.payload[..])
         .column(messages, |m| m.kind.queue().as_str())
         .column(messages, |m| m.traceparent.as_deref())
+        .column(messages, |m| m.turn.unwrap_or(m.created_at))
         .column(messages, |m| m.app.as_str())
-        .column(messages, |m| m.correlation_id.as_deref())
-        .column(messages, |m| m.has_events)
-        .column(messages, |m| m.turn)
-        .execute(conn)?;
-    Ok(())
+        .named("id", messages, |m| m.id)
+        .named("kind", messages, |m| m.kind.as_str())
+        .named("signup_id", messages, |m| m.signup_id)
+        .named("command_id", messages, |m| m.command_id.as_ref().map(|id| app_names::stored(&m.app, id)))
+        .named("code_label", messages, |m| m.code_label.as_deref())
+        .named("schema_version", messages, |m| m.schema_version)
+        .named("policy_version", messages, |m| m.policy_version.as_str())
+        .named("template_version", messages, |m| m.template_version.as_str())
+        .named("sender_domain", messages, |m| m.sender_domain.as_str())
+        .named("recipient_hash", messages, |m| &m.recipient_hash[..])
+        .named("is_resend", messages, |m| m.is_resend)
+        .named("trace_id", messages, |m| m.traceparent.as_deref().and_then(|parent| parent.split('-').nth(1)))
+        .named("created_at", messages, |m| m.created_at)
+        .named("expires_at", messages, |m| m.expires_at)
+        .named("payload", messages, |m| &m.payload[..])
+        .named("app", messages, |m| m.app.as_str())
+        .named("correlation_id", messages, |m| m.correlation_id.as_deref())
+        .named("has_events", messages, |m| m.has_events)
+        .named("due_at", messages, |m| m.turn)
 }
 
 pub fn command_exists(conn: &mut Connection, app: &AppName, command_id: &str) -> Result<bool> {

@@ -16,8 +16,10 @@ use crate::functions::onceword_now;
 use crate::names::{AnyReasonOrNull, Columns, Known, KnownOrNone, StoredApp, row_of};
 use crate::tables::{messages, provider_doubts, suppressions};
 
+pub(crate) use enqueue::enqueue_query;
 pub use enqueue::{COMMAND_ID_CONSTRAINT, NewMessage, command_exists, enqueue};
 pub use load::{LockOutcome, load, lock, lock_open, lock_unless_final, open_ids};
+pub(crate) use save::save_query;
 pub use save::{SaveOutcome, reseal, save, withdraw_in_unknown_state};
 
 row_of! {

@@ -8,6 +8,7 @@ use onceword_contracts::{ProviderCode, Reason, Timestamp};
 use onceword_domain::message::{AttemptResult, Transition};
 use uuid::Uuid;
 
+use crate::hot::HotQuery;
 use crate::tables::messages;
 use crate::{Connection, Result, hot};
 
@@ -40,35 +41,7 @@ pub fn save(conn: &mut Connection, transitions: &[Transition]) -> Result<Vec<Sav
         transitions.iter().zip(&is_first).filter(|(_, f)| **f).map(|(c, _)| c).collect();
     batch.sort_by_key(|transition| transition.id);
 
-    let saved: Vec<SavedRow> = hot::SAVE_TRANSITIONS
-        .query()
-        .column(&batch, |c| c.id)
-        .column(&batch, |c| c.revision)
-        .column(&batch, |c| c.progress.state.as_str())
-        .column(&batch, |c| c.progress.reason.map(Reason::as_str))
-        .column(&batch, |c| c.progress.due_at)
-        .column(&batch, |c| c.progress.setbacks)
-        .column(&batch, |c| c.progress.attempt_number)
-        .column(&batch, |c| c.progress.provider.as_deref())
-        .column(&batch, |c| c.progress.attempt_started_at)
-        .column(&batch, |c| c.progress.lease_id)
-        .column(&batch, |c| c.progress.unknown_since)
-        .column(&batch, |c| c.progress.state.is_open())
-        .column(&batch, |c| c.event.is_some())
-        .column(&batch, |c| c.event.as_ref().and_then(|event| event.reason).map(Reason::as_str))
-        .column(&batch, |c| attempt(c).map(|attempt| attempt.number))
-        .column(&batch, |c| attempt(c).map(|attempt| attempt.provider.as_str()))
-        .column(&batch, |c| attempt(c).and_then(|attempt| attempt.started_at))
-        .column(&batch, |c| attempt(c).map(|attempt| attempt.disposition.as_str()))
-        .column(&batch, |c| attempt(c).and_then(|attempt| attempt.provider_message_id.as_deref()))
-        .column(&batch, |c| attempt(c)?.provider_code.as_ref().map(ProviderCode::as_str))
-        .column(&batch, |c| c.progress.searched_at)
-        // Joined, as an array cannot hold arrays of different lengths. No provider's name has a comma.
-        .column(&batch, |c| c.progress.ruled_out.join(","))
-        .column(&batch, |c| c.progress.has_failed_over)
-        .column(&batch, |c| c.progress.is_in_line)
-        .column(&batch, |c| c.is_new_final_state)
-        .load(conn)?;
+    let saved: Vec<SavedRow> = save_query(&batch).load(conn)?;
 
     let saved: HashMap<_, _> = saved.into_iter().map(|saved| (saved.id, saved.now)).collect();
     // A statement of its own, because a sender's role may not write this column.
@@ -82,6 +55,39 @@ pub fn save(conn: &mut Connection, transitions: &[Transition]) -> Result<Vec<Sav
         _ => SaveOutcome::Outdated,
     };
     Ok(transitions.iter().zip(is_first).map(outcome).collect())
+}
+
+pub(crate) fn save_query<'a>(batch: &'a [&Transition]) -> HotQuery<'a> {
+    hot::SAVE_TRANSITIONS
+        .query()
+        .named("id", batch, |c| c.id)
+        .named("revision", batch, |c| c.revision)
+        .named("state", batch, |c| c.progress.state.as_str())
+        .named("reason", batch, |c| c.progress.reason.map(Reason::as_str))
+        .named("due_at", batch, |c| c.progress.due_at)
+        .named("setbacks", batch, |c| c.progress.setbacks)
+        .named("attempt_number", batch, |c| c.progress.attempt_number)
+        .named("provider", batch, |c| c.progress.provider.as_deref())
+        .named("attempt_started_at", batch, |c| c.progress.attempt_started_at)
+        .named("lease_id", batch, |c| c.progress.lease_id)
+        .named("unknown_since", batch, |c| c.progress.unknown_since)
+        .named("is_open", batch, |c| c.progress.state.is_open())
+        .named("has_event", batch, |c| c.event.is_some())
+        .named("event_reason", batch, |c| c.event.as_ref().and_then(|event| event.reason).map(Reason::as_str))
+        .named("event_attempt", batch, |c| attempt(c).map(|attempt| attempt.number))
+        .named("event_provider", batch, |c| attempt(c).map(|attempt| attempt.provider.as_str()))
+        .named("event_started_at", batch, |c| attempt(c).and_then(|attempt| attempt.started_at))
+        .named("disposition", batch, |c| attempt(c).map(|attempt| attempt.disposition.as_str()))
+        .named("provider_message_id", batch, |c| {
+            attempt(c).and_then(|attempt| attempt.provider_message_id.as_deref())
+        })
+        .named("provider_code", batch, |c| attempt(c)?.provider_code.as_ref().map(ProviderCode::as_str))
+        .named("searched_at", batch, |c| c.progress.searched_at)
+        // Joined, as an array cannot hold arrays of different lengths. No provider's name has a comma.
+        .named("ruled_out", batch, |c| c.progress.ruled_out.join(","))
+        .named("has_failed_over", batch, |c| c.progress.has_failed_over)
+        .named("is_in_line", batch, |c| c.progress.is_in_line)
+        .named("is_new_final_state", batch, |c| c.is_new_final_state)
 }
 
 /// This release cannot move a message in a newer one's state. The mark keeps that release from sending it.

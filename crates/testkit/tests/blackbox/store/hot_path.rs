@@ -6,7 +6,7 @@ use diesel::connection::{InstrumentationEvent, SimpleConnection};
 use diesel::prelude::*;
 use diesel::sql_types::Json;
 use onceword_contracts::{ErrorCode, Problem, Queue};
-use onceword_store::hot::{self, HotStatement};
+use onceword_store::hot;
 use onceword_store::reset_links::{self, ResetLink};
 use onceword_store::{doubts, idempotency, line, messages, paces, quotas, refusals, reports, signups};
 use serde_json::Value;
@@ -22,8 +22,8 @@ struct Explained {
     plan: Value,
 }
 
-fn generic_plan(conn: &mut PgConnection, statement: HotStatement) -> QueryResult<Value> {
-    let sql = statement.sql();
+fn generic_plan(conn: &mut PgConnection, text: &str) -> QueryResult<Value> {
+    let sql = text;
     let nulls = Vec::from_iter((1..).take_while(|n| sql.contains(&format!("${n}"))).map(|_| "NULL"));
     conn.batch_execute(&format!("PREPARE hot AS {sql}"))?;
     let explain = diesel::sql_query(format!("EXPLAIN (FORMAT JSON) EXECUTE hot ({})", nulls.join(", ")));
@@ -42,9 +42,9 @@ fn tables_read_whole(node: &Value) -> Vec<&str> {
 
 async fn whole_reads(pool: &Database) -> Result<Vec<String>> {
     let mut found = Vec::new();
-    for &statement in hot::ALL {
-        let plan = pool.run("explain", move |conn| Ok(generic_plan(conn, statement)?));
-        let (name, plan) = (statement.name(), plan.await);
+    for (name, text) in hot::texts() {
+        let plan = pool.run("explain", move |conn| Ok(generic_plan(conn, &text)?));
+        let plan = plan.await;
         let plan = plan.map_err(|error| anyhow::anyhow!("{name}: {error}"))?;
         found.extend(tables_read_whole(&plan).iter().map(|table| format!("{name} reads all of {table}")));
     }
