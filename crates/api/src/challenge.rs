@@ -51,7 +51,7 @@ pub struct Visitor {
 }
 
 #[derive(Deserialize)]
-struct Answer {
+struct Verification {
     success: bool,
     #[serde(rename = "error-codes")]
     error_codes: Option<Vec<String>>,
@@ -143,7 +143,7 @@ impl Challenge {
         self.judge(self.ask(form).await.map_err(|cause| unavailable(&cause))?)
     }
 
-    async fn ask(&self, form: String) -> Result<Answer, String> {
+    async fn ask(&self, form: String) -> Result<Verification, String> {
         let describe = |error: CallError| match error {
             CallError::Http(error) if error.is_timeout() => {
                 "the verifier did not answer within signup.challenge.timeout".to_owned()
@@ -160,14 +160,14 @@ impl Challenge {
         let body = http_client::read_body(&mut response, MAX_ANSWER_BYTES).await.map_err(describe)?;
         // Turnstile gives some refusals with status 400.
         let status = response.status();
-        let is_verdict = |answer: &Answer| status.is_success() || status == 400 && !answer.success;
+        let is_verdict = |answer: &Verification| status.is_success() || status == 400 && !answer.success;
         serde_json::from_slice(&body)
             .ok()
             .filter(is_verdict)
             .ok_or(format!("the verifier gave {status} and no verdict"))
     }
 
-    fn judge(&self, answer: Answer) -> Result<(), Box<Problem>> {
+    fn judge(&self, answer: Verification) -> Result<(), Box<Problem>> {
         let ChallengeSettings { kind, hostnames, action, min_score, .. } = &self.settings;
         let codes = answer.error_codes.unwrap_or_default();
         if let Some(code) = NOT_THE_TOKENS_FAULT.iter().find(|code| codes.iter().any(|given| given == *code))

@@ -18,7 +18,7 @@ use crate::app::App;
 use crate::controls::Controls;
 use crate::failure::{Failure, Result};
 
-pub struct Draft<'a> {
+pub struct NewMail<'a> {
     pub message_id: Uuid,
     pub template: &'a Template,
     pub locale: &'a str,
@@ -74,8 +74,8 @@ impl App {
         }
     }
 
-    pub fn compose(&self, draft: Draft<'_>) -> Result<NewMessage, Box<Problem>> {
-        let Draft { message_id, template, .. } = draft;
+    pub fn compose(&self, draft: NewMail<'_>) -> Result<NewMessage, Box<Problem>> {
+        let NewMail { message_id, template, .. } = draft;
         let mut model = MailModel {
             template_version: template.version().to_owned(),
             template_digest: template.digest().to_owned(),

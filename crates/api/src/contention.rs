@@ -34,7 +34,7 @@ pub struct Contention {
 }
 
 /// The head of a queue. The next request goes when this is dropped.
-pub struct Turn {
+pub struct QueueHead {
     // Fields are dropped in order, and the place must be the last to let go of the queue.
     pub row_is_free: OwnedMutexGuard<bool>,
     _place: PlaceInQueue,
@@ -76,11 +76,11 @@ impl Contention {
     }
 
     /// Waits for the earlier requests of this operation on this subject, which need the same rows.
-    pub async fn turn(&self, operation: &'static str, subject: impl AsRef<[u8]>) -> Result<Turn> {
+    pub async fn turn(&self, operation: &'static str, subject: impl AsRef<[u8]>) -> Result<QueueHead> {
         self.turn_before((operation, subject.as_ref().to_vec()), self.deadline()).await
     }
 
-    pub async fn turn_before(&self, name: QueueName, deadline: Instant) -> Result<Turn> {
+    pub async fn turn_before(&self, name: QueueName, deadline: Instant) -> Result<QueueHead> {
         let (place, queue) = {
             let mut queues = self.queues.lock().unwrap();
             let known = queues.entry(name.clone()).or_default();
@@ -94,7 +94,7 @@ impl Contention {
             (PlaceInQueue { queues: self.queues.clone(), name, queue: Some(queue.clone()) }, queue)
         };
         let row_is_free = timeout_at(deadline, queue.lock_owned()).await.map_err(|_| Failure::Locked)?;
-        Ok(Turn { row_is_free, _place: place })
+        Ok(QueueHead { row_is_free, _place: place })
     }
 
     /// Repeats `attempt` for as long as it meets a lock, but not past `deadline`.

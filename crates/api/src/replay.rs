@@ -122,12 +122,12 @@ fn to_json(value: &impl Serialize) -> String {
 }
 
 /// The body of a success, and whether an earlier request did the work.
-pub struct Answer<T> {
+pub struct Success<T> {
     pub body: T,
     pub is_replay: bool,
 }
 
-impl<T: Serialize> Answer<T> {
+impl<T: Serialize> Success<T> {
     pub fn new(body: T) -> Self {
         Self { body, is_replay: false }
     }

@@ -7,7 +7,7 @@ use onceword_contracts::AppName;
 use onceword_explain::show_time;
 use onceword_keys::random;
 use onceword_settings::{ConsoleRole, Settings, SettingsFile, StaffAddress};
-use onceword_store::console::log::{self, Deed};
+use onceword_store::console::log::{self, NewEntry};
 use onceword_store::console::sign_in::{self, PersonalKey};
 use onceword_store::{Connection, StoreError, transaction};
 
@@ -130,7 +130,7 @@ impl Command {
 fn record(conn: &mut Connection, action: &str, detail: String) -> Result<(), StoreError> {
     log::append(
         conn,
-        &Deed { person: "an operator".into(), role: None, app: None, action: action.into(), detail },
+        &NewEntry { person: "an operator".into(), role: None, app: None, action: action.into(), detail },
     )
 }
 

@@ -16,8 +16,8 @@ use onceword_store::suppressions::{self, LiftOutcome};
 use onceword_store::{Connection, quotas};
 use serde_json::{Value, json};
 
+use crate::page_error::{PageError, Result};
 use crate::pages;
-use crate::trouble::{Result, Trouble};
 use crate::visit::Visit;
 
 const MAX_SUBJECT_BYTES: usize = 1000;
@@ -33,7 +33,7 @@ impl Subject {
     fn of(visit: &Visit) -> Result<Self> {
         let (typed, apps) = (visit.field("subject"), visit.apps(Support)?);
         if typed.is_empty() || typed.len() > MAX_SUBJECT_BYTES {
-            return Err(Trouble::Invalid("Paste one e-mail address, IP address or id.".into()));
+            return Err(PageError::Invalid("Paste one e-mail address, IP address or id.".into()));
         }
         if !looks_like_address(typed) {
             let id = || Self::Id(without_punctuation(typed).to_owned());
@@ -47,8 +47,8 @@ impl Subject {
             [word] => parse(without_punctuation(word)),
             _ => Err(cause),
         });
-        let mailbox =
-            mailbox.map_err(|cause| Trouble::Invalid(format!("That is not an e-mail address: {cause}.")))?;
+        let mailbox = mailbox
+            .map_err(|cause| PageError::Invalid(format!("That is not an e-mail address: {cause}.")))?;
         Ok(Self::Address(mailbox.address))
     }
 
@@ -89,15 +89,15 @@ pub async fn search(visit: Visit) -> Result<HttpResponse> {
 pub async fn lift(visit: Visit) -> Result<HttpResponse> {
     answer(visit, |visit, conn, subject| {
         let app = visit.app(Support, visit.field("app"))?;
-        let case = subject.cases(visit, conn, &[app])?.pop().ok_or(Trouble::NotFound)?;
+        let case = subject.cases(visit, conn, &[app])?.pop().ok_or(PageError::NotFound)?;
         let recipient = match subject {
             Subject::Address(address) => Some(visit.console.index.for_app(&app.name).recipient(address)),
             _ => case.newest().and_then(|message| hex::decode(&message.recipient_hash).ok()),
         };
-        if suppressions::lift(conn, &recipient.ok_or(Trouble::NotFound)?)? == LiftOutcome::NotSuppressed {
+        if suppressions::lift(conn, &recipient.ok_or(PageError::NotFound)?)? == LiftOutcome::NotSuppressed {
             return Ok(Some("This address is not suppressed."));
         }
-        log::append(conn, &visit.deed(Support, Some(&app.name), "lifted the suppression of", subject.for_log(&case)))?;
+        log::append(conn, &visit.log_entry(Support, Some(&app.name), "lifted the suppression of", subject.for_log(&case)))?;
         Ok(Some("The suppression is lifted. The person can ask for a new mail. The provider may keep a list of its own."))
     })
     .await
@@ -110,10 +110,10 @@ pub async fn clear(visit: Visit) -> Result<HttpResponse> {
         let (hash, shown) = match subject {
             Subject::Address(address) => (index.mailbox(address), address.masked()),
             Subject::Ip(ip) => (index.network(*ip), masked_ip(*ip)),
-            Subject::Id(_) => return Err(Trouble::NotFound),
+            Subject::Id(_) => return Err(PageError::NotFound),
         };
         if quotas::clear(conn, &[hash])? > 0 {
-            log::append(conn, &visit.deed(Support, Some(&app.name), "cleared the limits of", shown))?;
+            log::append(conn, &visit.log_entry(Support, Some(&app.name), "cleared the limits of", shown))?;
         }
         Ok(Some("The limits are cleared. The person can ask for a new mail."))
     })
@@ -126,7 +126,7 @@ async fn answer(
     act: fn(&Visit, &mut Connection, &Subject) -> Result<Option<&'static str>>,
 ) -> Result<HttpResponse> {
     let subject = match Subject::of(&visit) {
-        Err(Trouble::Invalid(refusal)) => {
+        Err(PageError::Invalid(refusal)) => {
             let values = json!({ "refusal": refusal });
             return Ok(pages::render(
                 StatusCode::UNPROCESSABLE_ENTITY,
@@ -157,7 +157,7 @@ fn of_cases(visit: &Visit, conn: &mut Connection, subject: &Subject) -> Result<V
         let is_known = case.last_asked_at().is_some() || case.report.suppression.is_some();
         // An address that no application knows is the business only of those who could have searched all these.
         let app = Some(&case.app).filter(|_| is_known || apps.len() == 1);
-        log::append(conn, &visit.deed(Support, app, "searched for", subject.for_log(&case)))?;
+        log::append(conn, &visit.log_entry(Support, app, "searched for", subject.for_log(&case)))?;
         let mut values = json!(case.explanation());
         values["is_known"] = json!(is_known);
         values["quotas"] = with_reached(&case.report.quotas);
@@ -184,7 +184,7 @@ fn of_ip(visit: &Visit, conn: &mut Connection, ip: IpAddr) -> Result<Value> {
         }
     }
     let app = Some(&apps[0].name).filter(|_| apps.len() == 1);
-    log::append(conn, &visit.deed(Support, app, "searched for", masked_ip(ip)))?;
+    log::append(conn, &visit.log_entry(Support, app, "searched for", masked_ip(ip)))?;
     Ok(json!({ "ip": masked_ip(ip), "networks": networks }))
 }
 

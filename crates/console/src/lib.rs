@@ -6,11 +6,11 @@ mod counting;
 mod find;
 mod log;
 mod overview;
+mod page_error;
 mod pages;
 mod routes;
 mod server;
 mod templates;
-mod trouble;
 mod visit;
 
 pub use server::prepare;

@@ -4,7 +4,7 @@ use actix_web::HttpResponse;
 use onceword_store::console::log;
 use serde_json::json;
 
-use crate::trouble::Result;
+use crate::page_error::Result;
 use crate::visit::Visit;
 
 const PAGE_SIZE: usize = 100;

@@ -4,8 +4,8 @@ use actix_web::HttpResponse;
 use actix_web::web::{self, ServiceConfig, get, post};
 
 use crate::access::{oidc, sign_in};
+use crate::page_error::{PageError, Result};
 use crate::templates::{editor, preview, review, test_mail, versions};
-use crate::trouble::{Result, Trouble};
 use crate::{find, log, overview};
 
 const FILES: [(&str, &str, &str); 3] = [
@@ -55,5 +55,5 @@ pub fn add(routes: &mut ServiceConfig) {
         .route("/drafts/{draft}/review", get().to(review::show))
         .route("/drafts/{draft}/approve", post().to(review::approve))
         .route("/drafts/{draft}/publish", post().to(review::publish))
-        .default_service(web::to(async || -> Result<HttpResponse> { Err(Trouble::NotFound) }));
+        .default_service(web::to(async || -> Result<HttpResponse> { Err(PageError::NotFound) }));
 }

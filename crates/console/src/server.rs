@@ -17,7 +17,7 @@ use onceword_store::{Connection, Database, known_keys, last_seen, transaction};
 use tokio::sync::Semaphore;
 
 use crate::access::{self, Oidc};
-use crate::trouble::{Result, Trouble};
+use crate::page_error::{PageError, Result};
 use crate::{counting, routes};
 
 /// A template version's 2 MiB, in a form's encoding.
@@ -51,7 +51,7 @@ impl Console {
         };
         let run = move |conn: &mut Connection| match transaction(conn, checked) {
             // Database errors go through the pool, which replaces its connections if they are dead.
-            Err(Trouble::Store(error)) => Err(error),
+            Err(PageError::Store(error)) => Err(error),
             answer => Ok(answer),
         };
         self.database.run(operation, run).await?
@@ -65,7 +65,7 @@ impl Console {
         let (console, _turn) = (self.clone(), self.renders.acquire().await);
         tokio::task::spawn_blocking(move || work(&console))
             .await
-            .map_err(|error| Trouble::Internal(error.into()))?
+            .map_err(|error| PageError::Internal(error.into()))?
     }
 }
 

@@ -8,12 +8,12 @@ use actix_web::http::StatusCode;
 use actix_web::{FromRequest, HttpMessage, HttpRequest, HttpResponse, dev};
 use onceword_contracts::AppName;
 use onceword_settings::{AppSettings, ConsoleRole};
-use onceword_store::console::log::Deed;
+use onceword_store::console::log::NewEntry;
 
 use crate::access::Person;
+use crate::page_error::{PageError, Result};
 use crate::pages;
 use crate::server::Console;
-use crate::trouble::{Result, Trouble};
 
 pub type Fields = BTreeMap<String, String>;
 
@@ -28,13 +28,13 @@ pub struct Visit {
 }
 
 impl FromRequest for Visit {
-    type Error = Trouble;
+    type Error = PageError;
     type Future = Ready<Result<Self>>;
 
     fn from_request(request: &HttpRequest, _: &mut dev::Payload) -> Self::Future {
         let path = request.match_info().iter().map(|(name, value)| (name.to_owned(), value.to_owned()));
         let visit = request.extensions().get::<Self>().cloned();
-        ready(visit.map(|visit| Self { path: Arc::new(path.collect()), ..visit }).ok_or(Trouble::NotFound))
+        ready(visit.map(|visit| Self { path: Arc::new(path.collect()), ..visit }).ok_or(PageError::NotFound))
     }
 }
 
@@ -48,21 +48,21 @@ impl Visit {
     pub fn apps(&self, role: ConsoleRole) -> Result<Vec<&AppSettings>> {
         let mut apps = self.console.settings.apps.default_first();
         apps.retain(|app| self.person.may(role, &app.name));
-        if apps.is_empty() { Err(Trouble::LacksRole(role)) } else { Ok(apps) }
+        if apps.is_empty() { Err(PageError::LacksRole(role)) } else { Ok(apps) }
     }
 
     pub fn app(&self, role: ConsoleRole, name: &str) -> Result<&AppSettings> {
-        self.apps(role)?.into_iter().find(|app| app.name.as_str() == name).ok_or(Trouble::NotFound)
+        self.apps(role)?.into_iter().find(|app| app.name.as_str() == name).ok_or(PageError::NotFound)
     }
 
-    pub fn deed(
+    pub fn log_entry(
         &self,
         role: ConsoleRole,
         app: Option<&AppName>,
         action: &str,
         detail: impl Into<String>,
-    ) -> Deed {
-        Deed {
+    ) -> NewEntry {
+        NewEntry {
             person: self.person.address.clone(),
             role: Some(role.to_string()),
             app: app.map(ToString::to_string),

@@ -7,7 +7,7 @@ use onceword_store::signups::SignupSummary;
 use crate::case::Case;
 use crate::show_time;
 
-type Line = (Timestamp, String);
+type DatedText = (Timestamp, String);
 
 pub fn of(case: &Case) -> Vec<TimelineEntry> {
     let report = &case.report;
@@ -29,7 +29,7 @@ fn labelled(label: &str, value: Option<impl std::fmt::Display>) -> String {
     value.map(|value| format!(", {label} {value}")).unwrap_or_default()
 }
 
-fn of_message(message: &MessageReport) -> Vec<Line> {
+fn of_message(message: &MessageReport) -> Vec<DatedText> {
     let id = message.message_id.to_string();
     // The end of the id is its random part.
     let short = &id[id.len() - 6..];
@@ -72,7 +72,7 @@ fn describe(message: &MessageReport, event: &EventReport) -> String {
     .concat()
 }
 
-fn of_refusal(refusal: &RefusalReport) -> Line {
+fn of_refusal(refusal: &RefusalReport) -> DatedText {
     let parts = [
         format!("{} refused: {}, layer {}", refusal.route, refusal.code, refusal.layer),
         labelled("limit", refusal.limit.as_ref()),
@@ -83,7 +83,7 @@ fn of_refusal(refusal: &RefusalReport) -> Line {
     (refusal.at, parts.concat())
 }
 
-fn of_signup(signup: &SignupSummary) -> impl Iterator<Item = Line> {
+fn of_signup(signup: &SignupSummary) -> impl Iterator<Item = DatedText> {
     let handed_over = signup.message_id.is_none().then_some((signup.code_issued_at, "handed over"));
     let verified = signup.verified_at.map(|at| (at, "verified"));
     handed_over.into_iter().chain(verified).map(|(at, what)| (at, format!("signup {} {what}", signup.id)))

@@ -9,7 +9,7 @@ use futures_util::future::join_all;
 use onceword_contracts::{AppName, Queue};
 use onceword_domain::doubt::Trust;
 use onceword_instruments::trace;
-use onceword_store::line::{self, Vacancy};
+use onceword_store::line::{self, ProviderRoom};
 use onceword_store::outbox::DueMessage;
 use onceword_store::{Database, Result, doubts};
 use tokio_util::task::TaskTracker;
@@ -164,15 +164,17 @@ impl Line {
             if limit == 0 {
                 break;
             }
-            let vacancy = Vacancy {
+            let provider_room = ProviderRoom {
                 provider: route.terms.name.clone(),
                 app: caller.app.clone(),
                 except_domains: paused.clone(),
                 older_than: caller.older_than,
                 limit,
             };
-            let own =
-                self.database.run("call from line", move |conn| line::call(conn, queue, &vacancy)).await?;
+            let own = self
+                .database
+                .run("call from line", move |conn| line::call(conn, queue, &provider_room))
+                .await?;
             caller.wants_room = own.len() == limit;
             if !own.is_empty() {
                 self.fairness().served(provider, caller.app);

@@ -37,7 +37,7 @@ pub fn ensure_writable(conn: &mut Connection) -> Result<()> {
     if read_only == "on" { Err(StoreError::read_only()) } else { Ok(()) }
 }
 
-pub(crate) struct Session {
+pub(crate) struct WatchedConnection {
     pub conn: Connection,
     pub watch: Arc<Watch>,
 }
@@ -72,7 +72,7 @@ impl Hosts {
 
     /// Each host is asked here, not through libpq's `target_session_attrs`: that believes what the server
     /// says at login, and PgBouncer repeats there what it heard long ago.
-    pub fn writable_session(&self) -> Result<Session> {
+    pub fn writable_session(&self) -> Result<WatchedConnection> {
         let (first, count) = (self.first.load(Ordering::Relaxed), self.urls.len());
         let (mut is_read_only, mut failures) = (false, Vec::new());
         for index in (first..count).chain(0..first) {
@@ -94,7 +94,7 @@ impl Hosts {
         })
     }
 
-    fn log_in(&self, url: &str) -> Result<Session> {
+    fn log_in(&self, url: &str) -> Result<WatchedConnection> {
         // `connect_timeout` does not cover the statements with which diesel sets up a session.
         let watch = Watch::start(self.tcp_user_timeout_ms, self.connect_timeout + self.patience);
         let established = Connection::establish(&format!("{url}&tcp_user_timeout={}", watch.mark()));
@@ -107,13 +107,13 @@ impl Hosts {
         if self.transaction_pooler {
             conn.set_prepared_statement_cache_size(CacheSize::Disabled);
         }
-        Ok(Session { conn, watch })
+        Ok(WatchedConnection { conn, watch })
     }
 }
 
 /// A read-only session is dropped in the middle of a transaction. PgBouncer then closes its own connection
 /// to the server, which it would otherwise hand out again long after the failover.
-fn keep_if_writable(mut session: Session) -> Result<Session> {
+fn keep_if_writable(mut session: WatchedConnection) -> Result<WatchedConnection> {
     session.conn.batch_execute("BEGIN")?;
     ensure_writable(&mut session.conn)?;
     session.conn.batch_execute("COMMIT")?;

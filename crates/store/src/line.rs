@@ -16,7 +16,7 @@ const CALL_LASTS: Duration = Duration::from_secs(5);
 
 /// The room that one provider has now, and the mail that may fill it.
 #[derive(Debug, Clone)]
-pub struct Vacancy {
+pub struct ProviderRoom {
     pub provider: String,
     pub app: AppName,
     /// The sender domains that the provider refuses at present.
@@ -40,15 +40,15 @@ pub fn apps(conn: &mut Connection, queue: Queue) -> Result<Vec<AppName>> {
 
 /// Gives the newest messages that fit, and hides them from other senders for a few seconds. If a crash of the
 /// database undoes that, two senders get the same message and only one can claim it.
-pub fn call(conn: &mut Connection, queue: Queue, vacancy: &Vacancy) -> Result<Vec<DueMessage>> {
+pub fn call(conn: &mut Connection, queue: Queue, provider_room: &ProviderRoom) -> Result<Vec<DueMessage>> {
     Ok(hot::CALL_FROM_LINE
         .query()
         .bind(queue.as_str())
-        .bind(vacancy.provider.as_str())
-        .bind(vacancy.except_domains.clone())
-        .bind(vacancy.older_than.as_secs_f64())
-        .bind(vacancy.limit as i64)
+        .bind(provider_room.provider.as_str())
+        .bind(provider_room.except_domains.clone())
+        .bind(provider_room.older_than.as_secs_f64())
+        .bind(provider_room.limit as i64)
         .bind(CALL_LASTS.as_secs_f64())
-        .bind(vacancy.app.as_str())
+        .bind(provider_room.app.as_str())
         .load(conn)?)
 }

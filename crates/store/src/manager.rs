@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use diesel::connection::SimpleConnection;
 use diesel::r2d2::{self, R2D2Connection};
 
-use crate::hosts::{Hosts, Session};
+use crate::hosts::{Hosts, WatchedConnection};
 use crate::{PoolOptions, Result, StoreError, silent_connections};
 
 /// A connection that worked this recently is used without a check, which saves a round trip.
@@ -59,7 +59,7 @@ impl Shared {
         silent_connections() + self.refused_writes.load(Ordering::Relaxed)
     }
 
-    fn open(&self) -> Result<Session> {
+    fn open(&self) -> Result<WatchedConnection> {
         let mut session = self.hosts.writable_session()?;
         if !self.options.transaction_pooler {
             let ms = self.options.timeout.as_millis();
@@ -74,7 +74,7 @@ impl Shared {
 }
 
 pub(crate) struct Pooled {
-    pub session: Session,
+    pub session: WatchedConnection,
     pub worked_at: Instant,
     failures_seen: u64,
     generation: u64,
@@ -99,7 +99,7 @@ impl r2d2::ManageConnection for Manager {
         }
         let failures = self.0.failures.load(Ordering::Relaxed);
         if pooled.worked_at.elapsed() > TRUSTED_FOR || pooled.failures_seen != failures {
-            let Session { conn, watch } = &mut pooled.session;
+            let WatchedConnection { conn, watch } = &mut pooled.session;
             // A ping waits for no lock or disk, so less patience leaves time to try a new connection.
             watch.set_patience(self.0.options.patience() / 3);
             conn.ping()?;

@@ -36,7 +36,7 @@ pub enum RollBackOutcome {
 
 #[derive(Queryable, Selectable)]
 #[diesel(table_name = rollout_steps)]
-struct Step {
+struct RolloutStep {
     id: i64,
     kind: String,
     version: String,
@@ -50,10 +50,10 @@ pub fn in_force(conn: &mut Connection, app: &AppName) -> Result<Vec<Rollout>> {
 
 /// Like [`in_force`], for every application that has a rollout.
 pub fn all_in_force(conn: &mut Connection) -> Result<BTreeMap<AppName, Vec<Rollout>>> {
-    let rollouts = |steps: &[Step]| {
+    let rollouts = |steps: &[RolloutStep]| {
         let rollout = |&kind: &MailKind| {
             let (since_base, base) = split_at_base(steps, kind);
-            let Step { version, percent, .. } = since_base.first()?;
+            let RolloutStep { version, percent, .. } = since_base.first()?;
             let base_version = base.map(|base| base.version.clone());
             Some(Rollout { kind, version: version.clone(), percent: *percent, base_version })
         };
@@ -105,20 +105,22 @@ pub fn roll_back(conn: &mut Connection, app: &AppName, kind: MailKind) -> Result
 }
 
 /// The steps that are not rolled back, newest first. Each is an operator's command, so they are few.
-fn standing_steps(conn: &mut Connection) -> Result<BTreeMap<AppName, Vec<Step>>> {
+fn standing_steps(conn: &mut Connection) -> Result<BTreeMap<AppName, Vec<RolloutStep>>> {
     let standing = rollout_steps::table.filter(rollout_steps::rolled_back_at.is_null());
     let mut by_app = BTreeMap::<_, Vec<_>>::new();
-    for step in standing.select(Step::as_select()).order(rollout_steps::id.desc()).load::<Step>(conn)? {
+    for step in
+        standing.select(RolloutStep::as_select()).order(rollout_steps::id.desc()).load::<RolloutStep>(conn)?
+    {
         let (app, version) = app_names::split(&step.version);
-        by_app.entry(app).or_default().push(Step { version: version.into(), ..step });
+        by_app.entry(app).or_default().push(RolloutStep { version: version.into(), ..step });
     }
     Ok(by_app)
 }
 
 /// A kind's steps since its base, and the base: the newest step that gave everyone a version other than the one
 /// in force.
-fn split_at_base(steps: &[Step], kind: MailKind) -> (Vec<&Step>, Option<&Step>) {
-    let mut since_base: Vec<&Step> = Vec::new();
+fn split_at_base(steps: &[RolloutStep], kind: MailKind) -> (Vec<&RolloutStep>, Option<&RolloutStep>) {
+    let mut since_base: Vec<&RolloutStep> = Vec::new();
     for step in steps.iter().filter(|step| step.kind == kind.as_str()) {
         if step.percent == 100 && since_base.first().is_some_and(|newest| newest.version != step.version) {
             return (since_base, Some(step));

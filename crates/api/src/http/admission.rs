@@ -67,7 +67,7 @@ impl Drop for HeldPlace {
     }
 }
 
-pub struct Admission {
+pub struct InFlightLimits {
     rooms: [Semaphore; Area::ALL.len()],
     is_shared: bool,
     refusal: Box<Problem>,
@@ -75,7 +75,7 @@ pub struct Admission {
 }
 
 pub async fn admit<B: MessageBody>(
-    (apps, admission): (Data<Apps>, Data<Admission>),
+    (apps, admission): (Data<Apps>, Data<InFlightLimits>),
     request: ServiceRequest,
     next: Next<B>,
 ) -> actix_web::Result<ServiceResponse<EitherBody<B>>> {
@@ -89,7 +89,7 @@ pub async fn admit<B: MessageBody>(
     Ok(next.call(request).await?.map_into_left_body())
 }
 
-impl Admission {
+impl InFlightLimits {
     pub fn new(settings: &Settings) -> Self {
         let places = settings.api.max_in_flight;
         let refusal = unavailable(&format!(

@@ -11,7 +11,7 @@ use onceword_keys::random::API_KEY_PREFIX;
 use uuid::Uuid;
 
 use super::Call;
-use super::admission::{Admission, Area, HeldPlace};
+use super::admission::{Area, HeldPlace, InFlightLimits};
 use crate::app::App;
 use crate::controls::Controls;
 use crate::failure::Result;
@@ -39,12 +39,12 @@ impl Backend {
 }
 
 /// A caller with an authentic session token. The signup may be over.
-pub struct Session {
+pub struct SessionHolder {
     pub app: Arc<App>,
     pub signup_id: Uuid,
 }
 
-impl Session {
+impl SessionHolder {
     /// Adds to a token what tells the api whose keys to check it with.
     pub fn token_naming(app: &AppName, token: Secret) -> Secret {
         if app.is_default() { token } else { Secret::new(format!("{}{BEFORE_APP}{app}", token.expose())) }
@@ -64,14 +64,17 @@ pub fn session_invalid() -> Box<Problem> {
 }
 
 impl Call {
-    pub fn session(&self) -> Result<Session, Box<Problem>> {
+    pub fn session(&self) -> Result<SessionHolder, Box<Problem>> {
         let read = |presented: &str| {
             let (token, name) = match presented.split_once(BEFORE_APP) {
                 Some((token, name)) => (token, name.parse().ok()?),
                 None => (presented, AppName::default()),
             };
             let app = self.app_named(&name)?;
-            Some(Session { signup_id: app.code_ring.read_signup_token(TokenKind::Session, token)?, app })
+            Some(SessionHolder {
+                signup_id: app.code_ring.read_signup_token(TokenKind::SessionHolder, token)?,
+                app,
+            })
         };
         let session = self.bearer().and_then(read).ok_or_else(session_invalid)?;
         self.enter(&session.app).map(|()| session)
@@ -124,7 +127,7 @@ impl Call {
     /// A page that starts over may still send its last session.
     pub fn is_anonymous(&self) -> bool {
         !self.request.headers().contains_key(AUTHORIZATION)
-            || self.bearer().is_some_and(|token| token.starts_with(TokenKind::Session.prefix()))
+            || self.bearer().is_some_and(|token| token.starts_with(TokenKind::SessionHolder.prefix()))
     }
 
     /// A preflight admits every application's pages, so to another's page this application must not exist. A page
@@ -144,7 +147,7 @@ impl Call {
 
     fn enter(&self, app: &Arc<App>) -> Result<(), Box<Problem>> {
         let room =
-            self.request.app_data::<Data<Admission>>().zip(Area::of(self.request.match_info().as_str()));
+            self.request.app_data::<Data<InFlightLimits>>().zip(Area::of(self.request.match_info().as_str()));
         let (place, outcome) =
             match room.map(|(admission, area)| admission.hold(area, &app.in_flight)).transpose() {
                 Ok(place) => (place, Ok(())),

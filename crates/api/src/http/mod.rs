@@ -16,6 +16,6 @@ mod server;
 
 pub use admission::{Area, InFlight};
 pub use call::Call;
-pub use caller::{Backend, Session, session_invalid};
+pub use caller::{Backend, SessionHolder, session_invalid};
 pub use client_ip::Client;
 pub use server::{prepare, prepare_telling};

@@ -9,7 +9,7 @@ use actix_web::middleware::DefaultHeaders;
 use actix_web::web::Data;
 use onceword_runtime::Service;
 
-use super::admission::{self, Admission};
+use super::admission::{self, InFlightLimits};
 use super::connections::Connections;
 use super::listener::Listener;
 use super::{body, observe, routes};
@@ -35,7 +35,7 @@ pub async fn prepare_telling(
     service.clean_up.set(move |conn, change| restore::clean_up(&for_clean_up, conn, change));
     let receivers = Data::new(Receivers::new(&apps.settings)?);
     let starts = Data::new(Starts::spawn(&service.database));
-    let admission = Data::new(Admission::new(&apps.settings));
+    let admission = Data::new(InFlightLimits::new(&apps.settings));
     let connections = Data::new(Connections::new());
     let listener = Listener::new(&service, connections.clone().into_inner())?;
     Ok(listener.serve(move || {

@@ -17,11 +17,11 @@ use super::limits;
 use super::policy::{self, Link};
 use crate::app::App;
 use crate::audit::{self, Asked};
-use crate::compose::Draft;
+use crate::compose::NewMail;
 use crate::failure::Result;
 use crate::fields;
 use crate::http::{Backend, Call};
-use crate::replay::{APPLICATION, Answer, IdempotencyKey, KeyUse};
+use crate::replay::{APPLICATION, IdempotencyKey, KeyUse, Success};
 
 /// How far the application's clock may be ahead, so that a link of exactly `reset.max_lifetime` passes.
 const CLOCK_SKEW: Duration = Duration::from_mins(1);
@@ -107,11 +107,11 @@ fn validate(call: &Call, backend: &Backend) -> Result<Command, Box<Problem>> {
 }
 
 impl Command {
-    fn run(&self, app: &App, conn: &mut Connection) -> Result<Answer<ResetQueued>> {
+    fn run(&self, app: &App, conn: &mut Connection) -> Result<Success<ResetQueued>> {
         let queued =
             |message_id| ResetQueued { status: Queued::Queued, command_id: self.id.clone(), message_id };
         let now = match self.key.claim(conn)? {
-            KeyUse::Repeat(earlier) => return Ok(Answer::replay(queued(earlier.subject_id()))),
+            KeyUse::Repeat(earlier) => return Ok(Success::replay(queued(earlier.subject_id()))),
             KeyUse::First { now } => now,
         };
         self.check_expiry(app, now)?;
@@ -128,7 +128,7 @@ impl Command {
             Err(StoreError::Duplicate(name)) if name == COMMAND_ID_CONSTRAINT => {
                 Err(command_id_reused().into())
             }
-            written => Ok(written.map(|()| Answer::new(queued(message.id)))?),
+            written => Ok(written.map(|()| Success::new(queued(message.id)))?),
         }
     }
 
@@ -153,7 +153,7 @@ impl Command {
                     "No password_reset template has this version. `onceword templates list` shows them.";
                 Problem::new(ErrorCode::UnknownTemplateVersion, detail).field("template_version")
             })?;
-        let message = app.compose(Draft {
+        let message = app.compose(NewMail {
             message_id: self.message_id,
             template: &template,
             locale: app.locale(&template, &self.locale_wishes),

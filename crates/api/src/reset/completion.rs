@@ -18,12 +18,12 @@ use uuid::Uuid;
 use super::{limits, policy, tokens};
 use crate::app::App;
 use crate::audit::{self, Asked};
-use crate::compose::Draft;
+use crate::compose::NewMail;
 use crate::controls::Controls;
 use crate::failure::{Failure, Result};
 use crate::fields;
 use crate::http::{Backend, Call};
-use crate::replay::{APPLICATION, Answer, IdempotencyKey, KeyUse};
+use crate::replay::{APPLICATION, IdempotencyKey, KeyUse, Success};
 
 const NOTICE_TTL: Duration = Duration::from_hours(24);
 
@@ -140,10 +140,10 @@ fn validate(call: &Call, backend: &Backend, change: Change) -> Result<Completion
 }
 
 impl Completion {
-    fn run(&self, app: &App, conn: &mut Connection) -> Result<Answer<CompletionAccepted>> {
+    fn run(&self, app: &App, conn: &mut Connection) -> Result<Success<CompletionAccepted>> {
         let accepted = |message_id| CompletionAccepted { status: Queued::Queued, message_id };
         let now = match self.key.claim(conn)? {
-            KeyUse::Repeat(earlier) => return Ok(Answer::replay(accepted(earlier.outcome()?))),
+            KeyUse::Repeat(earlier) => return Ok(Success::replay(accepted(earlier.outcome()?))),
             KeyUse::First { now } => now,
         };
         let revoked = reset_links::remove(conn, &self.user_hash)?;
@@ -152,7 +152,7 @@ impl Completion {
         if let Some(link) = revoked {
             app.withdraw(conn, link.message_id, Reason::Revoked)?;
         }
-        Ok(Answer::new(accepted(message_id)))
+        Ok(Success::new(accepted(message_id)))
     }
 
     /// Gives the notice's id, or `None` if the address's quota keeps it from being sent.
@@ -173,7 +173,7 @@ impl Completion {
 
     fn notice(&self, app: &App, conn: &mut Connection, now: Timestamp) -> Result<NewMessage> {
         let template = app.chosen_template(conn, &self.controls, self.notice.kind(), &self.to.address)?;
-        Ok(app.compose(Draft {
+        Ok(app.compose(NewMail {
             message_id: self.message_id,
             template: &template,
             locale: app.locale(&template, &self.locale_wishes),

@@ -20,12 +20,12 @@ use super::limits;
 use super::policy::{self, Link};
 use crate::app::App;
 use crate::audit::{self, Asked};
-use crate::compose::Draft;
+use crate::compose::NewMail;
 use crate::controls::Controls;
 use crate::failure::Result;
 use crate::fields;
 use crate::http::{Backend, Call};
-use crate::replay::{APPLICATION, Answer, IdempotencyKey, KeyUse};
+use crate::replay::{APPLICATION, IdempotencyKey, KeyUse, Success};
 
 const KIND: MailKind = MailKind::PasswordReset;
 
@@ -96,7 +96,7 @@ fn validate(call: &Call, backend: &Backend) -> Result<Issue, Box<Problem>> {
 }
 
 impl Issue {
-    fn run(&self, app: &App, conn: &mut Connection) -> Result<Answer<LinkIssued>> {
+    fn run(&self, app: &App, conn: &mut Connection) -> Result<Success<LinkIssued>> {
         let issued = |message_id, expires_at| LinkIssued {
             status: Queued::Queued,
             message_id,
@@ -106,7 +106,7 @@ impl Issue {
         let now = match self.key.claim(conn)? {
             KeyUse::Repeat(earlier) => {
                 let expires_at = earlier.at() + Duration::from_secs_f64(earlier.outcome()?);
-                return Ok(Answer::replay(issued(earlier.subject_id(), expires_at)));
+                return Ok(Success::replay(issued(earlier.subject_id(), expires_at)));
             }
             KeyUse::First { now } => now,
         };
@@ -121,7 +121,7 @@ impl Issue {
         let reset_url = page.with_token(&app.settings.identity, &token)?;
         let test_link = self.is_test.then(|| reset_url.clone());
         let template = app.chosen_template(conn, &self.controls, KIND, &self.to.address)?;
-        let message = app.compose(Draft {
+        let message = app.compose(NewMail {
             message_id: self.message_id,
             template: &template,
             locale: app.locale(&template, &self.locale_wishes),
@@ -163,6 +163,6 @@ impl Issue {
         };
         reset_links::insert(conn, &link)?;
         app.enqueue(conn, &message, &self.to.address)?;
-        Ok(Answer::new(LinkIssued { test_link, ..issued(message.id, expires_at) }))
+        Ok(Success::new(LinkIssued { test_link, ..issued(message.id, expires_at) }))
     }
 }

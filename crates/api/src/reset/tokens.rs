@@ -15,7 +15,7 @@ use crate::app::App;
 use crate::failure::Result;
 use crate::fields;
 use crate::http::Call;
-use crate::replay::{self, APPLICATION, Answer, IdempotencyKey};
+use crate::replay::{self, APPLICATION, IdempotencyKey, Success};
 
 pub async fn inspect(call: Call) -> Result<HttpResponse> {
     let app = call.backend_app(Scope::Reset).await?;
@@ -61,7 +61,7 @@ pub async fn redeem(call: Call) -> Result<HttpResponse> {
             }
             _ => return Err(token_invalid().into()),
         }
-        Ok(Answer {
+        Ok(Success {
             body: LinkRedeemed { user_id: user_id(app, &link)?, test: link.is_test.then_some(true) },
             is_replay: earlier.is_some(),
         })

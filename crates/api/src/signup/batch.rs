@@ -21,7 +21,7 @@ use crate::app::App;
 use crate::controls::Controls;
 use crate::failure::{Failure, Result};
 use crate::quotas::{self, QuotaOutcome, Quotas};
-use crate::replay::{Answer, IdempotencyKey};
+use crate::replay::{IdempotencyKey, Success};
 
 /// A start can be repeated under its key for this long, so the signup's row is kept at least as long.
 const KEY_LIFETIME: Duration = Duration::from_hours(24);
@@ -89,7 +89,7 @@ impl FirstCode {
         Ok(Started {
             status: Queued::Queued,
             signup_id: signup.id,
-            session_token: app.token(TokenKind::Session, signup)?,
+            session_token: app.token(TokenKind::SessionHolder, signup)?,
             session_expires_at: signup.session_expires_at,
             code_label: self.label.clone(),
             code_length: self.length,
@@ -100,7 +100,7 @@ impl FirstCode {
 }
 
 pub enum Decision {
-    Answered(Answer<Started>),
+    Answered(Success<Started>),
     Failed(Failure),
     /// An earlier start in this batch has the same key. The next batch can see what became of that one.
     NextBatch,
@@ -108,7 +108,7 @@ pub enum Decision {
 
 impl Decision {
     /// Most failures concern only their own start. A database error ends the whole batch's transaction.
-    fn of(result: Result<Answer<Started>>) -> Result<Self, StoreError> {
+    fn of(result: Result<Success<Started>>) -> Result<Self, StoreError> {
         match result {
             Ok(answer) => Ok(Self::Answered(answer)),
             Err(Failure::Store(error)) => Err(error),
@@ -151,7 +151,7 @@ pub fn decide_all(conn: &mut Connection, starts: &[Arc<Start>]) -> Result<Vec<De
                 tagged.extend(start.app.tagged(&start.details.address));
                 new_messages.extend(message.iter().map(|message| (start, message)));
                 let resend_seconds = start.app.standing(signup, now).resend_seconds(next_wait);
-                start.first_code.answer(&start.app, signup, now, resend_seconds).map(Answer::new)
+                start.first_code.answer(&start.app, signup, now, resend_seconds).map(Success::new)
             }
             QuotaOutcome::Refused(wait) => {
                 refused_keys.push(&start.key.0.key_digest);
@@ -176,7 +176,7 @@ pub fn decide_all(conn: &mut Connection, starts: &[Arc<Start>]) -> Result<Vec<De
     Ok(decisions)
 }
 
-fn replay(conn: &mut Connection, start: &Start) -> Result<Answer<Started>> {
+fn replay(conn: &mut Connection, start: &Start) -> Result<Success<Started>> {
     let (app, earlier) = (&start.app, start.key.earlier(conn)?);
     let seen = signups::read(conn, &app.name, earlier.subject_id())?
         .ok_or(Failure::Unreadable("a key outlived its signup"))?;
@@ -185,7 +185,7 @@ fn replay(conn: &mut Connection, start: &Start) -> Result<Answer<Started>> {
     earlier
         .outcome::<FirstCode>()?
         .answer(app, &seen.signup, earlier.at(), resend_seconds)
-        .map(Answer::replay)
+        .map(Success::replay)
 }
 
 fn draft(conn: &mut Connection, start: &Start, now: Timestamp) -> Result<(Signup, Option<NewMessage>)> {

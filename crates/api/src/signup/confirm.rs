@@ -13,7 +13,7 @@ use uuid::Uuid;
 use super::details::Details;
 use crate::app::App;
 use crate::failure::Result;
-use crate::http::{Call, Session};
+use crate::http::{Call, SessionHolder};
 
 enum Guess {
     Right { confirmed: Confirmed, after_resend: bool },
@@ -21,7 +21,7 @@ enum Guess {
 }
 
 pub async fn confirm(call: Call) -> Result<HttpResponse> {
-    let Session { app, signup_id } = call.session()?;
+    let SessionHolder { app, signup_id } = call.session()?;
     let code = Code::parse(call.json::<ConfirmRequest>()?.code.expose());
     let _turn = app.contention.turn("confirm code", signup_id).await?;
     let guess = app.transaction("confirm code", move |app, conn| guess(app, conn, signup_id, code.clone()));

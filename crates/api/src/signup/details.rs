@@ -14,9 +14,9 @@ use serde::{Deserialize, Serialize};
 
 use super::rules::Standing;
 use crate::app::App;
-use crate::compose::Draft;
+use crate::compose::NewMail;
 use crate::failure::{Failure, Result};
-use crate::http::{Session, session_invalid};
+use crate::http::{SessionHolder, session_invalid};
 use crate::quotas::Quotas;
 
 /// Its JSON is a stored format: add only optional fields.
@@ -73,7 +73,7 @@ impl Details {
         let (issued, mut variables) = (&signup.code, self.variables.clone());
         // A rollout since the start must not make a resend fail.
         variables.retain(|name, _| issued.generation == 1 || template.takes_variable(name));
-        let message = app.compose(Draft {
+        let message = app.compose(NewMail {
             message_id: issued.message_id.unwrap_or_default(),
             template,
             locale: app.locale(template, std::slice::from_ref(&signup.locale)),
@@ -112,7 +112,7 @@ impl App {
         let derive = |key_id| self.code_ring.signup_token(kind, key_id, signup.id);
         let token = KeyId::of(&signup.token_key_id).and_then(derive).ok_or(Failure::KeyMissing)?;
         Ok(match kind {
-            TokenKind::Session => Session::token_naming(&self.name, token),
+            TokenKind::SessionHolder => SessionHolder::token_naming(&self.name, token),
             TokenKind::Proof => token,
         })
     }

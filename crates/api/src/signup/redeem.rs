@@ -11,7 +11,7 @@ use onceword_store::signups::{self, SignupSnapshot};
 use super::details::Details;
 use crate::failure::Result;
 use crate::http::Call;
-use crate::replay::{self, APPLICATION, Answer, IdempotencyKey};
+use crate::replay::{self, APPLICATION, IdempotencyKey, Success};
 
 pub async fn redeem(call: Call) -> Result<HttpResponse> {
     let app = call.backend_app(Scope::Signup).await?;
@@ -61,7 +61,7 @@ pub async fn redeem(call: Call) -> Result<HttpResponse> {
             purpose,
             test: (is_test || app.settings.is_test_recipient(&address)).then_some(true),
         };
-        Ok(Answer { body, is_replay: earlier.is_some() })
+        Ok(Success { body, is_replay: earlier.is_some() })
     });
     Ok(answer.await?.respond(StatusCode::OK))
 }

@@ -17,9 +17,9 @@ use super::details::Details;
 use crate::app::App;
 use crate::controls::{Controls, PAUSED_RETRY_SECONDS};
 use crate::failure::{Failure, Result};
-use crate::http::{Call, Session};
+use crate::http::{Call, SessionHolder};
 use crate::quotas::{QuotaOutcome, Wait};
-use crate::replay::{Answer, IdempotencyKey, KeyUse};
+use crate::replay::{IdempotencyKey, KeyUse, Success};
 use crate::{audit, fields};
 
 /// A session must not be able to fill the table of keys.
@@ -62,7 +62,7 @@ struct Resend {
 }
 
 pub async fn resend(call: Call) -> Result<HttpResponse> {
-    let Session { app, signup_id } = call.session()?;
+    let SessionHolder { app, signup_id } = call.session()?;
     let request =
         (!call.body()?.trim_ascii().is_empty()).then(|| call.json::<ResendRequest>()).transpose()?;
     let correlation_id = fields::correlation_id(request.and_then(|request| request.correlation_id))?;
@@ -83,9 +83,9 @@ pub async fn resend(call: Call) -> Result<HttpResponse> {
         ResendOutcome::Queued { resent, kind, is_first_resend } => {
             app.metrics.resend_queued(is_first_resend);
             app.queued(kind);
-            Answer::new(resent)
+            Success::new(resent)
         }
-        ResendOutcome::Replayed(resent) => Answer::replay(resent),
+        ResendOutcome::Replayed(resent) => Success::replay(resent),
         ResendOutcome::Limited(failure) => {
             if let Failure::Refused(problem) = &failure {
                 app.metrics.resend_limited(problem.limit.as_deref().unwrap_or_default());

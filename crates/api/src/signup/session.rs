@@ -9,10 +9,10 @@ use onceword_store::signups::{self, SignupSnapshot};
 
 use super::details::Details;
 use crate::failure::Result;
-use crate::http::{Call, Session};
+use crate::http::{Call, SessionHolder};
 
 pub async fn status(call: Call) -> Result<HttpResponse> {
-    let Session { app, signup_id } = call.session()?;
+    let SessionHolder { app, signup_id } = call.session()?;
     let status = app.query("read signup", move |app, conn| {
         let SignupSnapshot { signup, now } = app.live_session(signups::read(conn, &app.name, signup_id)?)?;
         let (standing, details) = (app.standing(&signup, now), Details::open(app, &signup)?);
@@ -41,7 +41,7 @@ pub async fn status(call: Call) -> Result<HttpResponse> {
 }
 
 pub async fn cancel(call: Call) -> Result<HttpResponse> {
-    let Session { app, signup_id } = call.session()?;
+    let SessionHolder { app, signup_id } = call.session()?;
     let _turn = app.contention.turn("cancel signup", signup_id).await?;
     let cancelled = app.transaction("cancel signup", move |app, conn| {
         let SignupSnapshot { mut signup, .. } =

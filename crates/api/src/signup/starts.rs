@@ -10,7 +10,7 @@ use super::batch::{Decision, Start, decide_all};
 use super::locked_rows::{self, WrittenRow};
 use crate::contention::{LOCK_WAIT, QueueName};
 use crate::failure::{Failure, Result};
-use crate::replay::Answer;
+use crate::replay::Success;
 
 /// While a large or slow batch waits for the disk, the next is being rendered.
 const PARALLEL_BATCHES: usize = 2;
@@ -31,7 +31,7 @@ impl Starts {
         Self { batches: Batcher::spawn(database.clone(), "start signup", PARALLEL_BATCHES, run_batch) }
     }
 
-    pub async fn run(&self, start: &Arc<Start>) -> Result<Answer<Started>> {
+    pub async fn run(&self, start: &Arc<Start>) -> Result<Success<Started>> {
         let contention = &start.app.contention;
         let (deadline, mut locked) = (contention.deadline(), None);
         loop {

@@ -11,7 +11,7 @@ use lapin::uri::AMQPUri;
 use lapin::{Channel, Connection, ConnectionProperties};
 use onceword_contracts::{Queue, Secret};
 
-use super::nodes::Turn;
+use super::nodes::NodeChoice;
 use super::socket::Socket;
 
 const DEAD_LETTER_QUEUE: &str = "onceword.dead";
@@ -28,7 +28,7 @@ pub struct QueueState {
 
 pub(crate) struct Link {
     _socket: Socket,
-    _turn: Turn,
+    _turn: NodeChoice,
     pub connection: Connection,
     pub channel: Channel,
     pub queue: Queue,
@@ -40,7 +40,7 @@ impl Link {
         ca_cert: Option<&Secret>,
         role: &str,
         queue: Queue,
-        turn: Turn,
+        turn: NodeChoice,
     ) -> anyhow::Result<Self> {
         let name = format!("onceword {queue} {role}");
         let properties = ConnectionProperties::default().with_connection_name(name.into());

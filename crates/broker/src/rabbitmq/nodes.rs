@@ -72,7 +72,7 @@ impl Broker {
         let (first, count) = (self.first.load(Ordering::Relaxed), self.nodes.len());
         let mut failures = Vec::new();
         for index in (first..count).chain(0..first) {
-            let turn = Turn { first: self.first.clone(), index, count };
+            let turn = NodeChoice { first: self.first.clone(), index, count };
             let link = Link::open(self.nodes[index].clone(), self.ca_cert.as_ref(), role, queue, turn);
             match within_deadline(link).await {
                 Ok(link) => {
@@ -95,13 +95,13 @@ impl Broker {
 
 /// Passes to the next node when its link ends. A node that is cut off from the others may still let clients
 /// in, and must not be chosen again and again.
-pub(crate) struct Turn {
+pub(crate) struct NodeChoice {
     first: Arc<AtomicUsize>,
     index: usize,
     count: usize,
 }
 
-impl Drop for Turn {
+impl Drop for NodeChoice {
     fn drop(&mut self) {
         let next = (self.index + 1) % self.count;
         _ = self.first.compare_exchange(self.index, next, Ordering::Relaxed, Ordering::Relaxed);

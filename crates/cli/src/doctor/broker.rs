@@ -27,7 +27,7 @@ pub async fn check(settings: &Settings) -> Outcome {
     if let Some(alarm) = answers.iter().find_map(|answer| answer.alarm.as_ref()) {
         bail!("{alarm}; no mail leaves until it has more memory or disk");
     }
-    let Some(Answer { queues, is_served, .. }) = answers.first() else { bail!(faults.join("; ")) };
+    let Some(NodeReply { queues, is_served, .. }) = answers.first() else { bail!(faults.join("; ")) };
     faults.extend((!is_served).then(|| "no sender is consuming".into()));
     if faults.is_empty() {
         ok(queues)
@@ -36,13 +36,13 @@ pub async fn check(settings: &Settings) -> Outcome {
     }
 }
 
-struct Answer {
+struct NodeReply {
     queues: String,
     is_served: bool,
     alarm: Option<Alarm>,
 }
 
-async fn ask(node: Broker) -> anyhow::Result<Answer> {
+async fn ask(node: Broker) -> anyhow::Result<NodeReply> {
     let (mut queues, mut is_served, mut alarm) = (Vec::new(), true, None);
     for &queue in Queue::ALL {
         let found = node.inspect(queue).await?;
@@ -51,5 +51,5 @@ async fn ask(node: Broker) -> anyhow::Result<Answer> {
         is_served &= consumers > 0;
         alarm = alarm.or(found.alarm);
     }
-    Ok(Answer { queues: queues.join("; "), is_served, alarm })
+    Ok(NodeReply { queues: queues.join("; "), is_served, alarm })
 }

@@ -1,8 +1,8 @@
 //! `onceword init`. It overwrites nothing, because a lost key makes stored data unreadable, and it connects to
 //! nothing.
 
-mod draft;
 mod provider;
+mod settings_text;
 
 use std::fs::{DirBuilder, OpenOptions};
 use std::io::Write;
@@ -18,7 +18,7 @@ use onceword_settings::{ENCODING_ADVICE, Settings, SettingsFile, has_stray_at_si
 use onceword_store::PoolOptions;
 
 use crate::operator::block_on;
-use draft::{Draft, KEY_FOLDER};
+use settings_text::{KEY_FOLDER, SettingsText};
 
 const KEYS: [&str; 3] = ["code", "payload", "index"];
 
@@ -49,8 +49,8 @@ impl Command {
         Ok(())
     }
 
-    fn draft(&self) -> anyhow::Result<Draft> {
-        let mut draft = Draft::default();
+    fn draft(&self) -> anyhow::Result<SettingsText> {
+        let mut draft = SettingsText::default();
         if let Some(url) = &self.database_url {
             draft.set_secret("database", "url", "database-url", server_url("--database-url", url)?);
         }
@@ -82,7 +82,7 @@ fn server_url<'a>(flag: &str, typed: &'a str) -> anyhow::Result<&'a str> {
 }
 
 /// Refuses what `onceword serve` would refuse at its start.
-fn check(draft: &Draft) -> anyhow::Result<()> {
+fn check(draft: &SettingsText) -> anyhow::Result<()> {
     let settings = Settings::from_toml(&draft.text_with_secrets())?;
     if settings.database.url.is_some() {
         PoolOptions::from_settings(&settings.database)?;
@@ -95,7 +95,7 @@ fn check(draft: &Draft) -> anyhow::Result<()> {
     })
 }
 
-fn write(draft: &Draft, settings_file: &Path) -> anyhow::Result<()> {
+fn write(draft: &SettingsText, settings_file: &Path) -> anyhow::Result<()> {
     let folder = settings_file.parent().unwrap_or(Path::new(""));
     let key_folder = folder.join(KEY_FOLDER);
     let key_files = KEYS.map(|name| key_folder.join(name));

@@ -7,7 +7,7 @@ use onceword_settings::{ENCODING_ADVICE, has_stray_at_sign, unquoted};
 use percent_encoding::percent_decode_str;
 use url::Url;
 
-use super::draft::Draft;
+use super::settings_text::SettingsText;
 
 const TABLE: &str = "providers.main";
 const HOSTED_KINDS: [&str; 6] = ["resend", "postmark", "sendgrid", "mailgun", "ses", "mailpit"];
@@ -52,7 +52,7 @@ pub struct Flags {
 }
 
 impl Flags {
-    pub fn add_to(&self, draft: &mut Draft) -> anyhow::Result<()> {
+    pub fn add_to(&self, draft: &mut SettingsText) -> anyhow::Result<()> {
         if let Some(url) = &self.smtp_url {
             add_smtp(unquoted(url), draft)?;
         }
@@ -80,7 +80,7 @@ impl Flags {
 }
 
 /// Moves the user and password out of the URL. No error quotes it.
-fn add_smtp(typed: &str, draft: &mut Draft) -> anyhow::Result<()> {
+fn add_smtp(typed: &str, draft: &mut SettingsText) -> anyhow::Result<()> {
     let malformed = || {
         let advice = if typed.contains('@') { format!("; {ENCODING_ADVICE}") } else { String::new() };
         anyhow!(

@@ -13,15 +13,15 @@ use subtle::ConstantTimeEq;
 
 use super::Person;
 use super::cookies::CookieKind;
+use crate::page_error::{PageError, Result};
 use crate::pages::see_other;
 use crate::routes;
 use crate::server::{Console, MAX_FORM_BYTES};
-use crate::trouble::{Result, Trouble};
 use crate::visit::{Fields, Visit};
 
 const FORM_DEADLINE: Duration = Duration::from_secs(60);
 
-enum Admission {
+enum Access {
     Admitted,
     SignInFirst,
 }
@@ -33,11 +33,11 @@ pub async fn guard(
 ) -> actix_web::Result<ServiceResponse> {
     let mut person = None;
     let response = match admit(&console.into_inner(), &mut request, &mut person).await {
-        Ok(Admission::Admitted) => next.call(request).await?,
-        Ok(Admission::SignInFirst) => request.into_response(see_other("/sign-in")),
+        Ok(Access::Admitted) => next.call(request).await?,
+        Ok(Access::SignInFirst) => request.into_response(see_other("/sign-in")),
         Err(trouble) => request.error_response(trouble),
     };
-    let Some(trouble) = response.response().error().and_then(|error| error.as_error::<Trouble>()) else {
+    let Some(trouble) = response.response().error().and_then(|error| error.as_error::<PageError>()) else {
         return Ok(response);
     };
     trouble.log_if_fault();
@@ -49,21 +49,21 @@ async fn admit(
     console: &Arc<Console>,
     request: &mut ServiceRequest,
     known: &mut Option<Arc<Person>>,
-) -> Result<Admission> {
+) -> Result<Access> {
     let changes = !request.method().is_safe();
     if changes && is_from_elsewhere(console, request) {
         return Err(forged());
     }
     if request.match_pattern().is_some_and(|pattern| routes::is_open(&pattern)) {
-        return Ok(Admission::Admitted);
+        return Ok(Access::Admitted);
     }
     let Some(token) = CookieKind::Session.read(&console.settings.console, request.request()) else {
-        return Ok(Admission::SignInFirst);
+        return Ok(Access::SignInFirst);
     };
     let found = console.transaction("read session", move |console, conn| {
         Ok(Person::of_session(conn, &console.settings.console, &token)?)
     });
-    let Some(person) = found.await? else { return Ok(Admission::SignInFirst) };
+    let Some(person) = found.await? else { return Ok(Access::SignInFirst) };
     let person = known.insert(Arc::new(person)).clone();
 
     let encoded = if changes {
@@ -80,7 +80,7 @@ async fn admit(
     }
     let visit = Visit { console: console.clone(), person, fields: Arc::new(fields), path: Arc::default() };
     request.extensions_mut().insert(visit);
-    Ok(Admission::Admitted)
+    Ok(Access::Admitted)
 }
 
 /// Browsers say where a request comes from in `Sec-Fetch-Site`, but only over HTTPS or to loopback. This also
@@ -100,11 +100,11 @@ fn is_from_elsewhere(console: &Console, request: &ServiceRequest) -> bool {
 async fn read_form(request: &mut ServiceRequest) -> Result<Bytes> {
     let read = tokio::time::timeout(FORM_DEADLINE, request.extract::<Bytes>()).await;
     read.ok().and_then(Result::ok).ok_or_else(|| {
-        Trouble::Invalid(format!("The form is over {} MiB, or did not arrive whole.", MAX_FORM_BYTES >> 20))
+        PageError::Invalid(format!("The form is over {} MiB, or did not arrive whole.", MAX_FORM_BYTES >> 20))
     })
 }
 
-fn forged() -> Trouble {
+fn forged() -> PageError {
     let detail = "This request came from another site, or from a page of an earlier sign-in. Reload the page and try again.";
-    Trouble::Forbidden(detail.into())
+    PageError::Forbidden(detail.into())
 }

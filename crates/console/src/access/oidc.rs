@@ -28,9 +28,9 @@ use subtle::ConstantTimeEq;
 use super::cookies::CookieKind;
 use super::person::Grant;
 use super::sign_in::{self, Credential};
+use crate::page_error::{PageError, Result};
 use crate::pages::see_other;
 use crate::server::Console;
-use crate::trouble::{Result, Trouble};
 use crate::visit::Fields;
 
 const TIMEOUT: Duration = Duration::from_secs(10);
@@ -147,7 +147,7 @@ impl Oidc {
 }
 
 pub async fn start(console: Data<Console>) -> Result<HttpResponse> {
-    let oidc = console.oidc.as_ref().ok_or(Trouble::NotFound)?;
+    let oidc = console.oidc.as_ref().ok_or(PageError::NotFound)?;
     let client = match oidc.discover().await {
         Ok(client) => client,
         Err(error) => return Ok(provider_failed(&console, &error)),
@@ -170,7 +170,7 @@ pub async fn callback(console: Data<Console>, request: HttpRequest) -> Result<Ht
 }
 
 async fn come_back(console: &Data<Console>, request: &HttpRequest) -> Result<HttpResponse> {
-    let (oidc, settings) = (console.oidc.as_ref().ok_or(Trouble::NotFound)?, &console.settings.console);
+    let (oidc, settings) = (console.oidc.as_ref().ok_or(PageError::NotFound)?, &console.settings.console);
     let refuse = |why: &str| Ok(sign_in::page(console, StatusCode::FORBIDDEN, Some(why)));
     let answer: Fields =
         url::form_urlencoded::parse(request.query_string().as_bytes()).into_owned().collect();

@@ -7,15 +7,15 @@ use onceword_contracts::Secret;
 use onceword_keys::random::{self, api_key_digest};
 use onceword_settings::{ConsoleRole, unquoted};
 use onceword_store::Connection;
-use onceword_store::console::log::{self, Deed};
+use onceword_store::console::log::{self, NewEntry};
 use onceword_store::console::sign_in::{self, Session};
 use serde::Deserialize;
 use serde_json::json;
 
 use super::cookies::CookieKind;
+use crate::page_error::Result;
 use crate::pages::{self, see_other};
 use crate::server::Console;
-use crate::trouble::Result;
 use crate::visit::Visit;
 
 #[derive(Deserialize)]
@@ -68,7 +68,7 @@ pub fn open_session(
         Credential::Key { digest } => ("with a personal key", Some(digest), None, Vec::new()),
         Credential::Oidc { account, groups } => ("by OpenID Connect", None, Some(account), groups),
     };
-    log::append(conn, &deed(&person, "signed in", how))?;
+    log::append(conn, &log_entry(&person, "signed in", how))?;
     let (token, expires_at) =
         (random::reset_token(), onceword_store::now(conn)? + console.settings.console.session_ttl);
     let digest = api_key_digest(token.expose());
@@ -87,12 +87,12 @@ pub async fn home(visit: Visit) -> HttpResponse {
 pub async fn sign_out(visit: Visit) -> Result<HttpResponse> {
     let ended = visit.transaction("sign out", |visit, conn| {
         sign_in::delete_session(conn, &visit.person.session_digest)?;
-        Ok(log::append(conn, &deed(&visit.person.address, "signed out", ""))?)
+        Ok(log::append(conn, &log_entry(&visit.person.address, "signed out", ""))?)
     });
     ended.await?;
     Ok(CookieKind::Session.set(&visit.console.settings.console, see_other("/sign-in"), None))
 }
 
-fn deed(person: &str, action: &str, detail: &str) -> Deed {
-    Deed { person: person.into(), role: None, app: None, action: action.into(), detail: detail.into() }
+fn log_entry(person: &str, action: &str, detail: &str) -> NewEntry {
+    NewEntry { person: person.into(), role: None, app: None, action: action.into(), detail: detail.into() }
 }

@@ -16,8 +16,8 @@ use serde_json::{Value, json};
 
 use self::chart::{Chart, Layout, Series};
 use crate::counting::{HOUR, hour_of};
+use crate::page_error::{PageError, Result};
 use crate::pages::words;
-use crate::trouble::{Result, Trouble};
 use crate::visit::Visit;
 
 /// Its name in the query, its title, the hours in a bar, and the number of bars.
@@ -55,7 +55,7 @@ fn read(visit: &Visit, conn: &mut Connection) -> Result<Value> {
     let is_chosen = |app: &&AppSettings| ["", app.name.as_str()].contains(&visit.field("app"));
     let apps = Vec::from_iter(allowed.iter().copied().filter(is_chosen));
     if apps.is_empty() {
-        return Err(Trouble::NotFound);
+        return Err(PageError::NotFound);
     }
     let (range, _, hours, bars) =
         RANGES.into_iter().find(|range| range.0 == visit.field("range")).unwrap_or(RANGES[0]);

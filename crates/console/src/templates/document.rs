@@ -6,11 +6,11 @@ use onceword_settings::AppSettings;
 use onceword_settings::ConsoleRole::Editor;
 use onceword_store::Connection;
 use onceword_store::console::drafts::{self, Draft};
-use onceword_store::console::log::Deed;
+use onceword_store::console::log::NewEntry;
 use onceword_templates::{Template, TemplateSource};
 use serde_json::{Value, json};
 
-use crate::trouble::{Result, Trouble};
+use crate::page_error::{PageError, Result};
 use crate::visit::Visit;
 
 pub struct Document {
@@ -25,8 +25,8 @@ impl Document {
         visit.apps(Editor)?;
         let part = |name| visit.path.get(name).map_or("", String::as_str);
         if visit.path.contains_key("draft") {
-            let id = part("draft").parse().map_err(|_| Trouble::NotFound)?;
-            let (draft, files) = drafts::lock(conn, id)?.ok_or(Trouble::NotFound)?;
+            let id = part("draft").parse().map_err(|_| PageError::NotFound)?;
+            let (draft, files) = drafts::lock(conn, id)?.ok_or(PageError::NotFound)?;
             let source = TemplateSource { kind: draft.kind, version: draft.version.clone(), files };
             return Ok(Self {
                 app: visit.app(Editor, draft.app.as_str())?.clone(),
@@ -35,9 +35,9 @@ impl Document {
             });
         }
         let (app, kind) =
-            (visit.app(Editor, part("app"))?.clone(), part("kind").parse().map_err(|_| Trouble::NotFound)?);
+            (visit.app(Editor, part("app"))?.clone(), part("kind").parse().map_err(|_| PageError::NotFound)?);
         let source =
-            built_in_templates::find(conn, &app.name, kind, part("version"))?.ok_or(Trouble::NotFound)?;
+            built_in_templates::find(conn, &app.name, kind, part("version"))?.ok_or(PageError::NotFound)?;
         Ok(Self { app, source, draft: None })
     }
 
@@ -50,14 +50,15 @@ impl Document {
         let read = |visit: &Visit, conn: &mut Connection| {
             let document = Self::read(visit, conn)?;
             let Draft { app, kind, base_version, .. } = document.draft()?;
-            let base = built_in_templates::find(conn, app, *kind, base_version)?.ok_or(Trouble::NotFound)?;
+            let base =
+                built_in_templates::find(conn, app, *kind, base_version)?.ok_or(PageError::NotFound)?;
             Ok((document, base))
         };
         visit.transaction("read draft", read).await
     }
 
     pub fn draft(&self) -> Result<&Draft> {
-        self.draft.as_ref().ok_or(Trouble::NotFound)
+        self.draft.as_ref().ok_or(PageError::NotFound)
     }
 
     pub fn path(&self) -> String {
@@ -72,9 +73,9 @@ impl Document {
         template.resolve_locale(&[visit.field("locale"), &self.app.mail.default_locale]).to_owned()
     }
 
-    pub fn deed(&self, visit: &Visit, action: &str, more: &str) -> Deed {
+    pub fn log_entry(&self, visit: &Visit, action: &str, more: &str) -> NewEntry {
         let detail = format!("{} {}{more}", self.source.kind, self.source.version);
-        visit.deed(Editor, Some(&self.app.name), action, detail)
+        visit.log_entry(Editor, Some(&self.app.name), action, detail)
     }
 
     /// What every page about it shows.

@@ -13,8 +13,8 @@ use uuid::Uuid;
 
 use super::document::{Document, merged};
 use super::findings::Findings;
+use crate::page_error::{PageError, Result};
 use crate::pages::{self, see_other};
-use crate::trouble::{Result, Trouble};
 use crate::visit::Visit;
 
 /// One person's saves of one draft share an entry in the log for this long, while nothing else is logged.
@@ -23,12 +23,13 @@ const ONE_SITTING: TimeDelta = TimeDelta::minutes(10);
 pub async fn copy(visit: Visit) -> Result<HttpResponse> {
     let copied = visit.transaction("copy template", |visit, conn| {
         let Document { app, source: base, .. } = Document::read(visit, conn)?;
-        let source =
-            base.renamed(visit.field("name")).map_err(|fault| Trouble::Invalid(sentence(&fault.message)))?;
+        let source = base
+            .renamed(visit.field("name"))
+            .map_err(|fault| PageError::Invalid(sentence(&fault.message)))?;
         let (kind, version) = (source.kind, source.version.clone());
         let is_built_in = all_built_in().iter().any(|built_in| built_in.version == version);
         if is_built_in || built_in_templates::find(conn, &app.name, kind, &version)?.is_some() {
-            return Err(Trouble::Conflict(format!(
+            return Err(PageError::Conflict(format!(
                 "A version named {version} exists, and never changes. Choose another name."
             )));
         }
@@ -49,13 +50,13 @@ pub async fn copy(visit: Visit) -> Result<HttpResponse> {
         visit.person.join_authors(&mut draft);
         drafts::save(conn, &draft, &source.files).map_err(|error| match error {
             StoreError::Duplicate(_) => {
-                Trouble::Conflict("A draft has this name already. Open it, or choose another name.".into())
+                PageError::Conflict("A draft has this name already. Open it, or choose another name.".into())
             }
             error => error.into(),
         })?;
         let from = format!(" from {}", draft.base_version);
         let document = Document { app, source, draft: Some(draft) };
-        log::append(conn, &document.deed(visit, "began the draft", &from))?;
+        log::append(conn, &document.log_entry(visit, "began the draft", &from))?;
         Ok(document.path())
     });
     Ok(see_other(&with_query(&copied.await?, &visit, &["locale"])))
@@ -75,7 +76,7 @@ pub async fn save(visit: Visit, request: HttpRequest) -> Result<HttpResponse> {
     }
     let edited = visit.console.compute(move |_| {
         let edited = edited(&asked, &document, &base)
-            .map_err(|fault| Trouble::Invalid(sentence(&fault.to_string())))?;
+            .map_err(|fault| PageError::Invalid(sentence(&fault.to_string())))?;
         Ok(Some(edited).filter(|edited| *edited != document.source))
     });
     let edited = edited.await?;
@@ -110,7 +111,7 @@ pub async fn discard(visit: Visit) -> Result<HttpResponse> {
     let app = visit.transaction("discard draft", |visit, conn| {
         let document = Document::read(visit, conn)?;
         drafts::delete(conn, document.draft()?.id)?;
-        log::append(conn, &document.deed(visit, "discarded the draft", ""))?;
+        log::append(conn, &document.log_entry(visit, "discarded the draft", ""))?;
         Ok(document.app.name)
     });
     Ok(see_other(&format!("/templates?app={}&done=discarded", app.await?)))
@@ -129,9 +130,10 @@ fn store(visit: &Visit, conn: &mut Connection, document: &Document, edited: &Tem
         ..draft
     };
     drafts::save(conn, &draft, &edited.files)?;
-    let deed = document.deed(visit, "changed the draft", "");
-    if log::newest(conn)?.is_none_or(|newest| newest.deed != deed || now - newest.at > ONE_SITTING) {
-        log::append(conn, &deed)?;
+    let log_entry = document.log_entry(visit, "changed the draft", "");
+    if log::newest(conn)?.is_none_or(|newest| newest.log_entry != log_entry || now - newest.at > ONE_SITTING)
+    {
+        log::append(conn, &log_entry)?;
     }
     Ok(())
 }
@@ -187,7 +189,7 @@ async fn values(visit: &Visit) -> Result<Value> {
     visit.console.compute(move |_| {
         let (source, base) = (&document.source, Template::compile(&base).ok());
         let own = Template::compile(source).ok();
-        let guide = own.as_ref().or(base.as_ref()).ok_or(Trouble::NotFound)?;
+        let guide = own.as_ref().or(base.as_ref()).ok_or(PageError::NotFound)?;
         let locale = document.locale(&asked, guide);
         let sentences = sentences(source, base.as_ref(), &locale);
         let own_catalogue = format!("languages/{locale}.toml");
@@ -219,9 +221,9 @@ pub(super) fn with_query(path: &str, visit: &Visit, names: &[&str]) -> String {
     format!("{path}?{}", url::form_urlencoded::Serializer::new(String::new()).extend_pairs(given).finish())
 }
 
-fn changed_meanwhile() -> Trouble {
+fn changed_meanwhile() -> PageError {
     let detail = "This draft was changed by somebody else, or in another tab. Copy what you typed, reload, and enter it again.";
-    Trouble::Conflict(detail.into())
+    PageError::Conflict(detail.into())
 }
 
 fn sentence(fault: &str) -> String {

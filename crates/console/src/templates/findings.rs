@@ -9,7 +9,7 @@ use onceword_templates::{
 };
 use serde::Serialize;
 
-use crate::trouble::Trouble;
+use crate::page_error::PageError;
 
 #[derive(Serialize)]
 pub struct Findings {
@@ -96,6 +96,6 @@ fn merged(differences: impl Iterator<Item = Difference>) -> Vec<Differs> {
     merged
 }
 
-pub fn check_fails(faults: Faults) -> Trouble {
-    Trouble::Conflict(format!("The check fails: {faults}"))
+pub fn check_fails(faults: Faults) -> PageError {
+    PageError::Conflict(format!("The check fails: {faults}"))
 }

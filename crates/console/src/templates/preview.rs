@@ -8,8 +8,8 @@ use onceword_templates::Template;
 use serde_json::json;
 
 use super::document::Document;
+use crate::page_error::Result;
 use crate::pages;
-use crate::trouble::Result;
 use crate::visit::Visit;
 
 const POLICY: &str = "sandbox; default-src 'none'; style-src 'unsafe-inline'; img-src data:; form-action 'none'; \

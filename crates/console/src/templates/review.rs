@@ -15,8 +15,8 @@ use similar::{ChangeTag, TextDiff};
 
 use super::document::{Document, merged, version_path};
 use super::findings::{Findings, check_fails};
+use crate::page_error::{PageError, Result};
 use crate::pages::see_other;
-use crate::trouble::{Result, Trouble};
 use crate::visit::Visit;
 
 /// After this long a file's comparison is still complete, but no longer the shortest.
@@ -47,13 +47,13 @@ pub async fn approve(visit: Visit) -> Result<HttpResponse> {
         let (document, digest) = as_seen(visit, conn)?;
         let (draft, approver) = (document.draft()?.clone(), visit.person.address.clone());
         if visit.person.wrote(&draft) {
-            return Err(Trouble::Forbidden(
+            return Err(PageError::Forbidden(
                 "You began or changed this draft, so another editor must approve it.".into(),
             ));
         }
         log::append(
             conn,
-            &document.deed(visit, "approved", &format!(", digest {digest:.DIGEST_CHARS_LOGGED$}")),
+            &document.log_entry(visit, "approved", &format!(", digest {digest:.DIGEST_CHARS_LOGGED$}")),
         )?;
         let draft = Draft { approved_by: Some(approver), approved_digest: Some(digest), ..draft };
         drafts::save(conn, &draft, &document.source.files)?;
@@ -68,13 +68,13 @@ pub async fn publish(visit: Visit) -> Result<HttpResponse> {
         let (document, digest) = as_seen(visit, conn)?;
         let (draft, source) = (document.draft()?, &document.source);
         if visit.console.settings.console.require_approval && !is_approved(draft, source) {
-            return Err(Trouble::Forbidden(
+            return Err(PageError::Forbidden(
                 "An editor who did not change this draft must approve it first.".into(),
             ));
         }
         if onceword_publishing::publish(conn, &draft.app, source)? == Publication::Conflict {
             let version = &source.version;
-            return Err(Trouble::Conflict(format!(
+            return Err(PageError::Conflict(format!(
                 "Another version has been published as {version} meanwhile."
             )));
         }
@@ -85,7 +85,7 @@ pub async fn publish(visit: Visit) -> Result<HttpResponse> {
             ", digest {digest:.DIGEST_CHARS_LOGGED$}, written by {}{approval}",
             draft.authors.join(" and ")
         );
-        log::append(conn, &document.deed(visit, "published", &more))?;
+        log::append(conn, &document.log_entry(visit, "published", &more))?;
         Ok(version_path(&draft.app, source.kind, &source.version))
     });
     Ok(see_other(&format!("{}?done=published", path.await?)))
@@ -102,7 +102,7 @@ fn as_seen(visit: &Visit, conn: &mut Connection) -> Result<(Document, String)> {
     let document = Document::read(visit, conn)?;
     let digest = document.source.digest();
     if digest != visit.field("digest") {
-        return Err(Trouble::Conflict(
+        return Err(PageError::Conflict(
             "The draft has changed since you looked at it. Go back, reload, and review it again.".into(),
         ));
     }

@@ -13,8 +13,8 @@ use super::document::Document;
 use super::editor::with_query;
 use super::findings::check_fails;
 use super::versions::compiled;
+use crate::page_error::{PageError, Result};
 use crate::pages::see_other;
-use crate::trouble::{Result, Trouble};
 use crate::visit::Visit;
 
 const ACTION: &str = "asked for a test mail of";
@@ -34,7 +34,7 @@ pub async fn send(visit: Visit) -> Result<HttpResponse> {
             let mail =
                 mail.and_then(|to| Sample::default().test_mail(&template, &locale, &document.app, &to));
             Ok((
-                mail.map_err(|error| Trouble::Conflict(format!("No test was sent: {error}.")))?,
+                mail.map_err(|error| PageError::Conflict(format!("No test was sent: {error}.")))?,
                 locale,
                 document,
             ))
@@ -43,20 +43,20 @@ pub async fn send(visit: Visit) -> Result<HttpResponse> {
 
     let first = visit.console.settings.providers_of(&document.app).into_iter().next();
     let (name, table) =
-        first.ok_or_else(|| Trouble::Conflict("The console's settings have no provider.".into()))?;
+        first.ok_or_else(|| PageError::Conflict("The console's settings have no provider.".into()))?;
     // Its credentials are read only now, so a console that is never to send needs none.
     let provider = Provider::new(name, table).await;
     let provider =
-        provider.map_err(|error| Trouble::Conflict(format!("The console cannot use {name}: {error}.")))?;
-    let deed = document.deed(&visit, ACTION, &format!(" in {locale}"));
+        provider.map_err(|error| PageError::Conflict(format!("The console cannot use {name}: {error}.")))?;
+    let log_entry = document.log_entry(&visit, ACTION, &format!(" in {locale}"));
     let allowed = visit.transaction("log test mail", move |_, conn| {
         let since = onceword_store::now(conn)? - TimeDelta::hours(1);
-        if log::count_since(conn, &deed.person, ACTION, since)? >= MAX_PER_HOUR {
-            return Err(Trouble::Conflict(format!(
+        if log::count_since(conn, &log_entry.person, ACTION, since)? >= MAX_PER_HOUR {
+            return Err(PageError::Conflict(format!(
                 "You have had {MAX_PER_HOUR} test mails within an hour. Try again later."
             )));
         }
-        Ok(log::append(conn, &deed)?)
+        Ok(log::append(conn, &log_entry)?)
     });
     allowed.await?;
 
@@ -78,5 +78,5 @@ pub async fn send(visit: Visit) -> Result<HttpResponse> {
             "The provider {name} cannot take mail now ({reason}). That is no fault of your template. Try again later."
         ),
     };
-    Err(Trouble::OtherServer(failure))
+    Err(PageError::OtherServer(failure))
 }

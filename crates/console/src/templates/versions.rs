@@ -12,8 +12,8 @@ use onceword_templates::Template;
 use serde_json::json;
 
 use super::document::{Document, merged, version_path};
+use crate::page_error::{PageError, Result};
 use crate::pages::see_other;
-use crate::trouble::{Result, Trouble};
 use crate::visit::Visit;
 
 pub async fn list(visit: Visit) -> Result<HttpResponse> {
@@ -73,24 +73,24 @@ pub async fn roll_out(visit: Visit) -> Result<HttpResponse> {
     let document = Document::load(&visit).await?;
     let percent = onceword_publishing::parse_percent(visit.field("percent"));
     let percent =
-        percent.map_err(|_| Trouble::Invalid("The share must be a whole number from 0 to 100.".into()))?;
+        percent.map_err(|_| PageError::Invalid("The share must be a whole number from 0 to 100.".into()))?;
     let (template, document) = visit.console.compute(move |_| Ok((compiled(&document)?, document))).await?;
     let path = visit.transaction("roll out", move |visit, conn| {
         let changes = changes_for_callers(conn, &document, &template)?;
         if !changes.is_empty() && visit.field("callers_are_ready").is_empty() {
             let changes = changes.join("; ");
-            return Err(Trouble::Conflict(format!(
+            return Err(PageError::Conflict(format!(
                 "Requests could be refused: {changes}. Confirm that the application is ready."
             )));
         }
         match onceword_publishing::roll_out(conn, &document.app.name, &document.source, percent)? {
             RollOutOutcome::RolledOut => {}
-            RollOutOutcome::NotPublished => return Err(Trouble::NotFound),
+            RollOutOutcome::NotPublished => return Err(PageError::NotFound),
             RollOutOutcome::Leaks(leak) => {
-                return Err(Trouble::Conflict(format!("{leak}. Copy it to a draft, and mend that.")));
+                return Err(PageError::Conflict(format!("{leak}. Copy it to a draft, and mend that.")));
             }
         }
-        log::append(conn, &document.deed(visit, "rolled out", &format!(" to {percent}%")))?;
+        log::append(conn, &document.log_entry(visit, "rolled out", &format!(" to {percent}%")))?;
         Ok(document.path())
     });
     in_force(&path.await?, "rolled-out").await
@@ -102,18 +102,18 @@ pub async fn roll_back(visit: Visit) -> Result<HttpResponse> {
         rollouts::lock(conn)?;
         // A second press must not undo the rollout before this one too.
         let not_in_force =
-            || Trouble::Conflict("This version's rollout is no longer the one in force.".into());
+            || PageError::Conflict("This version's rollout is no longer the one in force.".into());
         let earlier = rolls_back_to(conn, &document)?.ok_or_else(not_in_force)?;
         if let Some(leak) =
             onceword_publishing::leak_in(conn, &document.app.name, document.source.kind, &earlier)?
         {
-            return Err(Trouble::Conflict(format!("{leak}. Roll another version out instead.")));
+            return Err(PageError::Conflict(format!("{leak}. Roll another version out instead.")));
         }
         if rollouts::roll_back(conn, &document.app.name, document.source.kind)? == RollBackOutcome::NoRollout
         {
             return Err(not_in_force());
         }
-        log::append(conn, &document.deed(visit, "rolled back", &format!(" to {earlier}")))?;
+        log::append(conn, &document.log_entry(visit, "rolled back", &format!(" to {earlier}")))?;
         Ok(document.path())
     });
     in_force(&path.await?, "rolled-back").await
@@ -149,5 +149,5 @@ fn changes_for_callers(
 
 pub(super) fn compiled(document: &Document) -> Result<Template> {
     Template::compile(&document.source)
-        .map_err(|faults| Trouble::Conflict(format!("This version does not compile: {faults}")))
+        .map_err(|faults| PageError::Conflict(format!("This version does not compile: {faults}")))
 }

@@ -29,7 +29,7 @@ pub struct Logs {
 impl Logs {
     pub fn start(service: &'static str) -> Self {
         let notice = move |dropped: u64| {
-            let mut line = Line::new(service, Level::WARN);
+            let mut line = LogLine::new(service, Level::WARN);
             line.field("message", "log lines were dropped");
             line.field("dropped", dropped);
             line.end()
@@ -51,7 +51,7 @@ impl Logs {
     pub fn finish(&self, error: Option<&anyhow::Error>) {
         self.stdout.flush(FLUSH_DEADLINE);
         if let Some(error) = error {
-            let mut line = Line::new(self.service, Level::ERROR);
+            let mut line = LogLine::new(self.service, Level::ERROR);
             line.field("message", format_args!("{error:#}"));
             self.stderr.push(&line.end());
         }
@@ -83,7 +83,7 @@ impl<S: Subscriber> Layer<S> for JsonLogs {
         if level > self.level {
             return;
         }
-        let mut line = Line::new(self.logs.service, level);
+        let mut line = LogLine::new(self.logs.service, level);
         event.record(&mut line);
         opentelemetry::Context::map_current(|context| {
             let span = context.span();
@@ -96,9 +96,9 @@ impl<S: Subscriber> Layer<S> for JsonLogs {
     }
 }
 
-struct Line(Vec<u8>);
+struct LogLine(Vec<u8>);
 
-impl Line {
+impl LogLine {
     fn new(service: &str, level: Level) -> Self {
         let mut line = Self(Vec::with_capacity(384));
         line.field("time", chrono::Utc::now());
@@ -128,7 +128,7 @@ macro_rules! record_as_json {
     };
 }
 
-impl Visit for Line {
+impl Visit for LogLine {
     record_as_json!(record_str: &str, record_bool: bool, record_i64: i64, record_u64: u64, record_f64: f64);
 
     fn record_debug(&mut self, field: &Field, value: &dyn std::fmt::Debug) {

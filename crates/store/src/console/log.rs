@@ -8,7 +8,7 @@ use crate::{Connection, Result};
 
 #[derive(Debug, Clone, PartialEq, Eq, serde::Serialize, Queryable, Selectable, Insertable)]
 #[diesel(table_name = console_log)]
-pub struct Deed {
+pub struct NewEntry {
     pub person: String,
     /// The role and application that may read it. `None` where it concerns no single one.
     pub role: Option<String>,
@@ -25,7 +25,7 @@ pub struct Entry {
     pub at: Timestamp,
     #[diesel(embed)]
     #[serde(flatten)]
-    pub deed: Deed,
+    pub log_entry: NewEntry,
 }
 
 /// What one role lets a person read. `apps` is `None` for every application.
@@ -34,8 +34,8 @@ pub struct Reach {
     pub apps: Option<Vec<String>>,
 }
 
-pub fn append(conn: &mut Connection, deed: &Deed) -> Result<()> {
-    diesel::insert_into(console_log::table).values(deed).execute(conn)?;
+pub fn append(conn: &mut Connection, log_entry: &NewEntry) -> Result<()> {
+    diesel::insert_into(console_log::table).values(log_entry).execute(conn)?;
     Ok(())
 }
 

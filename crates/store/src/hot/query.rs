@@ -15,14 +15,14 @@ use crate::Connection;
 pub(crate) trait SqlTyped {
     type Sql;
     /// As a cast names it or, for an array, its elements.
-    const NAME: &str;
+    const NAME: &'static str;
 }
 
 macro_rules! sql_typed {
     ($($rust:ty => $sql:ident $name:literal),+ $(,)?) => {
         $(impl SqlTyped for $rust {
             type Sql = sql_types::$sql;
-            const NAME: &str = $name;
+            const NAME: &'static str = $name;
         })+
     };
 }
@@ -35,12 +35,12 @@ sql_typed! {
 
 impl<T: SqlTyped<Sql: sql_types::SqlType>> SqlTyped for Option<T> {
     type Sql = sql_types::Nullable<T::Sql>;
-    const NAME: &str = T::NAME;
+    const NAME: &'static str = T::NAME;
 }
 
 impl<T: SqlTyped<Sql: 'static>> SqlTyped for Vec<T> {
     type Sql = sql_types::Array<T::Sql>;
-    const NAME: &str = T::NAME;
+    const NAME: &'static str = T::NAME;
 }
 
 struct Bind<T>(T);

@@ -1,6 +1,6 @@
 //! One sentence for an operator about a failure, naming the setting to look at.
 
-use super::failure::{Failure, Step};
+use super::failure::{Failure, SmtpStage};
 use super::message::Envelope;
 use super::refusal::Scope;
 use super::server::Server;
@@ -17,10 +17,10 @@ pub fn advice(failure: &Failure, envelope: &Envelope, server: &Server, table: &s
         Failure::Unreachable(cause) => {
             format!("cannot connect to {place} ({cause}): check the host and port in {table}.url")
         }
-        Failure::Silence(Step::Greeting) => {
+        Failure::Silence(SmtpStage::Greeting) => {
             format!("{place} did not greet as a mail server does: check the port, and {other_scheme}")
         }
-        Failure::BrokeOff(Step::Greeting) => format!(
+        Failure::BrokeOff(SmtpStage::Greeting) => format!(
             "{place} hung up or is no mail server: check the port and {table}.hello_name, and {other_scheme}"
         ),
         Failure::Silence(step) => {
@@ -76,15 +76,15 @@ pub fn advice(failure: &Failure, envelope: &Envelope, server: &Server, table: &s
     })
 }
 
-fn when(step: Step) -> &'static str {
+fn when(step: SmtpStage) -> &'static str {
     match step {
-        Step::Greeting => "at the greeting",
-        Step::StartTls => "at STARTTLS",
-        Step::Login => "at the login",
-        Step::MailFrom => "at MAIL FROM",
-        Step::RcptTo => "at RCPT TO",
-        Step::Data => "at DATA",
-        Step::EndOfData => "after the end of the mail",
+        SmtpStage::Greeting => "at the greeting",
+        SmtpStage::StartTls => "at STARTTLS",
+        SmtpStage::Login => "at the login",
+        SmtpStage::MailFrom => "at MAIL FROM",
+        SmtpStage::RcptTo => "at RCPT TO",
+        SmtpStage::Data => "at DATA",
+        SmtpStage::EndOfData => "after the end of the mail",
     }
 }
 

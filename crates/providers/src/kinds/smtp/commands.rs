@@ -8,7 +8,7 @@ use lettre::transport::smtp::extension::Extension;
 use lettre::transport::smtp::response::{Response, Severity};
 use tokio::time::{Instant, sleep_until};
 
-use super::failure::{Failure, Step, within};
+use super::failure::{Failure, SmtpStage, within};
 use super::message::Envelope;
 
 pub async fn mail_from(
@@ -21,7 +21,7 @@ pub async fn mail_from(
     }
     let options = if envelope.needs_utf8 { " SMTPUTF8 BODY=8BITMIME" } else { "" };
     let command = format!("MAIL FROM:<{}>{options}\r\n", envelope.from.expose());
-    within(deadline, Step::MailFrom, connection.command(command)).await.map(drop)
+    within(deadline, SmtpStage::MailFrom, connection.command(command)).await.map(drop)
 }
 
 pub async fn rcpt_to(
@@ -30,7 +30,7 @@ pub async fn rcpt_to(
     deadline: Instant,
 ) -> Result<(), Failure> {
     let command = format!("RCPT TO:<{}>\r\n", envelope.to.expose());
-    within(deadline, Step::RcptTo, connection.command(command)).await.map(drop)
+    within(deadline, SmtpStage::RcptTo, connection.command(command)).await.map(drop)
 }
 
 /// Writes the closing dot only if the rest of the mail is written by `write_by`.
@@ -40,10 +40,10 @@ pub async fn data(
     write_by: Instant,
     deadline: Instant,
 ) -> Result<Response, Failure> {
-    let go_ahead = within(write_by, Step::Data, connection.command("DATA\r\n")).await?;
+    let go_ahead = within(write_by, SmtpStage::Data, connection.command("DATA\r\n")).await?;
     // Without it, the server would read the mail as commands.
     if go_ahead.code().severity != Severity::PositiveIntermediate {
-        return Err(Failure::BrokeOff(Step::Data));
+        return Err(Failure::BrokeOff(SmtpStage::Data));
     }
     // lettre asks for more once it has written the mail, and then writes the dot.
     let has_reached_end = AtomicBool::new(false);
@@ -51,19 +51,20 @@ pub async fn data(
         has_reached_end.store(true, Ordering::Relaxed);
         None
     }));
-    let step = || if has_reached_end.load(Ordering::Relaxed) { Step::EndOfData } else { Step::Data };
+    let step =
+        || if has_reached_end.load(Ordering::Relaxed) { SmtpStage::EndOfData } else { SmtpStage::Data };
     let stalled = async {
         sleep_until(write_by).await;
-        if step() == Step::EndOfData {
+        if step() == SmtpStage::EndOfData {
             std::future::pending().await
         }
     };
     let answer = tokio::select! {
-        answer = within(deadline, Step::Data, connection.message_iter(parts)) => answer,
-        () = stalled => Err(Failure::Silence(Step::Data)),
+        answer = within(deadline, SmtpStage::Data, connection.message_iter(parts)) => answer,
+        () = stalled => Err(Failure::Silence(SmtpStage::Data)),
     };
     match answer.map_err(|failure| failure.at(step()))? {
         answer if answer.code().severity == Severity::PositiveCompletion => Ok(answer),
-        _ => Err(Failure::BrokeOff(Step::EndOfData)),
+        _ => Err(Failure::BrokeOff(SmtpStage::EndOfData)),
     }
 }

@@ -17,7 +17,7 @@ use crate::provider::Reply;
 const PAUSE_WHEN_THROTTLED: Duration = Duration::from_secs(1);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Step {
+pub enum SmtpStage {
     /// Connecting, any TLS from the start, the server's first line and `EHLO`.
     Greeting,
     StartTls,
@@ -32,9 +32,9 @@ pub enum Step {
 
 pub enum Failure {
     Refused(Refusal),
-    Silence(Step),
+    Silence(SmtpStage),
     /// The connection ended, or what came over it was not SMTP.
-    BrokeOff(Step),
+    BrokeOff(SmtpStage),
     /// With the system's words for the cause.
     Unreachable(String),
     Tls(rustls::Error),
@@ -55,7 +55,7 @@ pub enum Failure {
 /// lettre has no deadline for anything but the TCP connection.
 pub async fn within<T>(
     deadline: Instant,
-    step: Step,
+    step: SmtpStage,
     work: impl Future<Output = Result<T, Error>>,
 ) -> Result<T, Failure> {
     timeout_at(deadline, work)
@@ -65,14 +65,14 @@ pub async fn within<T>(
 }
 
 impl Failure {
-    fn of(step: Step, error: &Error) -> Self {
+    fn of(step: SmtpStage, error: &Error) -> Self {
         if let Some(status) = error.status() {
             let text = error.source().map(ToString::to_string).unwrap_or_default();
             return Self::Refused(Refusal::new(step, status.into(), text));
         }
         let mut causes = std::iter::successors(error.source(), |&cause| cause.source());
         let Some(cause) = causes.find_map(|cause| cause.downcast_ref::<io::Error>()) else {
-            return if step == Step::Login && error.is_client() {
+            return if step == SmtpStage::Login && error.is_client() {
                 Self::LoginUnfinished
             } else {
                 Self::BrokeOff(step)
@@ -81,14 +81,14 @@ impl Failure {
         use io::ErrorKind::{BrokenPipe, ConnectionReset, UnexpectedEof};
         let was_connected = matches!(cause.kind(), BrokenPipe | ConnectionReset | UnexpectedEof);
         match cause.get_ref().and_then(|inner| inner.downcast_ref::<rustls::Error>()) {
-            Some(tls) if step <= Step::StartTls => Self::Tls(tls.clone()),
-            _ if step == Step::Greeting && !was_connected => Self::Unreachable(cause.to_string()),
+            Some(tls) if step <= SmtpStage::StartTls => Self::Tls(tls.clone()),
+            _ if step == SmtpStage::Greeting && !was_connected => Self::Unreachable(cause.to_string()),
             _ => Self::BrokeOff(step),
         }
     }
 
     /// The same failure, for one that turned out to have come at `later`.
-    pub fn at(self, later: Step) -> Self {
+    pub fn at(self, later: SmtpStage) -> Self {
         match self {
             Self::Silence(_) => Self::Silence(later),
             Self::BrokeOff(_) => Self::BrokeOff(later),
@@ -99,10 +99,10 @@ impl Failure {
     pub fn outcome(&self, envelope: &Envelope) -> SubmitOutcome {
         let not_taken = |reason| NotTaken { reason, retry_after: None };
         match self {
-            Self::Silence(Step::EndOfData) => Unknown(Reason::Timeout),
-            Self::BrokeOff(Step::EndOfData) => Unknown(Reason::ConnectionLost),
+            Self::Silence(SmtpStage::EndOfData) => Unknown(Reason::Timeout),
+            Self::BrokeOff(SmtpStage::EndOfData) => Unknown(Reason::ConnectionLost),
             // Servers look the recipient up here, and one whose DNS is dead must not count against the server.
-            Self::Silence(Step::RcptTo) => not_taken(Reason::Deferred),
+            Self::Silence(SmtpStage::RcptTo) => not_taken(Reason::Deferred),
             Self::Silence(_) => not_taken(Reason::Timeout),
             Self::BrokeOff(_) => not_taken(Reason::ConnectionLost),
             Self::Unreachable(_) | Self::Tls(_) | Self::NoTokenServer(_) | Self::TokenServerBusy(_) => {

@@ -5,7 +5,7 @@
 
 use onceword_contracts::{Address, Reason, Secret};
 
-use super::failure::Step;
+use super::failure::SmtpStage;
 use super::message::Envelope;
 
 const ABOUT_BLOCK: &[&str] = &["outboundspam", "sender throttled", "sending paused", "sending suspended"];
@@ -19,7 +19,7 @@ const ABOUT_SENDER: &[&str] =
 const GREYLISTING: &[&str] = &["greylist", "graylist"];
 
 pub struct Refusal {
-    step: Step,
+    step: SmtpStage,
     pub status: u16,
     /// It may quote the recipient.
     pub text: Secret,
@@ -44,7 +44,7 @@ pub enum Scope {
 }
 
 impl Refusal {
-    pub fn new(step: Step, status: u16, text: String) -> Self {
+    pub fn new(step: SmtpStage, status: u16, text: String) -> Self {
         Self { step, status, text: Secret::new(text) }
     }
 
@@ -65,7 +65,7 @@ pub fn enhanced_status(text: &str) -> &str {
 }
 
 struct Reading<'a> {
-    step: Step,
+    step: SmtpStage,
     status: u16,
     /// The enhanced status without its class: `1.1` for `5.1.1`.
     detail: &'a str,
@@ -108,9 +108,9 @@ impl<'a> Reading<'a> {
         Some(match self.step {
             _ if self.says(GREYLISTING) => return None,
             _ if is_lasting && self.says(&["starttls", "encryption required"]) => Scope::Encryption,
-            Step::Greeting | Step::StartTls if is_lasting => Scope::Client,
-            Step::Login if is_lasting => Scope::Login,
-            Step::Greeting | Step::StartTls | Step::Login => return None,
+            SmtpStage::Greeting | SmtpStage::StartTls if is_lasting => Scope::Client,
+            SmtpStage::Login if is_lasting => Scope::Login,
+            SmtpStage::Greeting | SmtpStage::StartTls | SmtpStage::Login => return None,
             _ if self.status == 530 || self.says(ABOUT_LOGIN) => Scope::Login,
             _ if self.says(&["helo command rejected", "client host rejected"]) => Scope::Client,
             _ if self.says(ABOUT_QUOTA) => Scope::Quota,
@@ -118,25 +118,25 @@ impl<'a> Reading<'a> {
             _ if blames_sender => Scope::Sender,
             _ if self.says(ABOUT_RELAYING) || denies_access => Scope::Relaying,
             _ if is_lasting && self.says(&["rate limit"]) && !self.is_about_mailbox() => Scope::Throttled,
-            Step::MailFrom if is_lasting => Scope::Sender,
+            SmtpStage::MailFrom if is_lasting => Scope::Sender,
             _ => return None,
         })
     }
 
     /// A server may also throttle the mail for one recipient, which says nothing about the others.
     fn is_about_mailbox(&self) -> bool {
-        self.step >= Step::RcptTo && (self.detail.starts_with("2.") || self.quotes_only_recipient)
+        self.step >= SmtpStage::RcptTo && (self.detail.starts_with("2.") || self.quotes_only_recipient)
     }
 
     /// A 4xx.
     fn passing(&self) -> Scope {
-        if self.is_about_mailbox() || self.step >= Step::MailFrom && self.says(GREYLISTING) {
+        if self.is_about_mailbox() || self.step >= SmtpStage::MailFrom && self.says(GREYLISTING) {
             Scope::MailForNow
-        } else if self.status == 432 && self.step != Step::Login
+        } else if self.status == 432 && self.step != SmtpStage::Login
             || self.says(&["too many", "too much", "rate limit", "throttl", "concurrent"])
         {
             Scope::Throttled
-        } else if self.status == 421 || self.step < Step::RcptTo || self.detail.starts_with("3.") {
+        } else if self.status == 421 || self.step < SmtpStage::RcptTo || self.detail.starts_with("3.") {
             Scope::ServerForNow
         } else {
             Scope::MailForNow
@@ -152,7 +152,7 @@ impl<'a> Reading<'a> {
             "" | "0.0" | "1.0" if self.says(&no_such_mailbox) => Reason::HardBounce,
             "1.2" | "1.3" => Reason::InvalidRecipient,
             "2.1" | "2.2" => Reason::SoftBounce,
-            "" if self.status == 552 && self.step == Step::RcptTo => Reason::SoftBounce,
+            "" if self.status == 552 && self.step == SmtpStage::RcptTo => Reason::SoftBounce,
             "2.3" | "3.4" => Reason::MessageTooLarge,
             "" if self.status == 552 => Reason::MessageTooLarge,
             _ => Reason::InvalidMessage,
@@ -162,10 +162,10 @@ impl<'a> Reading<'a> {
 
 #[cfg(test)]
 mod tests {
-    use super::Step::*;
+    use super::SmtpStage::*;
     use super::*;
 
-    fn scope(step: Step, reply: &str, to: &str) -> Scope {
+    fn scope(step: SmtpStage, reply: &str, to: &str) -> Scope {
         let [from, to] = ["no-reply@example.com", to].map(|address| Address::parse(address).unwrap());
         let (status, text) = reply.split_once(' ').unwrap();
         Refusal::new(step, status.parse().unwrap(), text.into()).scope(&Envelope {

@@ -10,7 +10,7 @@ use onceword_settings::{SmtpSettings, SmtpTls};
 use tokio::time::{Instant, timeout_at};
 use url::Url;
 
-use super::failure::{Failure, Step, within};
+use super::failure::{Failure, SmtpStage, within};
 use super::oauth::Tokens;
 use crate::http_client::{NOT_PEM, install_tls};
 use crate::setup::{Setup, SetupError, bare_host, is_loopback};
@@ -74,7 +74,7 @@ impl Server {
         let address = (self.host.as_str(), self.port);
         let greeted =
             AsyncSmtpConnection::connect_tokio1(address, Some(self.connect_time), &hello, implicit_tls, None);
-        let mut connection = within(deadline, Step::Greeting, greeted).await?;
+        let mut connection = within(deadline, SmtpStage::Greeting, greeted).await?;
 
         let offers_login = |connection: &AsyncSmtpConnection| {
             self.login
@@ -89,7 +89,7 @@ impl Server {
             _ => None,
         };
         if let Some(tls) = upgrade {
-            within(deadline, Step::StartTls, connection.starttls(tls.clone(), &hello)).await?;
+            within(deadline, SmtpStage::StartTls, connection.starttls(tls.clone(), &hello)).await?;
         }
         if let Some((login, credentials)) = credentials {
             if !offers_login(&connection) {
@@ -99,7 +99,7 @@ impl Server {
                 });
             }
             let answer =
-                within(deadline, Step::Login, connection.auth(login.mechanisms(), &credentials)).await;
+                within(deadline, SmtpStage::Login, connection.auth(login.mechanisms(), &credentials)).await;
             if let (Err(_), Proof::Token(tokens)) = (&answer, &login.proof) {
                 tokens.forget();
             }

@@ -9,10 +9,10 @@ use serde_json::json;
 use crate::access::Person;
 use crate::pages;
 
-pub type Result<T, E = Trouble> = std::result::Result<T, E>;
+pub type Result<T, E = PageError> = std::result::Result<T, E>;
 
 #[derive(Debug, thiserror::Error)]
-pub enum Trouble {
+pub enum PageError {
     /// Also what lies in an application outside the person's reach.
     #[error("It may have been published or discarded, or belong to an application that you cannot use.")]
     NotFound,
@@ -48,7 +48,7 @@ fn advice(error: &StoreError) -> &'static str {
     }
 }
 
-impl Trouble {
+impl PageError {
     pub fn page(&self, person: Option<&Person>) -> HttpResponse {
         let title = match self {
             Self::NotFound => "There is no such page",
@@ -73,7 +73,7 @@ impl Trouble {
     }
 }
 
-impl ResponseError for Trouble {
+impl ResponseError for PageError {
     fn status_code(&self) -> StatusCode {
         match self {
             Self::NotFound => StatusCode::NOT_FOUND,

@@ -7,7 +7,7 @@ const TEMPLATE: &str = include_str!("onceword.toml");
 pub const KEY_FOLDER: &str = "keys";
 
 #[derive(Default)]
-pub struct Draft(Vec<Entry>);
+pub struct SettingsText(Vec<Entry>);
 
 struct Entry {
     table: &'static str,
@@ -17,7 +17,7 @@ struct Entry {
     file: Option<&'static str>,
 }
 
-impl Draft {
+impl SettingsText {
     pub fn set(&mut self, table: &'static str, key: &'static str, value: impl Into<Value>) {
         self.0.push(Entry { table, key, value: value.into(), file: None });
     }
