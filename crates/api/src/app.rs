@@ -102,7 +102,8 @@ impl App {
         operation: &'static str,
         work: impl Fn(&Self, &mut Connection) -> Result<T> + Send + Sync + 'static,
     ) -> Result<T> {
-        let (work, deadline) = (Arc::new(work), self.contention.deadline());
+        let work = Arc::new(work);
+        let deadline = self.contention.deadline();
         let attempt = || {
             let work = work.clone();
             self.query(operation, move |app, conn| {

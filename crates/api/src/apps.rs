@@ -33,7 +33,8 @@ impl Apps {
         let index = IndexKey::from_settings(&settings.keys)?;
         let keys = [held_keys::index(&index), held_keys::code(&code_ring), held_keys::payload(&payload_ring)];
         requirements::register(database, settings.clone(), keys);
-        let (contention, templates) = (Arc::new(Contention::new(settings)), Arc::default());
+        let contention = Arc::new(Contention::new(settings));
+        let templates = Arc::default();
         let metrics = Metrics::new(settings);
         let verifiers = Arc::new(Verifiers::new(settings)?);
         let mut lists = HashMap::new();

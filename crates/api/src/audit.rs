@@ -31,7 +31,9 @@ pub async fn record(
     answer: Result<HttpResponse>,
 ) -> Result<HttpResponse> {
     let Err(Failure::Refused(problem)) = &answer else { return answer };
-    let (problem, controls, body) = (problem.clone(), backend.controls.clone(), call.lenient_json());
+    let problem = problem.clone();
+    let controls = backend.controls.clone();
+    let body = call.lenient_json();
     let mut refused = refused_request(&backend.app, call.route());
     let record = move |app: &App, conn: &mut Connection| {
         let text = |field| body.get(field).and_then(Value::as_str);
@@ -97,6 +99,7 @@ pub fn record_withheld(
 }
 
 fn refused_request(app: &App, route: String) -> RefusedRequest {
-    let (policy_version, trace_id) = (app.policy_version.clone(), Some(trace::current_trace_id()));
+    let policy_version = app.policy_version.clone();
+    let trace_id = Some(trace::current_trace_id());
     RefusedRequest { route, policy_version, trace_id, ..RefusedRequest::default() }
 }

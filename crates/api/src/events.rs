@@ -31,7 +31,8 @@ pub async fn feed(call: Call) -> Result<HttpResponse> {
 
 /// An empty value counts as none, as from a reader that has no cursor yet.
 fn paging(query: &str) -> Result<(Option<Cursor>, u32), Box<Problem>> {
-    let (mut after, mut limit) = (None, None);
+    let mut after = None;
+    let mut limit = None;
     for (name, value) in url::form_urlencoded::parse(query.as_bytes()) {
         let given = match &*name {
             "after" => &mut after,

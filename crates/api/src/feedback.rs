@@ -62,7 +62,8 @@ pub async fn receive(call: Call, receivers: Data<Receivers>, apps: Data<Apps>) -
         parts.push(Vec::new());
     }
     for (number, events) in parts.into_iter().enumerate() {
-        let (name, scope) = (provider.clone(), format!("{provider} {number}"));
+        let name = provider.clone();
+        let scope = format!("{provider} {number}");
         let token = webhook.single_use_token.clone().map(Secret::new);
         let key = token.map(|token| {
             IdempotencyKey::new(&shared.index, "webhook", scope.as_bytes(), &token, RequestContent::of(&()))
@@ -89,7 +90,8 @@ fn report(app: &App, provider: &str, feedback: Feedback, loaded: &Loaded) {
         app.metrics.endings.count(&Ending::of(loaded, MessageState::Accepted, Some(Reason::Reconciled)));
     }
     let (state, reason) = feedback.state();
-    let (state, reason) = (state.as_str(), reason.map(Reason::as_str));
+    let state = state.as_str();
+    let reason = reason.map(Reason::as_str);
     tracing::info!(message_id = %loaded.message.id, app = loaded.app.as_str(), state, reason, provider, "provider reported");
 }
 
@@ -110,7 +112,8 @@ fn record_all(
     provider: &str,
     events: Vec<ProviderEvent>,
 ) -> Result<Vec<(Feedback, Loaded)>> {
-    let (mut news, mut suppressed) = (Vec::new(), BTreeMap::new());
+    let mut news = Vec::new();
+    let mut suppressed = BTreeMap::new();
     for event in events {
         let feedback = event.feedback;
         let Some(loaded) = record(conn, provider, event)? else { continue };
@@ -134,7 +137,8 @@ fn record_all(
 
 /// `None` if the event is no news, or not about an attempt with this provider.
 fn record(conn: &mut Connection, provider: &str, event: ProviderEvent) -> Result<Option<Loaded>> {
-    let (id, number) = (event.attempt.message_id, event.attempt.number);
+    let id = event.attempt.message_id;
+    let number = event.attempt.number;
     let Some(loaded) = messages::lock(conn, id)? else { return Ok(None) };
     let Some(report) = reports::message(conn, &loaded.app, id)? else { return Ok(None) };
     let Some(attempt) = report.attempts.iter().find(|a| a.number == number && a.provider == provider) else {

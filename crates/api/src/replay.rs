@@ -100,7 +100,8 @@ impl Earlier {
 
 /// Whoever has a token or proof also has a key that is made from it, so such a key must not repeat a redeem.
 pub fn is_made_from(key: &Secret, redeemed: &str) -> bool {
-    let (key, sha256) = (key.expose(), hex::encode(random::api_key_digest(redeemed)));
+    let key = key.expose();
+    let sha256 = hex::encode(random::api_key_digest(redeemed));
     let shares_part = |text: &str| {
         let mut parts = text.as_bytes().windows(TELLING_CHARS);
         parts.any(|part| key.as_bytes().windows(TELLING_CHARS).any(|own| own.eq_ignore_ascii_case(part)))

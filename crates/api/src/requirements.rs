@@ -24,7 +24,8 @@ pub fn register(database: &Database, settings: Arc<Settings>, keys: [HeldKeys; 3
 fn check_apps(conn: &mut Connection, settings: &Settings) -> Result<()> {
     let keys = api_keys::list(conn)?;
     let Some(key) = keys.iter().find(|key| settings.apps.get(&key.app).is_none()) else { return Ok(()) };
-    let (app, name) = (&key.app, &key.name);
+    let app = &key.app;
+    let name = &key.name;
     Err(StoreError::WrongSettings(format!(
         "the application {app} has API keys, but the settings have no table apps.{app}. An application cannot be \
          renamed, so give the table that name. To remove it, first revoke its keys: \

@@ -79,7 +79,8 @@ fn renew_code(
 
 fn renew_link(app: &App, conn: &mut Connection, link: ResetLink, content: &mut MailContent) -> Result<bool> {
     let MailContent::PasswordReset { reset_url } = content else { return Ok(false) };
-    let (url, token) = (reset_url.expose(), random::reset_token());
+    let url = reset_url.expose();
+    let token = random::reset_token();
     // The token may stand anywhere in the link, and only its digest tells where.
     let parts = (0..url.len()).rev().filter_map(|start| url.get(start..start + token.expose().len()));
     let is_token =

@@ -46,7 +46,8 @@ pub fn run(operator: &Operator) -> anyhow::Result<()> {
 
 /// A snapshot holds the last note of the services that ran when it was taken, so only a new note counts.
 fn is_a_service_running(conn: &mut Connection) -> anyhow::Result<bool> {
-    let (before, began) = (last_seen::at(conn)?, Instant::now());
+    let before = last_seen::at(conn)?;
+    let began = Instant::now();
     while began.elapsed() < WATCH_FOR {
         std::thread::sleep(WATCH_FOR / 30);
         if last_seen::at(conn)? != before {

@@ -40,7 +40,8 @@ impl Command {
                 ensure!(is_one_line, "a key's name is one line of 1 to 64 characters");
                 scopes.sort();
                 scopes.dedup();
-                let ((app, conn), key) = (&mut operator.connect_for_app()?, random::api_key());
+                let (app, conn) = &mut operator.connect_for_app()?;
+                let key = random::api_key();
                 let digest = random::stored_api_key_digest(key.expose(), app);
                 let outcome = api_keys::insert(conn, app, name, &digest, &scopes);
                 let outcome = outcome.map_err(database_advice::advise)?;
@@ -91,7 +92,8 @@ fn next_step(api: &str, scopes: &[Scope]) -> String {
     if !scopes.contains(&Scope::Signup) {
         return format!("Next: have your backend call {api} with the header `Authorization: Bearer KEY`.");
     }
-    let (route, idempotency_key) = (format!("{api}/v1/signup"), uuid::Uuid::new_v4());
+    let route = format!("{api}/v1/signup");
+    let idempotency_key = uuid::Uuid::new_v4();
     format!(
         r#"Next: put the key in ONCEWORD_API_KEY, and mail a code to an address of yours:
   curl {route} -H "Authorization: Bearer $ONCEWORD_API_KEY" \

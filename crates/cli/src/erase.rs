@@ -7,7 +7,8 @@ use onceword_store::{apps, erasure, tags};
 use crate::operator::Operator;
 
 pub fn run(operator: &Operator, address: &str) -> anyhow::Result<()> {
-    let (address, conn) = (operator.parse_address(address)?, &mut operator.connect()?);
+    let address = operator.parse_address(address)?;
+    let conn = &mut operator.connect()?;
     let index = operator.index_key(conn)?;
     let configured = operator.settings.apps.iter().map(|app| app.name.clone());
     let names = match &operator.app {

@@ -38,8 +38,8 @@ impl Command {
     pub fn run(self, operator: &Operator) -> anyhow::Result<()> {
         let action = self.action.unwrap_or(Action::Show { subject: DEPLOYMENT.into() });
         let (Action::Show { subject } | Action::Clear { subject }) = &action;
-        let (ip, conn) =
-            (subject.trim().parse().ok().map(|ip: IpAddr| ip.to_canonical()), &mut operator.connect()?);
+        let ip = subject.trim().parse().ok().map(|ip: IpAddr| ip.to_canonical());
+        let conn = &mut operator.connect()?;
         let whose = match ip {
             Some(ip) => QuotaSubject::network(&operator.app_index_key(conn)?, ip),
             None if subject.trim().eq_ignore_ascii_case(DEPLOYMENT) => {

@@ -106,7 +106,8 @@ fn apply_all(operator: &Operator, conn: &mut Connection, voice: Voice) -> anyhow
         );
         onceword_store::connect(&options, operator.long_patience())
     };
-    let (told_of_table, told_of_migrator) = (Once::new(), Once::new());
+    let told_of_table = Once::new();
+    let told_of_migrator = Once::new();
     loop {
         let step = (|| schema::migrate_next(conn, connect_to_build))
             .retry(RETRIES)

@@ -16,7 +16,8 @@ pub enum Command {
 impl Command {
     pub fn run(self, operator: &Operator) -> anyhow::Result<()> {
         let (Self::Show { address } | Self::Lift { address }) = &self;
-        let (address, conn) = (operator.parse_address(address)?, &mut operator.connect()?);
+        let address = operator.parse_address(address)?;
+        let conn = &mut operator.connect()?;
         let recipient = operator.app_index_key(conn)?.recipient(&address);
         let Some(suppression) = suppressions::of_recipient(conn, &recipient)? else {
             println!("This address is not suppressed.");

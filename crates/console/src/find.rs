@@ -31,7 +31,8 @@ enum Subject {
 
 impl Subject {
     fn of(visit: &Visit) -> Result<Self> {
-        let (typed, apps) = (visit.field("subject"), visit.apps(Support)?);
+        let typed = visit.field("subject");
+        let apps = visit.apps(Support)?;
         if typed.is_empty() || typed.len() > MAX_SUBJECT_BYTES {
             return Err(PageError::Invalid("Paste one e-mail address, IP address or id.".into()));
         }
@@ -152,7 +153,8 @@ async fn answer(
 }
 
 fn of_cases(visit: &Visit, conn: &mut Connection, subject: &Subject) -> Result<Value> {
-    let (apps, mut shown) = (visit.apps(Support)?, Vec::new());
+    let apps = visit.apps(Support)?;
+    let mut shown = Vec::new();
     for case in subject.cases(visit, conn, &apps)? {
         let is_known = case.last_asked_at().is_some() || case.report.suppression.is_some();
         // An address that no application knows is the business only of those who could have searched all these.
@@ -175,7 +177,8 @@ fn of_cases(visit: &Visit, conn: &mut Connection, subject: &Subject) -> Result<V
 }
 
 fn of_ip(visit: &Visit, conn: &mut Connection, ip: IpAddr) -> Result<Value> {
-    let (apps, mut networks) = (visit.apps(Support)?, Vec::new());
+    let apps = visit.apps(Support)?;
+    let mut networks = Vec::new();
     for app in &apps {
         let quotas =
             running_quotas(conn, app, &QuotaSubject::network(&visit.console.index.for_app(&app.name), ip))?;

@@ -32,7 +32,8 @@ static PAGES: LazyLock<Environment<'static>> = LazyLock::new(|| {
 /// `values` is an object.
 pub fn html(name: &str, person: Option<&Person>, mut values: serde_json::Value) -> String {
     if let Some(person) = person {
-        let (is_support, is_editor) = (person.has(ConsoleRole::Support), person.has(ConsoleRole::Editor));
+        let is_support = person.has(ConsoleRole::Support);
+        let is_editor = person.has(ConsoleRole::Editor);
         values["me"] = json!({
             "address": person.address, "form_token": person.form_token, "is_support": is_support, "is_editor": is_editor,
         });

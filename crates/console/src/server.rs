@@ -62,7 +62,8 @@ impl Console {
         self: &Arc<Self>,
         work: impl FnOnce(&Self) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let (console, _turn) = (self.clone(), self.renders.acquire().await);
+        let console = self.clone();
+        let _turn = self.renders.acquire().await;
         tokio::task::spawn_blocking(move || work(&console))
             .await
             .map_err(|error| PageError::Internal(error.into()))?
@@ -80,7 +81,8 @@ pub async fn prepare(service: Service) -> anyhow::Result<impl Future<Output = an
     });
     let held = held_keys::index(&console.index);
     service.database.require(move |conn| known_keys::check(conn, &held).map(drop));
-    let (address, listening) = (service.settings.console.listen, service.readiness.need("not listening yet"));
+    let address = service.settings.console.listen;
+    let listening = service.readiness.need("not listening yet");
     Ok(async move {
         let server = HttpServer::new(move || {
             App::new()
@@ -118,9 +120,11 @@ async fn observe(
     request: ServiceRequest,
     next: Next<impl MessageBody>,
 ) -> actix_web::Result<ServiceResponse<impl MessageBody>> {
-    let (began, route) = (Instant::now(), request.match_pattern().unwrap_or_default());
+    let began = Instant::now();
+    let route = request.match_pattern().unwrap_or_default();
     let response = next.call(request).await?;
-    let (status, duration_ms) = (response.status().as_u16(), began.elapsed().as_micros() as f64 / 1000.0);
+    let status = response.status().as_u16();
+    let duration_ms = began.elapsed().as_micros() as f64 / 1000.0;
     tracing::info!(route, status, duration_ms, "request");
     Ok(response)
 }

@@ -103,7 +103,8 @@ impl Accounts {
             |account: &Account| account.id == asker.id && account.password_version == asker.password_version;
         match accounts.entry(asker.canonical_email.clone()) {
             Entry::Occupied(entry) if is_unchanged(entry.get()) => {
-                let (canonical_email, email) = (new_canonical.to_owned(), new.email.clone());
+                let canonical_email = new_canonical.to_owned();
+                let email = new.email.clone();
                 let moved = Account {
                     canonical_email,
                     email,

@@ -59,7 +59,8 @@ async fn address_page(app: web::Data<App>, request: HttpRequest) -> Page {
 async fn start(app: web::Data<App>, request: HttpRequest, form: web::Form<ChangeForm>) -> Page {
     let Some(account) = current_account(&app, &request) else { return see_other("/signin") };
     let ChangeForm { form_id, email, password } = form.into_inner();
-    let (current, typed) = (account.email.clone(), email.expose());
+    let current = account.email.clone();
+    let typed = email.expose();
     let form_again = |status, values| {
         let values = context! { current => current.expose(), email => typed, ..values };
         app.pages.with_status(status, "new_address.html", values)

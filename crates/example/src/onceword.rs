@@ -94,7 +94,8 @@ impl Onceword {
     }
 
     async fn keep_trying<T: DeserializeOwned>(&self, call: &Call, patience: Duration) -> Answer<T> {
-        let (began, mut pause) = (Instant::now(), FIRST_PAUSE);
+        let began = Instant::now();
+        let mut pause = FIRST_PAUSE;
         loop {
             let answer = self.try_once(call).await.unwrap_or_else(|error| {
                 eprintln!("{}: {error:#}", call.path);

@@ -82,7 +82,8 @@ async fn reset(app: web::Data<App>, request: HttpRequest, form: web::Form<ResetF
     if let Some(error) = accounts::weakness(&password) {
         return app.pages.refuse("reset.html", context! { error, ..same_form });
     }
-    let (key, hash) = (key_of_form(&form_id, token.expose()), accounts::hash(password.clone()).await?);
+    let key = key_of_form(&form_id, token.expose());
+    let hash = accounts::hash(password.clone()).await?;
     // A handler stops when the browser's connection breaks. A task of its own goes on to store the password.
     let change = spawn(change_password(app.clone(), request.clone(), key.clone(), token, hash));
     let redeem = change.await.map_err(ErrorInternalServerError)?;

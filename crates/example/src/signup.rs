@@ -53,7 +53,8 @@ async fn address_page(app: web::Data<App>) -> Page {
 
 /// Starts a signup whether or not the address has an account: only its owner gets to learn that.
 async fn start(app: web::Data<App>, request: HttpRequest, form: web::Form<AddressForm>) -> Page {
-    let (form_id, email) = (form.form_id.as_str(), form.email.expose());
+    let form_id = form.form_id.as_str();
+    let email = form.email.expose();
     // Behind a proxy, give the address that your proxy reports.
     let client_ip = request.peer_addr().map(|peer| peer.ip());
     let body = json!({ "email": email, "client_ip": client_ip });

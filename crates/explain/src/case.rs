@@ -45,7 +45,8 @@ impl Case {
 
     /// When a mail or code was last asked for.
     pub fn last_asked_at(&self) -> Option<Timestamp> {
-        let (refusal, signup) = (self.report.refusals.first(), self.signups.first());
+        let refusal = self.report.refusals.first();
+        let signup = self.signups.first();
         let mailed_at = self.newest().map(|message| message.created_at);
         mailed_at.max(refusal.map(|refusal| refusal.at)).max(signup.map(|signup| signup.code_issued_at))
     }
@@ -93,7 +94,8 @@ impl Case {
 
     /// A command id or correlation id can look like any of the others, so those are tried last.
     pub fn of_id(conn: &mut Connection, app: &AppName, typed: &str) -> Result<Self> {
-        let (id, callers_id) = (uuid_in(typed), as_callers_id(typed));
+        let id = uuid_in(typed);
+        let callers_id = as_callers_id(typed);
         let mut messages =
             Vec::from_iter(id.map(|id| reports::message(conn, app, id)).transpose()?.flatten());
         let refusals = refusals::of_command(conn, app, callers_id)?;

@@ -41,7 +41,8 @@ pub fn recorded(refusal: &RefusalReport) -> Verdict {
             None => (refusal.field.as_ref(), "Correct the backend's request."),
         },
     };
-    let (at, culprit) = (show_time(refusal.at), culprit.map(|name| format!(" ({name})")).unwrap_or_default());
+    let at = show_time(refusal.at);
+    let culprit = culprit.map(|name| format!(" ({name})")).unwrap_or_default();
     Cause::Refused.verdict(format!("The {layer} layer refused {route} at {at} with {code}{culprit}."), remedy)
 }
 

@@ -56,7 +56,8 @@ pub fn running_quotas(
     for (id, usage) in quotas::read(conn, &[&subject.hash])? {
         running.extend(limits(settings, id.counter, subject.ip).iter().filter_map(|limit| {
             let (used, resets_at) = limit.window(&usage, subject.is_tagged, now)?;
-            let (counter, allowed) = (id.counter.to_string(), limit.allowed);
+            let counter = id.counter.to_string();
+            let allowed = limit.allowed;
             Some(QuotaReport { counter, limit: limit.setting.into(), used, allowed, resets_at })
         }));
     }

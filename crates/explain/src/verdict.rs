@@ -63,7 +63,8 @@ impl std::fmt::Display for Verdict {
 }
 
 pub fn of(case: &Case) -> Verdict {
-    let (mut verdict, app) = (of_database_and_records(case), &case.app);
+    let mut verdict = of_database_and_records(case);
+    let app = &case.app;
     if verdict.cause == Cause::NeverRequested || case.signups.iter().any(|signup| signup.anonymous) {
         case.proxy_faults.iter().for_each(|fault| verdict.summary += &format!(" {fault}"));
     }

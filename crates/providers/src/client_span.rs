@@ -14,7 +14,8 @@ pub(crate) struct ClientSpan {
 
 impl ClientSpan {
     pub fn new(request: &Request) -> Self {
-        let (method, url) = (request.method().as_str(), request.url());
+        let method = request.method().as_str();
+        let url = request.url();
         let span = tracing::info_span!(
             target: "exported",
             "http",

@@ -33,7 +33,8 @@ pub enum PostFailure {
 impl EventWebhook {
     /// `None` if the application has no webhook.
     pub fn new(app: &AppSettings) -> Result<Option<Self>, SetupError> {
-        let (events, setting) = (&app.events, app.path("events.webhook_secret"));
+        let events = &app.events;
+        let setting = app.path("events.webhook_secret");
         let Some(url) = events.webhook_url.clone() else { return Ok(None) };
         let secrets = SecretSetting::require(&events.webhook_secret, &setting)?;
         let secrets =

@@ -35,8 +35,8 @@ impl Personal {
 
     /// A short name counts where it is a word of its own, beside the recipient's domain.
     fn is_quoted_in(&self, text: &str) -> bool {
-        let (text, name) =
-            (percent_encoding::percent_decode_str(text).decode_utf8_lossy(), self.name.expose());
+        let text = percent_encoding::percent_decode_str(text).decode_utf8_lossy();
+        let name = self.name.expose();
         let plain = letters_and_digits(&text);
         let is_word =
             || text.split(|c: char| !c.is_alphanumeric()).any(|word| word.eq_ignore_ascii_case(name));

@@ -23,7 +23,8 @@ pub fn publish<'a>(
     built_in: &'a [TemplateSource],
     deployment: Deployment,
 ) -> Result<Vec<&'a TemplateSource>> {
-    let (app, mut name_taken) = (&AppName::default(), Vec::new());
+    let app = &AppName::default();
+    let mut name_taken = Vec::new();
     for source in built_in {
         let TemplateSource { kind, version, files } = source;
         if templates::publish(conn, app, *kind, version, &source.digest(), files)? == Publication::Conflict {

@@ -77,7 +77,8 @@ pub fn shares(conn: &mut Connection, app: &AppName, kind: MailKind) -> Result<Ve
 
 /// Why requests that work now could be refused once `new` is rolled out, as one clause for each version in use.
 pub fn changes_for_callers(conn: &mut Connection, app: &AppName, new: &Template) -> Result<Vec<String>> {
-    let (shares, mut changes) = (shares(conn, app, new.kind())?, Vec::new());
+    let shares = shares(conn, app, new.kind())?;
+    let mut changes = Vec::new();
     // A version that is already rolled out needs no check: callers use it.
     if shares.iter().any(|(version, _)| version == new.version()) {
         return Ok(changes);

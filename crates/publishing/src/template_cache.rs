@@ -53,7 +53,8 @@ impl TemplateCache {
 }
 
 fn compile(source: &TemplateSource) -> Compiled {
-    let (kind, version) = (source.kind, source.version.clone());
+    let kind = source.kind;
+    let version = source.version.clone();
     let compiled = Template::compile(source).map(Arc::new);
     compiled.map_err(|error| DoesNotCompile { kind, version, cause: error.to_string() })
 }

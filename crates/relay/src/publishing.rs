@@ -50,7 +50,8 @@ impl Lane {
     }
 
     pub async fn run(self) {
-        let (stopping, mut outage) = (&self.service.stopping, Outage::default());
+        let stopping = &self.service.stopping;
+        let mut outage = Outage::default();
         while let Some(connected) = stopping.run_until_cancelled(self.doorbell.publisher(self.queue)).await {
             let publisher = match connected {
                 Ok(publisher) => publisher,
@@ -80,7 +81,8 @@ impl Lane {
     async fn relay(&self, publisher: &Publisher, outage: &mut Outage) -> anyhow::Result<()> {
         let Service { stopping, settings, .. } = &self.service;
         let sweep_every = (settings.relay.rescue_after / 3).min(Duration::from_secs(5));
-        let (mut worked_at, mut swept_at) = (Instant::now(), Instant::now());
+        let mut worked_at = Instant::now();
+        let mut swept_at = Instant::now();
         let mut probe_at = Instant::now();
         while !stopping.is_cancelled() {
             ensure!(publisher.is_connected(), "the connection to the broker was lost");
@@ -127,7 +129,8 @@ impl Lane {
     }
 
     async fn publish_due(&self, publisher: &Publisher) -> anyhow::Result<usize> {
-        let (database, queue) = (&self.service.database, self.queue);
+        let database = &self.service.database;
+        let queue = self.queue;
         let limit = publisher.room_for(self.service.settings.relay.batch_size);
         if limit == 0 {
             return Ok(0);
@@ -163,8 +166,9 @@ impl Lane {
     }
 
     async fn rescue(&self, publisher: &Publisher) -> anyhow::Result<()> {
-        let (database, queue, after) =
-            (&self.service.database, self.queue, self.service.settings.relay.rescue_after);
+        let database = &self.service.database;
+        let queue = self.queue;
+        let after = self.service.settings.relay.rescue_after;
         let measured_at = database.run("read clock", onceword_store::now).await?;
         let depth = publisher.depth().await?;
         let rescued = database

@@ -41,7 +41,8 @@ impl CleanUp {
 
 /// Returns only if the process must stop, with the cause.
 pub(crate) async fn run(service: Service, options: PoolOptions) -> StoreError {
-    let (mut remembered, mut last_warning) = (None, None);
+    let mut remembered = None;
+    let mut last_warning = None;
     loop {
         let pause = match step(&service, &options, &mut remembered).await {
             Ok(()) => {
@@ -75,7 +76,8 @@ async fn step(service: &Service, options: &PoolOptions, remembered: &mut Option<
         *remembered = Some(at);
         return Ok(());
     }
-    let (clean_up, options) = (service.clean_up.clone(), options.clone());
+    let clean_up = service.clean_up.clone();
+    let options = options.clone();
     let cleaning = tokio::task::spawn_blocking(move || clean_up.run(&options, earlier));
     if let Some(done) = cleaning.await.map_err(|_| StoreError::Failed("the clean-up panicked".into()))?? {
         tracing::warn!(

@@ -67,8 +67,11 @@ impl Endings {
     }
 
     pub fn count(&self, ending: &Ending) {
-        let (app, kind, age) = (app_label(ending.app), kind_label(ending.kind), ending.age_seconds.max(0.0));
-        let (state, reason) = (label("state", ending.state.as_str()), reason_label(ending.reason));
+        let app = app_label(ending.app);
+        let kind = kind_label(ending.kind);
+        let age = ending.age_seconds.max(0.0);
+        let state = label("state", ending.state.as_str());
+        let reason = reason_label(ending.reason);
         // Staging and tests must raise no alert about mail that cannot be delivered.
         let is_on_purpose =
             matches!(ending.reason, Some(Reason::TestRecipient | Reason::RecipientNotAllowed));

@@ -72,7 +72,8 @@ struct BeyondRepair(AtomicBool);
 pub fn serve(address: SocketAddr, service: Service, registry: Registry) -> anyhow::Result<()> {
     let beyond_repair = Data::new(BeyondRepair::default());
     tokio::spawn(watch(service.database.clone(), beyond_repair.clone()));
-    let (service, registry) = (Data::new(service), Data::new(registry));
+    let service = Data::new(service);
+    let registry = Data::new(registry);
     let server = HttpServer::new(move || {
         App::new()
             .app_data(service.clone())
@@ -93,8 +94,8 @@ pub fn serve(address: SocketAddr, service: Service, registry: Registry) -> anyho
 /// Runs beside the probes, so that `/livez` never waits for the database.
 async fn watch(database: Database, beyond_repair: Data<BeyondRepair>) {
     let description = "Database connections given up because an answer was overdue";
-    let (silent, mut counted) =
-        (onceword_instruments::metrics::counter("database_silent_connections", description), 0);
+    let silent = onceword_instruments::metrics::counter("database_silent_connections", description);
+    let mut counted = 0;
     loop {
         let connections = onceword_store::silent_connections() - counted;
         silent.add(connections, &[]);

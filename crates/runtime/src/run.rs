@@ -104,7 +104,8 @@ async fn work_while_settings_fit(
     pool_options: PoolOptions,
     work: impl Future<Output = anyhow::Result<()>>,
 ) -> anyhow::Result<()> {
-    let (stopping, mut work) = (service.stopping.clone(), std::pin::pin!(work));
+    let stopping = service.stopping.clone();
+    let mut work = std::pin::pin!(work);
     tokio::select! {
         worked = &mut work => worked.inspect(|()| tracing::info!("stopped")),
         misfit = database_watch::run(service, pool_options) => {
@@ -149,7 +150,8 @@ fn allow_more_connections() {
 
 fn stop_on_signal(stopping: CancellationToken) -> std::io::Result<()> {
     for kind in [SignalKind::terminate(), SignalKind::interrupt()] {
-        let (mut signals, stopping) = (signal(kind)?, stopping.clone());
+        let mut signals = signal(kind)?;
+        let stopping = stopping.clone();
         tokio::spawn(async move {
             signals.recv().await;
             tracing::info!("draining");

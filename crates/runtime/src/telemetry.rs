@@ -51,7 +51,8 @@ impl Telemetry {
         let logs_alone = tracing_subscriber::registry().with(ours.clone()).with(logs.layer(level));
         let while_starting = tracing::subscriber::set_default(logs_alone);
 
-        let (resource, exporters) = (resource(logs.service, settings), Exporters::from_variables());
+        let resource = resource(logs.service, settings);
+        let exporters = Exporters::from_variables();
         let exported = if exporters.spans.is_some() { LevelFilter::INFO } else { LevelFilter::OFF };
 
         let tracer = SdkTracerProvider::builder().with_resource(resource.clone());
@@ -100,7 +101,8 @@ impl Telemetry {
 
     pub fn shut_down(self) {
         // The meter provider ignores a timeout, so it is left behind on a thread.
-        let (began, (done, is_done)) = (Instant::now(), mpsc::channel());
+        let began = Instant::now();
+        let (done, is_done) = mpsc::channel();
         std::thread::spawn(move || done.send(self.meter.shutdown()));
         _ = self.tracer.shutdown_with_timeout(FLUSH_DEADLINE);
         _ = is_done.recv_timeout(FLUSH_DEADLINE.saturating_sub(began.elapsed()));

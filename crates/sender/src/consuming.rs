@@ -111,8 +111,11 @@ struct Lane {
 
 impl Lane {
     async fn run(self) {
-        let (stopping, mut outage) = (&self.courier.stopping, Outage::default());
-        let (database, courier, tasks) = (self.database.clone(), self.courier.clone(), self.tasks.clone());
+        let stopping = &self.courier.stopping;
+        let mut outage = Outage::default();
+        let database = self.database.clone();
+        let courier = self.courier.clone();
+        let tasks = self.tasks.clone();
         let line = Line { queue: self.queue, database, courier, tasks, at_work: Arc::default() };
         // The line is in the database, so it is served during a broker outage too.
         self.tasks.spawn(stopping.clone().run_until_cancelled_owned(async move { line.serve().await }));
@@ -150,7 +153,8 @@ impl Lane {
                 receipt.dead_letter().await;
                 continue;
             };
-            let (system, parent) = (self.doorbell.system(), envelope.traceparent.as_deref());
+            let system = self.doorbell.system();
+            let parent = envelope.traceparent.as_deref();
             let span = trace::process_span(system, self.queue, envelope.message_id, parent);
             let courier = self.courier.clone();
             self.tasks.spawn(async move {

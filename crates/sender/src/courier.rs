@@ -127,7 +127,8 @@ impl Courier {
         let place = self.place_of(&snapshot, kind.queue(), task);
         let request =
             Request { queue: kind.queue(), domain: &snapshot.row.sender_domain, place, choices: &choices };
-        let (mut offer, mut has_waited) = (self.routes.offer(request).await?, false);
+        let mut offer = self.routes.offer(request).await?;
+        let mut has_waited = false;
         if matches!(offer, Offer::Busy) && place == Place::Newcomer {
             task.leave_intake();
             let waiting = self.routes.offer_within(request, LONGEST_WAIT_FOR_A_SLOT);
@@ -158,7 +159,8 @@ impl Courier {
     }
 
     fn place_of(&self, snapshot: &Snapshot, queue: Queue, task: &Task) -> Place {
-        let (row, progress) = (&snapshot.row, &snapshot.row.message.progress);
+        let row = &snapshot.row;
+        let progress = &snapshot.row.message.progress;
         if progress.is_in_line {
             return if task.is_called { Place::Called } else { Place::InLine };
         }
@@ -219,7 +221,8 @@ impl Courier {
         {
             tracing::warn!(%error, "cannot suppress an address that has no mailbox");
         }
-        let (outcome, code) = (submitted.outcome, submitted.reply.map(|reply| reply.code));
+        let outcome = submitted.outcome;
+        let code = submitted.reply.map(|reply| reply.code);
         self.record(snapshot, |snapshot| {
             self.rules_for(&snapshot.row.app).record_submit(
                 &snapshot.row.message,
@@ -276,18 +279,21 @@ impl Courier {
     }
 
     async fn call(&self, route: &Route, mail: RenderedMail, attempt: AttemptId) -> Submitted {
-        let (span, began) = (provider_span("submit", route, attempt), Instant::now());
+        let span = provider_span("submit", route, attempt);
+        let began = Instant::now();
         let submit = route.provider.submit(&mail, attempt);
         drop(mail);
         let submitted = submit.instrument(span.clone()).await;
-        let (provider, outcome) = (&route.terms.name, &submitted.outcome);
+        let provider = &route.terms.name;
+        let outcome = &submitted.outcome;
         let provider_code = submitted.reply.as_ref().map(|reply| reply.code.as_str());
         span.record("onceword.outcome", outcome.disposition().as_str())
             .record("onceword.provider_code", provider_code);
         if let Some(reason) = outcome.reason() {
             trace::fail(&span, reason.as_str());
         }
-        let (message_id, advice) = (attempt.message_id, submitted.advice.as_deref());
+        let message_id = attempt.message_id;
+        let advice = submitted.advice.as_deref();
         if let SubmitOutcome::Rejected(reason) | SubmitOutcome::AccountRefused(reason) = outcome
             && !reason.blames_recipient()
         {
@@ -308,7 +314,8 @@ impl Courier {
         let Ok(turn) = tokio::time::timeout(Duration::from_secs(1), route.lookups.acquire()).await else {
             return self.hold(snapshot, Reason::LookupFailed).await;
         };
-        let (searched, began_at) = (snapshot.row.message.progress.clone(), snapshot.seen_at());
+        let searched = snapshot.row.message.progress.clone();
+        let began_at = snapshot.seen_at();
         let lookup = Lookup {
             attempt: AttemptId { message_id: snapshot.row.message.id, number: searched.attempt_number },
             from: &model.from.address,
@@ -371,7 +378,9 @@ impl Courier {
         snapshot: Snapshot,
         transition_for: impl Fn(&Snapshot) -> Option<Transition>,
     ) -> Result<Next> {
-        let (id, mut known, mut outage) = (snapshot.row.message.id, Some(snapshot), Outage::default());
+        let id = snapshot.row.message.id;
+        let mut known = Some(snapshot);
+        let mut outage = Outage::default();
         loop {
             let written = async {
                 let current = match known.take() {

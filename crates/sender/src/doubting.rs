@@ -28,7 +28,8 @@ pub struct Doubting {
 
 impl Doubting {
     pub fn new(service: &Service, metrics: Metrics) -> anyhow::Result<Self> {
-        let (database, cooldown) = (service.database.clone(), service.settings.sender.circuit_cooldown);
+        let database = service.database.clone();
+        let cooldown = service.settings.sender.circuit_cooldown;
         let write = move |conn: &mut _, news: &[(String, Evidence)]| {
             for same in news.chunk_by(|one, other| one.0 == other.0) {
                 onceword_store::transaction(conn, |conn| weigh(conn, same, cooldown))?;
@@ -85,7 +86,8 @@ impl Doubting {
 
     /// A refusal passes the check: it leaves no outcome unknown, and a real mail would only be tried again.
     async fn check(&self, route: &Route, now: Timestamp) -> Check {
-        let (provider, from) = (&route.provider, &self.senders[&route.terms.name]);
+        let provider = &route.provider;
+        let from = &self.senders[&route.terms.name];
         use Reason::{ConnectionFailed, ConnectionLost, ProviderUnavailable, ServerError, Timeout};
         let is_outage = |reason| {
             matches!(reason, ConnectionFailed | ConnectionLost | ProviderUnavailable | ServerError | Timeout)
@@ -95,8 +97,8 @@ impl Doubting {
             Err(reason) if is_outage(reason) => Check::SubmitFailed,
             _ if provider.reconciliation() != Reconciliation::LookUp => Check::Passed,
             _ => {
-                let (attempt, address) =
-                    (AttemptId { message_id: Default::default(), number: 0 }, &from.address);
+                let attempt = AttemptId { message_id: Default::default(), number: 0 };
+                let address = &from.address;
                 let search = provider
                     .look_up(&Lookup { attempt, from: address, to: address, submitted_at: now })
                     .await;
@@ -112,7 +114,8 @@ impl Doubting {
 /// All of `news` is about one provider.
 fn weigh(conn: &mut Connection, news: &[(String, Evidence)], cooldown: Duration) -> Result<()> {
     let provider = &news[0].0;
-    let (before, now) = (doubts::lock(conn, provider)?, onceword_store::now(conn)?);
+    let before = doubts::lock(conn, provider)?;
+    let now = onceword_store::now(conn)?;
     let after = news
         .iter()
         .fold(before.clone(), |doubt, (_, evidence)| evidence.weigh(provider, doubt, cooldown, now));

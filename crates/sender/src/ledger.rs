@@ -96,7 +96,8 @@ impl Ledger {
         snapshot: &mut Snapshot,
         transition: Transition,
     ) -> Result<SaveOutcome, StoreError> {
-        let (asked_at, state_before) = (Instant::now(), snapshot.row.message.progress.state);
+        let asked_at = Instant::now();
+        let state_before = snapshot.row.message.progress.state;
         let news = transition.event.as_ref().map(|event| event.attempt.as_ref()?.provider_code.clone());
         let outcome = watched(&self.can_save, self.write(transition.clone()).await)?;
         let SaveOutcome::Saved { at } = outcome else { return Ok(outcome) };
@@ -104,7 +105,8 @@ impl Ledger {
         snapshot.row.message.apply(transition);
         self.metrics.written(state_before, &snapshot.row);
         if let Some(provider_code) = news {
-            let (message, progress) = (&snapshot.row.message, &snapshot.row.message.progress);
+            let message = &snapshot.row.message;
+            let progress = &snapshot.row.message.progress;
             tracing::info!(
                 message_id = %message.id,
                 app = snapshot.row.app.as_str(),
@@ -141,7 +143,8 @@ impl Ledger {
     }
 
     async fn write(&self, transition: Transition) -> Result<SaveOutcome, StoreError> {
-        let (id, mut batch_error) = (transition.id, None);
+        let id = transition.id;
+        let mut batch_error = None;
         if !self.written_alone.lock().unwrap().remove(&id) {
             match self.saves.run(transition.clone()).await {
                 Err(error @ StoreError::Failed(_)) => batch_error = Some(error),

@@ -61,7 +61,8 @@ impl Line {
     /// Runs until it is dropped.
     pub async fn serve(&self) {
         loop {
-            let (began, queue) = (Instant::now(), self.queue);
+            let began = Instant::now();
+            let queue = self.queue;
             // An error is not logged here, because the tasks that deliver mail already log it.
             let in_line = self.database.run("look at line", move |conn| line::apps(conn, queue)).await;
             let round = match in_line
@@ -94,8 +95,10 @@ impl Line {
     }
 
     async fn call_for_each_provider(&self, apps: &[AppName]) -> Result<Round> {
-        let (queue, routes) = (self.queue, self.courier.routes.all());
-        let (mut has_moved, mut is_full) = (false, false);
+        let queue = self.queue;
+        let routes = self.courier.routes.all();
+        let mut has_moved = false;
+        let mut is_full = false;
         let mut callers = self.callers_by_provider(apps).await?;
         for (provider, (route, callers)) in routes.iter().zip(&mut callers).enumerate() {
             let Some(trust) = callers.iter().map(|caller| caller.trust).min() else { continue };
@@ -120,7 +123,8 @@ impl Line {
     }
 
     async fn callers_by_provider<'a>(&self, apps: &'a [AppName]) -> Result<Vec<Vec<Caller<'a>>>> {
-        let (Courier { routes, settings, fairness, .. }, queue) = (&*self.courier, self.queue);
+        let Courier { routes, settings, fairness, .. } = &*self.courier;
+        let queue = self.queue;
         let read = |conn: &mut _| Ok((doubts::all(conn)?, onceword_store::now(conn)?));
         let (doubts, now) = self.database.run("read doubts", read).await?;
         let is_working = |provider: usize| routes.all()[provider].gate().circuit().is_working(Instant::now());
@@ -151,14 +155,16 @@ impl Line {
         callers: &mut [Caller<'_>],
         room: usize,
     ) -> Result<Vec<DueMessage>> {
-        let (queue, route) = (self.queue, &self.courier.routes.all()[provider]);
+        let queue = self.queue;
+        let route = &self.courier.routes.all()[provider];
         let paused = route.gate().paused_domains(Instant::now());
         // Reading a long line of which no mail can go would slow the round for the others.
         let mut callers = Vec::from_iter(
             callers.iter_mut().filter(|it| !it.is_passed_over && !self.has_only(it.app, &paused)),
         );
         self.fairness().order_by_turn(provider, &mut callers, |caller| caller.app);
-        let (count, mut called) = (callers.len(), Vec::new());
+        let count = callers.len();
+        let mut called = Vec::new();
         for (before, caller) in callers.into_iter().enumerate() {
             let limit = (room - called.len()).div_ceil(count - before);
             if limit == 0 {
@@ -196,7 +202,8 @@ impl Line {
         let start = |DueMessage { message_id, app, traceparent }| {
             let span = tracing::info_span!(parent: None, "call from line", messaging.message.id = %message_id, onceword.app = app.as_str());
             trace::continue_trace(&span, traceparent.as_deref());
-            let (courier, at_work) = (self.courier.clone(), self.at_work.clone());
+            let courier = self.courier.clone();
+            let at_work = self.at_work.clone();
             let (task, is_back) = Task::from_line(message_id);
             self.tasks.spawn(async move {
                 courier.deliver(task).instrument(span).await;

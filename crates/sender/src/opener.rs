@@ -39,8 +39,9 @@ impl Opener {
         let kind = model.content.kind();
         let mut template = self.templates.cached(app, kind, &model.template_version);
         if template.is_none() {
-            let (templates, app, version) =
-                (self.templates.clone(), app.clone(), model.template_version.clone());
+            let templates = self.templates.clone();
+            let app = app.clone();
+            let version = model.template_version.clone();
             template = self
                 .database
                 .run("load template", move |conn| templates.load(conn, &app, kind, &version))

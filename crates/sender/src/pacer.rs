@@ -59,8 +59,9 @@ impl Pacer {
 
     /// How many mails of this queue's line could book a turn now.
     pub async fn free_turns(&self, queue: Queue) -> Result<usize, StoreError> {
-        let (provider, spacing, horizon) =
-            (self.provider.clone(), self.spacing, self.horizon(queue, Place::Called));
+        let provider = self.provider.clone();
+        let spacing = self.spacing;
+        let horizon = self.horizon(queue, Place::Called);
         self.database
             .run("count send turns", move |conn| paces::free_turns(conn, &provider, spacing, horizon))
             .await

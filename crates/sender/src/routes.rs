@@ -108,7 +108,9 @@ impl Routes {
 
     /// Does not wait for a busy provider.
     pub async fn offer(&self, request: Request<'_>) -> Result<Offer<'_>, StoreError> {
-        let (mut pauses, mut is_busy, mut is_out_of_turns) = (Vec::new(), false, false);
+        let mut pauses = Vec::new();
+        let mut is_busy = false;
+        let mut is_out_of_turns = false;
         for &Choice { provider, trust } in request.choices {
             let is_throttled = pauses.iter().any(|&(wait, cause)| is_only_busy(cause, wait));
             if trust >= Trust::Failing && (is_busy || is_out_of_turns || is_throttled) {
@@ -186,12 +188,16 @@ impl<'a> Slot<'a> {
 
 impl Drop for Slot<'_> {
     fn drop(&mut self) {
-        let (Routes { freed, metrics, .. }, Pass { queue, domain, .. }) = (self.routes, &self.pass);
-        let (provider, mut gate) = (&self.route().terms.name, self.route().gate());
-        let (was_open_for, was_refused) = (gate.circuit().cause(), gate.refuses(domain));
+        let Routes { freed, metrics, .. } = self.routes;
+        let Pass { queue, domain, .. } = &self.pass;
+        let provider = &self.route().terms.name;
+        let mut gate = self.route().gate();
+        let was_open_for = gate.circuit().cause();
+        let was_refused = gate.refuses(domain);
         gate.report(&self.pass, self.outcome.as_ref(), Instant::now());
         self.routes.call_ended[*queue as usize].notify_one();
-        let (open_for, is_refused) = (gate.circuit().cause(), gate.refuses(domain));
+        let open_for = gate.circuit().cause();
+        let is_refused = gate.refuses(domain);
         if is_refused != was_refused {
             metrics.domain_refused(provider, domain, is_refused);
             match is_refused {

@@ -27,7 +27,8 @@ impl Settings {
         self.check_providers()?;
         self.check_provider_lists()?;
         self.console.check(&self.apps)?;
-        let (cert, key) = (self.api.tls_cert.is_some(), self.api.tls_key.is_some());
+        let cert = self.api.tls_cert.is_some();
+        let key = self.api.tls_key.is_some();
         ensure!(cert == key, "the settings api.tls_cert and api.tls_key must be set together");
         Ok(())
     }
@@ -219,7 +220,8 @@ impl AppSettings {
     }
 
     fn check_brand(&self) -> anyhow::Result<()> {
-        let (name, brand) = (&self.brand.name, self.path("brand"));
+        let name = &self.brand.name;
+        let brand = self.path("brand");
         let is_one_line = !name.trim().is_empty() && !name.contains(char::is_control);
         ensure!(
             is_one_line && name.len() <= 200,
@@ -241,7 +243,8 @@ fn check_count(name: &str, value: u32, range: RangeInclusive<u32>) -> anyhow::Re
 }
 
 fn check_duration(name: &str, value: Duration, range: RangeInclusive<Duration>) -> anyhow::Result<()> {
-    let (least, most) = (format_duration(*range.start()), format_duration(*range.end()));
+    let least = format_duration(*range.start());
+    let most = format_duration(*range.end());
     ensure!(range.contains(&value), "the setting {name} must be {least} to {most}");
     Ok(())
 }

@@ -122,7 +122,8 @@ impl Settings {
                 let setting = app.path("mail.allowed_recipients");
                 format!("{setting} is on (entries: {}): mail to anyone else is not sent", list.len())
             });
-            let (setting, entries) = (app.path("testing.recipients"), app.testing.recipients.len());
+            let setting = app.path("testing.recipients");
+            let entries = app.testing.recipients.len();
             let testing = format!("{setting} is on (entries: {entries}): they get a fixed code, and no mail");
             allowed.into_iter().chain((entries > 0).then_some(testing))
         };
@@ -140,7 +141,8 @@ pub(crate) fn check_allowlist_variables(
     variables: impl Iterator<Item = (String, String)>,
 ) -> anyhow::Result<()> {
     for (name, value) in variables {
-        let (upper, letters) = (name.to_ascii_uppercase(), name.to_ascii_uppercase().replace('_', ""));
+        let upper = name.to_ascii_uppercase();
+        let letters = name.to_ascii_uppercase().replace('_', "");
         if !(letters.starts_with("ONCEWORD") && letters.ends_with("ALLOWEDRECIPIENTS")) {
             continue;
         }

@@ -40,7 +40,8 @@ pub fn known_hashes(
 /// The owner of the message or signup that has this id. A signup's own row may be gone.
 pub fn of_id(conn: &mut Connection, id: Uuid) -> Result<Option<AppName>> {
     let ids = [reports::ids_of_signup(conn, id)?, vec![id]].concat();
-    let (mail, signup) = (messages::table.filter(messages::id.eq_any(ids)), signups::table.find(id));
+    let mail = messages::table.filter(messages::id.eq_any(ids));
+    let signup = signups::table.find(id);
     Ok(parse(mail.select(messages::app).union(signup.select(signups::app)).load(conn)?).pop_first())
 }
 

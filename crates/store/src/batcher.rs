@@ -32,7 +32,8 @@ impl<In: Send + 'static, Out: Send + 'static> Batcher<In, Out> {
         work: impl Fn(&mut Connection, &[In]) -> Result<Vec<Out>> + Send + Sync + 'static,
     ) -> Self {
         let (waiting, mut arrivals) = mpsc::unbounded_channel::<Waiting<In, Out>>();
-        let (work, turns) = (Arc::new(work), Arc::new(Semaphore::new(parallel)));
+        let work = Arc::new(work);
+        let turns = Arc::new(Semaphore::new(parallel));
         tokio::spawn(async move {
             while let Ok(turn) = turns.clone().acquire_owned().await {
                 let mut batch = Vec::new();
@@ -44,7 +45,8 @@ impl<In: Send + 'static, Out: Send + 'static> Batcher<In, Out> {
                     let room = MAX_BATCH - batch.len();
                     batch.extend(std::iter::from_fn(|| arrivals.try_recv().ok()).take(room));
                 }
-                let (database, work) = (database.clone(), work.clone());
+                let database = database.clone();
+                let work = work.clone();
                 tokio::spawn(async move {
                     let (inputs, callers): (Vec<_>, Vec<_>) = batch.into_iter().unzip();
                     match database.run(operation, move |conn| work(conn, &inputs)).await {

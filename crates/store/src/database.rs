@@ -99,7 +99,9 @@ impl Requirements {
 impl Database {
     /// Connects in the background: the database may come up later.
     pub fn new(options: PoolOptions) -> Self {
-        let (size, timeout, shared) = (options.size, options.timeout, Shared::new(options));
+        let size = options.size;
+        let timeout = options.timeout;
+        let shared = Shared::new(options);
         let pool = r2d2::Pool::builder()
             .max_size(size)
             .min_idle(Some(1))
@@ -132,7 +134,8 @@ impl Database {
         let running = async {
             let turn =
                 tokio::time::timeout(self.timeout, self.turns.clone().acquire_owned()).await.map_err(busy)?;
-            let (database, span) = (self.clone(), Span::current());
+            let database = self.clone();
+            let span = Span::current();
             let thread = tokio::task::spawn_blocking(move || {
                 let _held = (turn, span.enter());
                 database.run_blocking(work)

@@ -32,7 +32,8 @@ pub fn erase(
     recipient_hashes: &[Vec<u8>],
     mailbox_hashes: &[Vec<u8>],
 ) -> Result<Erased> {
-    let (mut erased, mut ids) = (Erased::default(), Vec::new());
+    let mut erased = Erased::default();
+    let mut ids = Vec::new();
     // The first pass may wait for requests that are writing new rows. The second pass takes those rows.
     for _ in 0..2 {
         // One statement, so that a signup is found with its mail or not at all.

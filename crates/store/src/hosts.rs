@@ -73,8 +73,10 @@ impl Hosts {
     /// Each host is asked here, not through libpq's `target_session_attrs`: that believes what the server
     /// says at login, and PgBouncer repeats there what it heard long ago.
     pub fn writable_session(&self) -> Result<WatchedConnection> {
-        let (first, count) = (self.first.load(Ordering::Relaxed), self.urls.len());
-        let (mut is_read_only, mut failures) = (false, Vec::new());
+        let first = self.first.load(Ordering::Relaxed);
+        let count = self.urls.len();
+        let mut is_read_only = false;
+        let mut failures = Vec::new();
         for index in (first..count).chain(0..first) {
             match self.log_in(&self.urls[index]).and_then(keep_if_writable) {
                 Ok(session) => {

@@ -28,7 +28,8 @@ pub fn of_code_ring(conn: &mut Connection) -> Result<Vec<KeyUse>> {
 }
 
 pub fn of_payload_ring(conn: &mut Connection) -> Result<Vec<KeyUse>> {
-    let (signups, links) = (live_signups(conn, "ARRAY[sealed]")?, live_links(conn, "ARRAY[sealed_user_id]")?);
+    let signups = live_signups(conn, "ARRAY[sealed]")?;
+    let links = live_links(conn, "ARRAY[sealed_user_id]")?;
     // Only messages that are not final have a payload, and the outbox lists those.
     let key_ids = key_ids("ARRAY[payload]");
     let messages = outbox::table

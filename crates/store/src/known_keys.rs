@@ -52,7 +52,8 @@ pub fn learn_from_rows(conn: &mut Connection) -> Result<()> {
 
 /// Fails with [`StoreError::WrongSettings`] if a key is missing. Says whether the active key is on record.
 pub fn check(conn: &mut Connection, HeldKeys { setting, ids }: &HeldKeys) -> Result<bool> {
-    let (known, name) = (list(conn, setting)?, setting.trim_start_matches("keys."));
+    let known = list(conn, setting)?;
+    let name = setting.trim_start_matches("keys.");
     let active = known.iter().find(|key| key.id == ids[0]);
     let fault = if let Some(missing) = known.iter().find(|key| !key.is_retired && !ids.contains(&key.id)) {
         let held = Vec::from_iter(ids.iter().map(hex::encode)).join(", ");

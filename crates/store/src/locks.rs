@@ -37,7 +37,8 @@ pub fn probe(
     work: impl FnOnce(&mut Connection) -> Result<()>,
 ) -> Result<ProbeOutcome> {
     begin(conn, wait)?;
-    let (worked, rolled_back) = (work(conn), Transactions::rollback_transaction(conn));
+    let worked = work(conn);
+    let rolled_back = Transactions::rollback_transaction(conn);
     let outcome = match worked {
         Ok(()) => ProbeOutcome::Free,
         Err(StoreError::Locked) => ProbeOutcome::Locked,

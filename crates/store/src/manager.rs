@@ -87,7 +87,8 @@ impl r2d2::ManageConnection for Manager {
     type Error = StoreError;
 
     fn connect(&self) -> Result<Pooled> {
-        let (failures_seen, generation) = (self.0.failures.load(Ordering::Relaxed), self.0.generation());
+        let failures_seen = self.0.failures.load(Ordering::Relaxed);
+        let generation = self.0.generation();
         let session = self.0.open();
         *self.0.connect_error.lock().unwrap() = session.as_ref().err().cloned();
         Ok(Pooled { session: session?, worked_at: Instant::now(), failures_seen, generation })

@@ -119,8 +119,8 @@ pub struct AppBacklog {
 
 /// It leaves out an application that has no such message.
 pub fn backlog_by_app(conn: &mut Connection) -> Result<Vec<AppBacklog>> {
-    let (oldest, first_due_at) =
-        (min(outbox::created_at).assume_not_null(), min(outbox::due_at).assume_not_null());
+    let oldest = min(outbox::created_at).assume_not_null();
+    let first_due_at = min(outbox::due_at).assume_not_null();
     Ok(outbox::table
         .group_by(outbox::app)
         .select((outbox::app, count_star(), oldest, first_due_at))
@@ -153,7 +153,8 @@ pub fn overdue(conn: &mut Connection, message_id: Uuid) -> Result<Option<Overdue
         .load_known::<(Known<Queue>, _, _, Option<Timestamp>, _)>(conn)?
         .pop();
     let Some((queue, published_at, revision, due_at, created_at)) = found else { return Ok(None) };
-    let (queue, since) = (Queue::from(queue), due_at.unwrap_or(created_at));
+    let queue = Queue::from(queue);
+    let since = due_at.unwrap_or(created_at);
     if since > crate::now(conn)? {
         return Ok(None);
     }

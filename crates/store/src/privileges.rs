@@ -72,7 +72,8 @@ fn roles_in(grants: Vec<StrangersGrant>) -> Vec<String> {
 
 /// Grants each of this deployment's roles that exists what its service needs, and returns those roles.
 pub fn grant(conn: &mut Connection) -> Result<Vec<String>> {
-    let (prefix, mut granted) = (role_prefix(conn)?, Vec::new());
+    let prefix = role_prefix(conn)?;
+    let mut granted = Vec::new();
     for (service, grants) in GRANTS {
         let role = format!("{prefix}_{service}");
         let quoted =

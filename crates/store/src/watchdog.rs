@@ -46,7 +46,8 @@ impl Watch {
         PATROL.call_once(|| drop(std::thread::spawn(patrol)));
         let state =
             State { patience, waiting_since: Some(Instant::now()), has_timed_out: false, is_stuck: false };
-        let (state, mut watched) = (Arc::new(Mutex::new(state)), WATCHED.lock().unwrap());
+        let state = Arc::new(Mutex::new(state));
+        let mut watched = WATCHED.lock().unwrap();
         let mut mark = tcp_user_timeout_ms;
         // The sockets of other libraries have whole seconds.
         while mark.is_multiple_of(1000) || watched.contains_key(&mark) {

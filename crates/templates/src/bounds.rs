@@ -26,9 +26,11 @@ pub(crate) fn remove_nesting(engine: &mut Environment<'_>) {
 
 /// Before compiling. A syntax error is left for the compiler to tell.
 pub(crate) fn check_text(engine: &Environment<'_>, path: &str, text: &str) -> Result<(), Fault> {
-    let (mut tokens, mut elifs) = (0, 0);
+    let mut tokens = 0;
+    let mut elifs = 0;
     for (token, span) in tokenize(text, false, engine.syntax().clone()).map_while(Result::ok) {
-        let (start, end) = (span.start_offset as usize, span.end_offset as usize);
+        let start = span.start_offset as usize;
+        let end = span.end_offset as usize;
         match token {
             Token::VariableStart | Token::BlockStart => tokens = 0,
             Token::Ident("elif") => elifs += 1,

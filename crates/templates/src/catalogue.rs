@@ -55,7 +55,8 @@ impl Catalogue {
 
 fn collect(table: &DeTable<'_>, path: &[&str], entries: &mut Vec<Entry>) -> Result<(), (usize, String)> {
     for (key, value) in table {
-        let (offset, key) = (key.span().start, key.get_ref().as_ref());
+        let offset = key.span().start;
+        let key = key.get_ref().as_ref();
         match value.get_ref() {
             DeValue::Table(inner) => collect(inner, &[path, &[key]].concat(), entries)?,
             DeValue::String(text) => {
@@ -76,7 +77,8 @@ fn table_of(path: &[&str], key: &str) -> Result<Table, String> {
         ["duration", rest @ ..] => {
             let unit = UNITS.into_iter().find(|unit| rest == [*unit] && PLURAL_CATEGORIES.contains(&key));
             unit.map(Table::Duration).ok_or_else(|| {
-                let (units, categories) = (UNITS.join(", "), PLURAL_CATEGORIES.join(", "));
+                let units = UNITS.join(", ");
+                let categories = PLURAL_CATEGORIES.join(", ");
                 format!("a duration is named like `minute.one`: one of {units}, then one of {categories}")
             })
         }

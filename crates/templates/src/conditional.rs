@@ -38,7 +38,9 @@ pub(crate) fn opened(html: &str) -> String {
 
 /// Without the sections that Outlook skips.
 pub(crate) fn kept_by_outlook(html: &str) -> String {
-    let (mut kept, mut from, mut skipped_depth) = (String::new(), 0, 0_usize);
+    let mut kept = String::new();
+    let mut from = 0;
+    let mut skipped_depth = 0_usize;
     for Marker { bytes, condition } in markers(&html.to_ascii_lowercase()) {
         match (condition, skipped_depth) {
             (Some(condition), 0) if !holds_in_outlook(condition) => {

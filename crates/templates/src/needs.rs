@@ -26,7 +26,8 @@ impl Needs {
 
     /// The template has [`Self::PLAIN`] so far.
     pub fn of(template: &Template) -> Self {
-        let (mut read, mut set) = (HashSet::new(), HashSet::new());
+        let mut read = HashSet::new();
+        let mut set = HashSet::new();
         for (_, file) in template.engine.templates() {
             let compiled = get_compiled_template(&file);
             for code in compiled.blocks.values().chain([&compiled.instructions]) {

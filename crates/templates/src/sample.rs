@@ -68,7 +68,8 @@ impl Template {
 
 /// It holds whichever of the two secrets the kind has.
 pub(crate) fn content(kind: MailKind, code: u64, link: &str) -> MailContent {
-    let (code, code_label) = (Code::from_number(code, 8), "KTW".to_owned());
+    let code = Code::from_number(code, 8);
+    let code_label = "KTW".to_owned();
     match kind {
         MailKind::Signup => MailContent::Signup { code, code_label },
         MailKind::ChangeEmail => MailContent::ChangeEmail { code, code_label },

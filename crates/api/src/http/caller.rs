@@ -72,7 +72,7 @@ impl Call {
             };
             let app = self.app_named(&name)?;
             Some(SessionHolder {
-                signup_id: app.code_ring.read_signup_token(TokenKind::SessionHolder, token)?,
+                signup_id: app.code_ring.read_signup_token(TokenKind::Session, token)?,
                 app,
             })
         };
@@ -127,7 +127,7 @@ impl Call {
     /// A page that starts over may still send its last session.
     pub fn is_anonymous(&self) -> bool {
         !self.request.headers().contains_key(AUTHORIZATION)
-            || self.bearer().is_some_and(|token| token.starts_with(TokenKind::SessionHolder.prefix()))
+            || self.bearer().is_some_and(|token| token.starts_with(TokenKind::Session.prefix()))
     }
 
     /// A preflight admits every application's pages, so to another's page this application must not exist. A page

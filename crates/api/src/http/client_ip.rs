@@ -24,7 +24,8 @@ impl Call {
         let Some(peer) = self.request.peer_addr().map(|peer| peer.ip().to_canonical()) else {
             return Client::default();
         };
-        let (headers, api) = (self.request.headers(), &self.apps.settings.api);
+        let headers = self.request.headers();
+        let api = &self.apps.settings.api;
         if !api.trusts_proxy(peer) {
             let is_proxy = FORWARDING_HEADERS.iter().any(|name| headers.contains_key(*name));
             return Client { ip: Some(peer), proxy_fault: is_proxy.then_some(Counter::UntrustedProxy) };

@@ -153,7 +153,8 @@ fn bind(address: SocketAddr) -> std::io::Result<std::net::TcpListener> {
 
 fn tls(settings: &ApiSettings) -> anyhow::Result<Option<ServerConfig>> {
     let (Some(chain), Some(key)) = (&settings.tls_cert, &settings.tls_key) else { return Ok(None) };
-    let (chain, key) = (chain.read("api.tls_cert")?, key.read("api.tls_key")?);
+    let chain = chain.read("api.tls_cert")?;
+    let key = key.read("api.tls_key")?;
     let chain = CertificateDer::pem_slice_iter(chain.expose().as_bytes()).collect::<Result<_, _>>();
     let chain = chain.context("the setting api.tls_cert is not PEM certificates")?;
     let key = PrivateKeyDer::from_pem_slice(key.expose().as_bytes()).ok();

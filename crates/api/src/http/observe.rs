@@ -24,7 +24,8 @@ pub async fn observe(
     request: ServiceRequest,
     next: Next<impl MessageBody>,
 ) -> actix_web::Result<ServiceResponse<impl MessageBody>> {
-    let (began, method) = (Instant::now(), method_name(request.method()));
+    let began = Instant::now();
+    let method = method_name(request.method());
     let route = request.match_pattern().unwrap_or_default();
     let known_route = Some(route.as_str()).filter(|route| !route.is_empty());
     let span = tracing::info_span!(
@@ -44,7 +45,8 @@ pub async fn observe(
     trace::continue_trace(&span, request.headers().get("traceparent").and_then(|value| value.to_str().ok()));
     let response = next.call(request).instrument(span.clone()).await?;
 
-    let (status, took) = (response.status().as_u16(), began.elapsed());
+    let status = response.status().as_u16();
+    let took = began.elapsed();
     let failure = response.response().error().and_then(|error| error.as_error::<Failure>());
     let problem = failure.map(Failure::problem);
     let code = problem.as_ref().map(|problem| problem.code.as_str());

@@ -65,7 +65,8 @@ pub async fn send(call: Call) -> Result<HttpResponse> {
 /// Makes the checks whose result cannot change between a request and its repeat: none depends on time or
 /// policy.
 fn validate(call: &Call, backend: &Backend) -> Result<Command, Box<Problem>> {
-    let (request, app): (ResetCommand, _) = (call.json()?, &backend.app);
+    let request: ResetCommand = call.json()?;
+    let app = &backend.app;
     let ResetCommand { command_id, template_version, locale, time_zone, .. } = request;
     fields::command_id(&command_id)?;
     let correlation_id = fields::correlation_id(request.correlation_id)?;

@@ -57,7 +57,8 @@ struct Completion {
 
 pub async fn complete(call: Call) -> Result<HttpResponse> {
     run(&call, MailKind::PasswordChanged, |_| {
-        let (counter, notice) = (Counter::Notice, MailContent::PasswordChanged);
+        let counter = Counter::Notice;
+        let notice = MailContent::PasswordChanged;
         Ok(Change { name: "complete reset", counter, notice, new_email: None, request: call.json()? })
     })
     .await
@@ -113,8 +114,10 @@ async fn revoke_and_notify(
 
 fn validate(call: &Call, backend: &Backend, change: Change) -> Result<Completion, Box<Problem>> {
     let Change { name, counter, notice, new_email, request } = change;
-    let (CompletionRequest { user_id, to, locale, time_zone, correlation_id }, app) = (request, &backend.app);
-    let (key, message_id) = (call.key()?, Uuid::now_v7());
+    let CompletionRequest { user_id, to, locale, time_zone, correlation_id } = request;
+    let app = &backend.app;
+    let key = call.key()?;
+    let message_id = Uuid::now_v7();
     fields::user_id(&user_id)?;
     let correlation_id = fields::correlation_id(correlation_id)?;
     let to = fields::mailbox("to", &to, &app.settings.mail)?;

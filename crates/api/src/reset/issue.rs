@@ -65,9 +65,10 @@ pub async fn issue(call: Call) -> Result<HttpResponse> {
 }
 
 fn validate(call: &Call, backend: &Backend) -> Result<Issue, Box<Problem>> {
-    let (LinkRequest { user_id, to, locale, time_zone, variables, link_url, correlation_id }, app) =
-        (call.json()?, &backend.app);
-    let (key, settings) = (call.key()?, &app.settings.reset);
+    let LinkRequest { user_id, to, locale, time_zone, variables, link_url, correlation_id } = call.json()?;
+    let app = &backend.app;
+    let key = call.key()?;
+    let settings = &app.settings.reset;
     fields::user_id(&user_id)?;
     let correlation_id = fields::correlation_id(correlation_id)?;
     let to = fields::mailbox("to", &to, &app.settings.mail)?;
@@ -77,8 +78,8 @@ fn validate(call: &Call, backend: &Backend) -> Result<Issue, Box<Problem>> {
 
     let content = RequestContent::of(&(&user_id, policy::canonical(&to), &locale, &variables, &link_url))
         .and_if_given("correlation_id", correlation_id.as_ref());
-    let (key, message_id) =
-        (IdempotencyKey::new(&app.index, "issue link", APPLICATION, &key, content), Uuid::now_v7());
+    let key = IdempotencyKey::new(&app.index, "issue link", APPLICATION, &key, content);
+    let message_id = Uuid::now_v7();
     Ok(Issue {
         key: key.expecting(message_id, &settings.link_ttl.as_secs_f64()),
         locale_wishes: call.locale_wishes(locale),
@@ -117,7 +118,8 @@ impl Issue {
             );
             Problem::new(ErrorCode::MissingField, detail).field("link_url")
         })?;
-        let (token, expires_at) = (random::reset_token(), now + app.settings.reset.link_ttl);
+        let token = random::reset_token();
+        let expires_at = now + app.settings.reset.link_ttl;
         let reset_url = page.with_token(&app.settings.identity, &token)?;
         let test_link = self.is_test.then(|| reset_url.clone());
         let template = app.chosen_template(conn, &self.controls, KIND, &self.to.address)?;

@@ -89,7 +89,7 @@ impl FirstCode {
         Ok(Started {
             status: Queued::Queued,
             signup_id: signup.id,
-            session_token: app.token(TokenKind::SessionHolder, signup)?,
+            session_token: app.token(TokenKind::Session, signup)?,
             session_expires_at: signup.session_expires_at,
             code_label: self.label.clone(),
             code_length: self.length,
@@ -124,9 +124,11 @@ pub fn decide_all(conn: &mut Connection, starts: &[Arc<Start>]) -> Result<Vec<De
     let distinct =
         Vec::from_iter(starts.iter().enumerate().filter(|(_, s)| keys.insert(&s.key.0.key_digest)));
     let claimed = idempotency::claim(conn, &Vec::from_iter(distinct.iter().map(|(_, start)| &start.key.0)))?;
-    let (now, new_keys) = (claimed.now, HashSet::<_>::from_iter(claimed.new_digests));
+    let now = claimed.now;
+    let new_keys = HashSet::<_>::from_iter(claimed.new_digests);
 
-    let (mut drafted, mut refused_keys) = (Vec::new(), Vec::new());
+    let mut drafted = Vec::new();
+    let mut refused_keys = Vec::new();
     for (at, start) in distinct {
         if !new_keys.contains(&start.key.0.key_digest) {
             decisions[at] = Decision::of(replay(conn, start))?;
@@ -143,7 +145,9 @@ pub fn decide_all(conn: &mut Connection, starts: &[Arc<Start>]) -> Result<Vec<De
 
     let outcomes =
         quotas::take_each(conn, &Vec::from_iter(drafted.iter().map(|(_, start, ..)| &start.quotas)), now)?;
-    let (mut new_signups, mut new_messages, mut tagged) = (Vec::new(), Vec::new(), Vec::new());
+    let mut new_signups = Vec::new();
+    let mut new_messages = Vec::new();
+    let mut tagged = Vec::new();
     for ((at, start, signup, message), outcome) in drafted.iter().zip(outcomes) {
         decisions[*at] = Decision::of(match outcome {
             QuotaOutcome::Counted { next_wait } => {
@@ -177,7 +181,8 @@ pub fn decide_all(conn: &mut Connection, starts: &[Arc<Start>]) -> Result<Vec<De
 }
 
 fn replay(conn: &mut Connection, start: &Start) -> Result<Success<Started>> {
-    let (app, earlier) = (&start.app, start.key.earlier(conn)?);
+    let app = &start.app;
+    let earlier = start.key.earlier(conn)?;
     let seen = signups::read(conn, &app.name, earlier.subject_id())?
         .ok_or(Failure::Unreadable("a key outlived its signup"))?;
     let standing = app.standing(&seen.signup, seen.now);
@@ -189,7 +194,8 @@ fn replay(conn: &mut Connection, start: &Start) -> Result<Success<Started>> {
 }
 
 fn draft(conn: &mut Connection, start: &Start, now: Timestamp) -> Result<(Signup, Option<NewMessage>)> {
-    let (Start { app, id, details, first_code, .. }, settings) = (start, &start.app.settings.signup);
+    let Start { app, id, details, first_code, .. } = start;
+    let settings = &start.app.settings.signup;
     let session_expires_at = now + settings.session_ttl;
     let code_expires_at = first_code.expires_at(now, session_expires_at);
     guards::check_caller_and_address(start)?;

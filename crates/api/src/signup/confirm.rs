@@ -36,7 +36,8 @@ pub async fn confirm(call: Call) -> Result<HttpResponse> {
 
 fn guess(app: &App, conn: &mut Connection, signup_id: Uuid, code: Option<Code>) -> Result<Guess> {
     let SignupSnapshot { mut signup, now } = app.live_session(signups::lock(conn, &app.name, signup_id)?)?;
-    let (standing, length) = (app.standing(&signup, now), signup.code.code_length);
+    let standing = app.standing(&signup, now);
+    let length = signup.code.code_length;
     standing.check_unverified()?;
     let code = code.filter(|code| code.length() as i32 == length);
     let code = code.ok_or_else(|| Problem::invalid_field("code", format_args!("must be {length} digits")))?;

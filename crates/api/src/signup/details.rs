@@ -70,7 +70,8 @@ impl Details {
         template: &Template,
         traceparent: Option<String>,
     ) -> Result<NewMessage, Box<Problem>> {
-        let (issued, mut variables) = (&signup.code, self.variables.clone());
+        let issued = &signup.code;
+        let mut variables = self.variables.clone();
         // A rollout since the start must not make a resend fail.
         variables.retain(|name, _| issued.generation == 1 || template.takes_variable(name));
         let message = app.compose(NewMail {
@@ -112,7 +113,7 @@ impl App {
         let derive = |key_id| self.code_ring.signup_token(kind, key_id, signup.id);
         let token = KeyId::of(&signup.token_key_id).and_then(derive).ok_or(Failure::KeyMissing)?;
         Ok(match kind {
-            TokenKind::SessionHolder => SessionHolder::token_naming(&self.name, token),
+            TokenKind::Session => SessionHolder::token_naming(&self.name, token),
             TokenKind::Proof => token,
         })
     }

@@ -12,7 +12,8 @@ use crate::failure::Result;
 
 /// Comes before the start's transaction, which must not wait for a vendor.
 pub async fn pass_challenge(start: &mut Start, token: Option<&Secret>) -> Result<()> {
-    let (app, digest) = (start.app.clone(), start.key.0.key_digest.clone());
+    let app = start.app.clone();
+    let digest = start.key.0.key_digest.clone();
     let Some(challenge) = &app.challenge else { return Ok(()) };
     start.lacks_challenge = true;
     let Some(token) = token.map(|token| token.expose().trim()).filter(|token| !token.is_empty()) else {
@@ -41,7 +42,8 @@ pub fn check_caller_and_address(start: &Start) -> Result<(), Box<Problem>> {
     if start.lacks_challenge {
         return Err(challenge::failed("An anonymous start needs a `challenge_token`."));
     }
-    let (app, address) = (&start.app, &start.details.address);
+    let app = &start.app;
+    let address = &start.details.address;
     let is_listed =
         |domain| app.settings.signup.blocked_domains.iter().any(|listed| listed.as_str() == domain);
     // Public lists hold the domains that are reserved for tests.

@@ -55,7 +55,8 @@ pub async fn wait_until_free(start: &Arc<Start>, queue: QueueName, deadline: Ins
     let mut turn = app.contention.turn_before(queue.clone(), deadline).await?;
     if !*turn.row_is_free {
         let ask = || {
-            let (start, queue) = (start.clone(), queue.clone());
+            let start = start.clone();
+            let queue = queue.clone();
             app.query("wait for a row", move |_, conn| {
                 let row = Vec::from_iter(WrittenRow::all_of(&start).filter(|row| row.queue() == queue));
                 if is_any_locked(conn, &row, LOCK_WAIT)? { Err(Failure::Locked) } else { Ok(()) }
@@ -69,7 +70,8 @@ pub async fn wait_until_free(start: &Arc<Start>, queue: QueueName, deadline: Ins
 
 /// Writes the rows and rolls back. A read would miss a row that another transaction is inserting.
 fn is_any_locked(conn: &mut Connection, rows: &[WrittenRow<'_>], wait: Duration) -> Result<bool, StoreError> {
-    let (mut keys, mut counters) = (Vec::new(), SendsByCounter::new());
+    let mut keys = Vec::new();
+    let mut counters = SendsByCounter::new();
     for row in rows {
         match *row {
             WrittenRow::IdempotencyKey(key) => keys.push(key),

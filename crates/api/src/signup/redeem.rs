@@ -22,7 +22,8 @@ pub async fn redeem(call: Call) -> Result<HttpResponse> {
         )
     };
     let request: ProofRequest = call.json()?;
-    let (proof, purpose) = (request.proof.expose().trim(), request.purpose.unwrap_or_default());
+    let proof = request.proof.expose().trim();
+    let purpose = request.purpose.unwrap_or_default();
     let key = call.optional_key()?.filter(|key| !replay::is_made_from(key, proof)).map(|key| {
         let content = RequestContent::of(&proof)
             .and_if_given("purpose", (!purpose.is_signup()).then_some(&purpose))

@@ -134,7 +134,8 @@ impl Resend {
         details: &Details,
         now: Timestamp,
     ) -> Result<Allowance> {
-        let (standing, quotas) = (app.standing(signup, now), details.quotas(app, signup.anonymous));
+        let standing = app.standing(signup, now);
+        let quotas = details.quotas(app, signup.anonymous);
         standing.check_unverified()?;
         if standing.signup_guesses_left() == 0 {
             return Err(standing.attempts_exhausted().next_action(NextAction::Restart).into());
@@ -166,10 +167,8 @@ impl Resend {
         details: &Details,
         now: Timestamp,
     ) -> Result<()> {
-        let (code, generation) = (
-            app.test_code_for(&details.address).map_or_else(|| unused_code(app, signup), Ok)?,
-            signup.code.generation + 1,
-        );
+        let code = app.test_code_for(&details.address).map_or_else(|| unused_code(app, signup), Ok)?;
+        let generation = signup.code.generation + 1;
         let issued = IssuedCode {
             generation,
             code_digest: Some(app.code_ring.code_digest(signup.id, generation, &code)),

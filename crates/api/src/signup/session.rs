@@ -15,7 +15,8 @@ pub async fn status(call: Call) -> Result<HttpResponse> {
     let SessionHolder { app, signup_id } = call.session()?;
     let status = app.query("read signup", move |app, conn| {
         let SignupSnapshot { signup, now } = app.live_session(signups::read(conn, &app.name, signup_id)?)?;
-        let (standing, details) = (app.standing(&signup, now), Details::open(app, &signup)?);
+        let standing = app.standing(&signup, now);
+        let details = Details::open(app, &signup)?;
         let progress = signup.code.message_id.map(|id| reports::progress(conn, id)).transpose()?.flatten();
         let delivery = standing.delivery(progress.as_ref());
         let retry_after_seconds = details.resend_seconds(app, conn, &standing)?;

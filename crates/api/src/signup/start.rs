@@ -36,7 +36,8 @@ pub async fn start(call: Call, starts: Data<Starts>) -> Result<HttpResponse> {
             Ok(request) => call.anonymous_app(request.app.as_deref())?,
             Err(_) => call.anonymous_app(call.lenient_json()["app"].as_str())?,
         };
-        let (controls, mut request) = (call.controls(&app).await?, request?);
+        let controls = call.controls(&app).await?;
+        let mut request = request?;
         let token = request.challenge_token.take();
         let mut start = parse(&call, app, controls, request)?;
         guards::pass_challenge(&mut start, token.as_ref()).await?;

@@ -33,7 +33,8 @@ impl Starts {
 
     pub async fn run(&self, start: &Arc<Start>) -> Result<Success<Started>> {
         let contention = &start.app.contention;
-        let (deadline, mut locked) = (contention.deadline(), None);
+        let deadline = contention.deadline();
+        let mut locked = None;
         loop {
             for queue in WrittenRow::all_of(start).map(WrittenRow::queue) {
                 if locked.as_ref() == Some(&queue) || contention.has_queue(&queue) {

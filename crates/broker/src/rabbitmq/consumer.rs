@@ -56,7 +56,8 @@ impl Consumer {
         let link = broker.link("consumer", queue).await?;
         let subscribe = async {
             link.channel.basic_qos(prefetch, BasicQosOptions::default()).await?;
-            let (queue, options) = (queue.broker_name().into(), BasicConsumeOptions::default());
+            let queue = queue.broker_name().into();
+            let options = BasicConsumeOptions::default();
             Ok(link.channel.basic_consume(queue, "".into(), options, FieldTable::default()).await?)
         };
         let deliveries = within_deadline(subscribe).await?;

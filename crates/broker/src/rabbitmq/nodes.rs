@@ -69,7 +69,8 @@ impl Broker {
 
     /// Each link has its own connection, so that a blocked publisher cannot hold up an ack.
     pub(crate) async fn link(&self, role: &str, queue: Queue) -> anyhow::Result<Link> {
-        let (first, count) = (self.first.load(Ordering::Relaxed), self.nodes.len());
+        let first = self.first.load(Ordering::Relaxed);
+        let count = self.nodes.len();
         let mut failures = Vec::new();
         for index in (first..count).chain(0..first) {
             let turn = NodeChoice { first: self.first.clone(), index, count };
@@ -110,7 +111,8 @@ impl Drop for NodeChoice {
 
 /// A password may hold a comma, so only one before a scheme separates URLs.
 fn split_urls(list: &str) -> Vec<&str> {
-    let (mut urls, mut start) = (Vec::new(), 0);
+    let mut urls = Vec::new();
+    let mut start = 0;
     for (at, _) in list.match_indices(',') {
         let rest = list[at + 1..].trim_start().to_ascii_lowercase();
         if rest.is_empty() || rest.starts_with("amqp://") || rest.starts_with("amqps://") {

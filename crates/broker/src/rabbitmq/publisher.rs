@@ -55,7 +55,8 @@ impl Publisher {
             .with_delivery_mode(PERSISTENT)
             .with_content_type("application/json".into());
         let publish = async |envelope: &Envelope| {
-            let (queue, body) = (self.link.queue.broker_name().into(), serde_json::to_vec(envelope)?);
+            let queue = self.link.queue.broker_name().into();
+            let body = serde_json::to_vec(envelope)?;
             let confirm =
                 self.link.channel.basic_publish("".into(), queue, options, &body, properties.clone()).await?;
             ensure!(
@@ -71,7 +72,8 @@ impl Publisher {
     /// alarm, so this publishes to no queue and rolls back, which does not count as an unroutable message.
     pub async fn probe(&self) -> anyhow::Result<()> {
         self.ask(async {
-            let (options, properties) = (BasicPublishOptions::default(), BasicProperties::default());
+            let options = BasicPublishOptions::default();
+            let properties = BasicProperties::default();
             self.probes.basic_publish("".into(), "".into(), options, b"probe", properties).await?;
             Ok(self.probes.tx_rollback().await?)
         })

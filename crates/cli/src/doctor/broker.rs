@@ -16,7 +16,9 @@ pub async fn check(settings: &Settings) -> Outcome {
     let nodes = Vec::from_iter(
         Broker::from_settings(&settings.broker)?.each_node().map(|node| tokio::spawn(ask(node))),
     );
-    let (count, mut answers, mut faults) = (nodes.len(), Vec::new(), Vec::new());
+    let count = nodes.len();
+    let mut answers = Vec::new();
+    let mut faults = Vec::new();
     for (number, node) in (1..).zip(nodes) {
         match node.await? {
             Ok(answer) => answers.push(answer),
@@ -43,7 +45,9 @@ struct NodeReply {
 }
 
 async fn ask(node: Broker) -> anyhow::Result<NodeReply> {
-    let (mut queues, mut is_served, mut alarm) = (Vec::new(), true, None);
+    let mut queues = Vec::new();
+    let mut is_served = true;
+    let mut alarm = None;
     for &queue in Queue::ALL {
         let found = node.inspect(queue).await?;
         let QueueState { waiting, consumers } = found.queue;

@@ -18,7 +18,8 @@ pub fn check(settings: &Settings, app: &AppSettings, findings: &mut Findings) {
     }
     let unknown = unknown_locales(app);
     if !unknown.is_empty() {
-        let (setting, unknown) = (app.path("mail.locales"), unknown.join(", "));
+        let setting = app.path("mail.locales");
+        let unknown = unknown.join(", ");
         let detail =
             format!("{setting} names {unknown}, which no built-in mail has; only a version of your own can");
         findings.add("languages", Ok((Status::Warning, detail)));

@@ -109,7 +109,8 @@ impl Command {
 
 /// Loading the settings has already refused a `mail.from` outside the allowlist.
 fn sender_authorization(settings: &AppSettings) -> Outcome {
-    let (from, identity) = (settings.sender()?.address.domain(), &settings.identity);
+    let from = settings.sender()?.address.domain();
+    let identity = &settings.identity;
     let allowed = Vec::from_iter(identity.sender_domains.iter().map(|domain| domain.as_str())).join(", ");
     ok(format!(
         "Onceword's own allowlist ({allowed}; policy {}) admits mail.from at {from}",

@@ -112,8 +112,8 @@ fn refused_domains(answers: &[ProviderAnswer]) -> impl Iterator<Item = String> {
 }
 
 fn when_and_why(event: &EventReport) -> String {
-    let (reason, code) =
-        (event.reason.map_or("no known reason", Reason::as_str), event.provider_code.as_deref());
+    let reason = event.reason.map_or("no known reason", Reason::as_str);
+    let code = event.provider_code.as_deref();
     format!("at {} with {reason}{}", show_time(event.at), with_code(code))
 }
 

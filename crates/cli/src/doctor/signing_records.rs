@@ -32,7 +32,8 @@ pub fn check(settings: &AppSettings, flags: &Flags) -> Outcome {
         let why = "DNS cannot list DKIM keys; name your provider's with --dkim-selector";
         return Ok((Status::Skipped, why.into()));
     }
-    let (mut published, mut missing) = (Vec::new(), Vec::new());
+    let mut published = Vec::new();
+    let mut missing = Vec::new();
     for typed in &flags.dkim_selector {
         let mut name = typed.trim().trim_end_matches('.').to_ascii_lowercase();
         if !name.contains("._domainkey.") {

@@ -83,7 +83,8 @@ fn ring(operator: &Operator, conn: Option<&mut Connection>, name: RingName) -> O
     let held = format!("{} is active, of {} in the ring", ring.active().id(), ring.keys().len());
     let Some(conn) = conn else { return ok(held) };
     known_keys::check(conn, &name.held(&operator.settings.keys)?)?;
-    let (mut uses, known) = (name.uses(conn)?, known_keys::list(conn, name.setting())?);
+    let mut uses = name.uses(conn)?;
+    let known = known_keys::list(conn, name.setting())?;
     uses.retain(|used| !known.iter().any(|key| key.id == used.key_id && key.is_retired));
     let lost = Vec::from_iter(uses.iter().filter_map(|used| {
         let id = KeyId::of(&used.key_id).filter(|id| ring.get(*id).is_none())?;
@@ -102,7 +103,8 @@ fn index(operator: &Operator, conn: Option<&mut Connection>) -> Outcome {
 }
 
 fn templates(conn: &mut Connection) -> Outcome {
-    let (published, cache) = (templates::list(conn)?, TemplateCache::default());
+    let published = templates::list(conn)?;
+    let cache = TemplateCache::default();
     for version in &published {
         let compiled = cache.load(conn, &version.app, version.kind, &version.version)?.transpose();
         compiled.map_err(|error| anyhow!("{}{error}", prefix(&version.app)))?;
@@ -118,7 +120,8 @@ fn templates(conn: &mut Connection) -> Outcome {
 
 /// A version can never be deleted, so one that is in no rollout is only a warning.
 fn leaks(conn: &mut Connection, published: &[PublishedVersion]) -> anyhow::Result<Option<(Status, String)>> {
-    let (mut status, mut found) = (Status::Warning, Vec::new());
+    let mut status = Status::Warning;
+    let mut found = Vec::new();
     for PublishedVersion { app, kind, version, .. } in published {
         let Some(leak) = onceword_publishing::leak_in(conn, app, *kind, version)? else { continue };
         let is_rolled_out =
@@ -149,7 +152,8 @@ fn switches(conn: &mut Connection) -> Outcome {
 }
 
 fn outbox(operator: &Operator, conn: &mut Connection) -> Outcome {
-    let (late, patience) = (outbox::count_unpublished(conn, RELAY_PATIENCE)?, RELAY_PATIENCE.as_secs());
+    let late = outbox::count_unpublished(conn, RELAY_PATIENCE)?;
+    let patience = RELAY_PATIENCE.as_secs();
     let has_broker = operator.settings.broker.is_set();
     let cause = match has_broker {
         true => "the relay is stopped, or cannot publish: see its /readyz",

@@ -16,7 +16,8 @@ const PAUSE: Duration = Duration::from_millis(100);
 /// `None` when the message is not due, or moves while it is watched.
 pub fn find(operator: &Operator, conn: &mut Connection, message_id: Uuid) -> anyhow::Result<Option<Stall>> {
     let Some(first) = outbox::overdue(conn, message_id)? else { return Ok(None) };
-    let (began, mut latest) = (Instant::now(), first);
+    let began = Instant::now();
+    let mut latest = first;
     while began.elapsed() < PATIENCE {
         std::thread::sleep(PAUSE);
         match outbox::overdue(conn, message_id)? {

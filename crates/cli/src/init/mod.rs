@@ -120,7 +120,8 @@ fn write(draft: &SettingsText, settings_file: &Path) -> anyhow::Result<()> {
     // The settings last, so that they never name a file that is missing.
     files.iter().rev().try_for_each(|(file, text)| write_private(file, text))?;
 
-    let (settings_file, key_folder) = (settings_file.display(), key_folder.display());
+    let settings_file = settings_file.display();
+    let key_folder = key_folder.display();
     match keeps_keys {
         true => eprintln!("Wrote {settings_file}. It uses the three keys that were already in {key_folder}."),
         false => eprintln!("Wrote {settings_file} and three keys in {key_folder}. Back the keys up."),

@@ -92,7 +92,8 @@ fn add_smtp(typed: &str, draft: &mut SettingsText) -> anyhow::Result<()> {
     let mut url = url.ok_or_else(malformed)?;
     let decode =
         |part: &str| percent_decode_str(part).decode_utf8().map(String::from).map_err(|_| malformed());
-    let (user, password) = (decode(url.username())?, decode(url.password().unwrap_or_default())?);
+    let user = decode(url.username())?;
+    let password = decode(url.password().unwrap_or_default())?;
     // A secret's file is read without the white space around it.
     ensure!(password.trim() == password, "the password in --smtp-url may not begin or end with white space");
     url.set_password(None).and(url.set_username("")).map_err(|()| malformed())?;

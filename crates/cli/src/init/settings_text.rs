@@ -46,7 +46,9 @@ impl SettingsText {
     /// An entry replaces the line of its key. A table that is only an example is replaced as a whole.
     fn fill(&self, show: impl Fn(&Entry) -> String) -> String {
         let assign = |entry: &Entry| format!("{} = {}\n", entry.key, show(entry));
-        let (mut text, mut table, mut is_in_replaced_example) = (String::new(), "", false);
+        let mut text = String::new();
+        let mut table = "";
+        let mut is_in_replaced_example = false;
         for line in TEMPLATE.lines() {
             let bare = line.trim_start_matches("# ");
             let header = bare.strip_prefix('[').and_then(|rest| rest.strip_suffix(']'));

@@ -188,7 +188,8 @@ impl Target {
         operator: &Operator,
         change: impl FnOnce(&mut Vec<Key>) -> anyhow::Result<String>,
     ) -> anyhow::Result<()> {
-        let (settings, name) = (&operator.settings.keys, self.ring.setting());
+        let settings = &operator.settings.keys;
+        let name = self.ring.setting();
         let (setting, holders) = match self.ring {
             RingName::Code => (&settings.code, "every api"),
             RingName::Payload => (&settings.payload, "every sender and every api"),

@@ -14,7 +14,8 @@ pub enum KeyName {
 }
 
 pub fn run(operator: &Operator, names: &[KeyName]) -> anyhow::Result<()> {
-    let (keys, conn) = (&operator.settings.keys, &mut operator.connect()?);
+    let keys = &operator.settings.keys;
+    let conn = &mut operator.connect()?;
     let held = names.iter().map(|name| match name {
         KeyName::Code => RingName::Code.held(keys),
         KeyName::Payload => RingName::Payload.held(keys),
@@ -23,7 +24,8 @@ pub fn run(operator: &Operator, names: &[KeyName]) -> anyhow::Result<()> {
     for (name, held) in names.iter().zip(held.collect::<anyhow::Result<Vec<_>>>()?) {
         let given_up = known_keys::replace(conn, &held)?;
         let old = Vec::from_iter(given_up.iter().map(hex::encode)).join(", ");
-        let (setting, new) = (held.setting, hex::encode(&held.ids[0]));
+        let setting = held.setting;
+        let new = hex::encode(&held.ids[0]);
         if given_up.is_empty() {
             println!("{setting}: the database has key {new}. It gave up no other.");
             continue;

@@ -28,7 +28,8 @@ impl RingFile {
     /// Keeps the file's mode and owner.
     pub fn replace(self, ring: &Secret) -> anyhow::Result<()> {
         let replace = || -> io::Result<()> {
-            let (old, mut new) = (self.path.metadata()?, NamedTempFile::new_in(folder_of(&self.path))?);
+            let old = self.path.metadata()?;
+            let mut new = NamedTempFile::new_in(folder_of(&self.path))?;
             new.write_all(ring.expose().as_bytes())?;
             fchown(new.as_file(), Some(old.uid()), Some(old.gid()))?;
             new.as_file().set_permissions(old.permissions())?;

@@ -99,8 +99,8 @@ impl Oidc {
     }
 
     async fn discover(&self) -> anyhow::Result<Client> {
-        let (issuer, call) =
-            (IssuerUrl::new(self.settings.issuer.trim().to_owned())?, |request| self.call(request));
+        let issuer = IssuerUrl::new(self.settings.issuer.trim().to_owned())?;
+        let call = |request| self.call(request);
         let provider = CoreProviderMetadata::discover_async(issuer, &call).await;
         let provider = provider.context("cannot read the document of console.oidc.issuer")?;
         let methods = provider.token_endpoint_auth_methods_supported();
@@ -114,7 +114,8 @@ impl Oidc {
     }
 
     async fn identify(&self, code: &str, nonce: &str, verifier: &str) -> anyhow::Result<Identity> {
-        let (client, call) = (self.discover().await?, |request| self.call(request));
+        let client = self.discover().await?;
+        let call = |request| self.call(request);
         let exchange = client.exchange_code(AuthorizationCode::new(code.to_owned()))?;
         let tokens =
             exchange.set_pkce_verifier(PkceCodeVerifier::new(verifier.to_owned())).request_async(&call).await;
@@ -170,7 +171,8 @@ pub async fn callback(console: Data<Console>, request: HttpRequest) -> Result<Ht
 }
 
 async fn come_back(console: &Data<Console>, request: &HttpRequest) -> Result<HttpResponse> {
-    let (oidc, settings) = (console.oidc.as_ref().ok_or(PageError::NotFound)?, &console.settings.console);
+    let oidc = console.oidc.as_ref().ok_or(PageError::NotFound)?;
+    let settings = &console.settings.console;
     let refuse = |why: &str| Ok(sign_in::page(console, StatusCode::FORBIDDEN, Some(why)));
     let answer: Fields =
         url::form_urlencoded::parse(request.query_string().as_bytes()).into_owned().collect();

@@ -69,8 +69,8 @@ pub fn open_session(
         Credential::Oidc { account, groups } => ("by OpenID Connect", None, Some(account), groups),
     };
     log::append(conn, &log_entry(&person, "signed in", how))?;
-    let (token, expires_at) =
-        (random::reset_token(), onceword_store::now(conn)? + console.settings.console.session_ttl);
+    let token = random::reset_token();
+    let expires_at = onceword_store::now(conn)? + console.settings.console.session_ttl;
     let digest = api_key_digest(token.expose());
     sign_in::insert_session(conn, &Session { digest, person, key_digest, account, groups, expires_at })?;
     Ok(token)

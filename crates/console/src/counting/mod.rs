@@ -46,7 +46,8 @@ pub async fn run(service: &Service) {
 
 /// Returns how long to rest.
 async fn round(service: &Service) -> Result<Duration, StoreError> {
-    let (database, began) = (&service.database, Instant::now());
+    let database = &service.database;
+    let began = Instant::now();
     let plan = database.run("plan counting", |conn| {
         let now = onceword_store::now(conn)?;
         let oldest = hour_of(now) - HOUR * KEPT_HOURS;
@@ -84,7 +85,8 @@ fn is_due_again(hour: Timestamp, counted_at: Timestamp, now: Timestamp, whole_si
 }
 
 async fn count(database: &Database, hour: Timestamp, now: Timestamp) -> Result<(), StoreError> {
-    let (mut tally, mut after) = (Tally::default(), None);
+    let mut tally = Tally::default();
+    let mut after = None;
     loop {
         let page =
             database.run("read mail", move |conn| counting::mail(conn, &(hour..hour + HOUR), after)).await?;

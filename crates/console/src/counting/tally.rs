@@ -47,7 +47,8 @@ fn counts_of(mail: &CountedMail, now: Timestamp) -> MailCounts {
         [Reason::TestRecipient, Reason::RecipientNotAllowed].iter().any(|it| it.as_str() == reason)
     });
     let is_verified = mail.is_signup_verified == Some(true) && mail.newest_mail == Some(mail.id);
-    let (is_followed, is_over) = (mail.is_signup_verified.is_some(), is_verified || mail.expires_at <= now);
+    let is_followed = mail.is_signup_verified.is_some();
+    let is_over = is_verified || mail.expires_at <= now;
     MailCounts {
         requested: 1,
         sent: is_sent.into(),

@@ -61,11 +61,13 @@ impl Chart {
             Layout::SideBySide => values(period).max().unwrap_or_default(),
         });
         let tallest = tallest.max().unwrap_or_default();
-        let (top, slot) = (round_up(tallest), 100.0 / periods as f64);
+        let top = round_up(tallest);
+        let slot = 100.0 / periods as f64;
         let width = slot * FILLED / if layout == Layout::Stacked { 1.0 } else { series.len() as f64 };
         let bars_of = |period: usize| {
-            let (mut x, mut floor, mut bars) =
-                (slot * (period as f64 + (1.0 - FILLED) / 2.0), 100.0, Vec::new());
+            let mut x = slot * (period as f64 + (1.0 - FILLED) / 2.0);
+            let mut floor = 100.0;
+            let mut bars = Vec::new();
             for (value, Series { colour, .. }) in values(period).zip(&series) {
                 let height =
                     if value > 0 { LEAST_HEIGHT.max(100.0 * value as f64 / top as f64) } else { 0.0 };

@@ -59,7 +59,8 @@ fn read(visit: &Visit, conn: &mut Connection) -> Result<Value> {
     }
     let (range, _, hours, bars) =
         RANGES.into_iter().find(|range| range.0 == visit.field("range")).unwrap_or(RANGES[0]);
-    let (now, step) = (onceword_store::now(conn)?, HOUR * hours);
+    let now = onceword_store::now(conn)?;
+    let step = HOUR * hours;
     let periods = Periods {
         since: now.duration_trunc(step).unwrap_or(now) - step * (bars - 1),
         step,
@@ -72,7 +73,8 @@ fn read(visit: &Visit, conn: &mut Connection) -> Result<Value> {
         template_version: Some(visit.field("version").to_owned()).filter(|version| is_version_name(version)),
     };
 
-    let (mut mail, mut total) = (vec![MailCounts::default(); periods.count], MailCounts::default());
+    let mut mail = vec![MailCounts::default(); periods.count];
+    let mut total = MailCounts::default();
     for (hour, counts) in counts::by_hour(conn, &selection)? {
         mail[periods.of(hour)] += counts;
         total += counts;

@@ -135,7 +135,9 @@ fn provider_state(
 
 /// What keeps mail or events back besides the providers.
 fn notices(conn: &mut Connection, apps: &[&AppSettings]) -> Result<Vec<String>> {
-    let (switches, webhooks, mut notices) = (switches::all(conn)?, posts::health(conn)?, Vec::new());
+    let switches = switches::all(conn)?;
+    let webhooks = posts::health(conn)?;
+    let mut notices = Vec::new();
     for AppSettings { name, events, .. } in apps {
         let switches = switches.get(name).copied().unwrap_or_default();
         notices.extend(

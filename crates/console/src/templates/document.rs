@@ -34,8 +34,8 @@ impl Document {
                 draft: Some(draft),
             });
         }
-        let (app, kind) =
-            (visit.app(Editor, part("app"))?.clone(), part("kind").parse().map_err(|_| PageError::NotFound)?);
+        let app = visit.app(Editor, part("app"))?.clone();
+        let kind = part("kind").parse().map_err(|_| PageError::NotFound)?;
         let source =
             built_in_templates::find(conn, &app.name, kind, part("version"))?.ok_or(PageError::NotFound)?;
         Ok(Self { app, source, draft: None })

@@ -26,7 +26,8 @@ pub async fn copy(visit: Visit) -> Result<HttpResponse> {
         let source = base
             .renamed(visit.field("name"))
             .map_err(|fault| PageError::Invalid(sentence(&fault.message)))?;
-        let (kind, version) = (source.kind, source.version.clone());
+        let kind = source.kind;
+        let version = source.version.clone();
         let is_built_in = all_built_in().iter().any(|built_in| built_in.version == version);
         if is_built_in || built_in_templates::find(conn, &app.name, kind, &version)?.is_some() {
             return Err(PageError::Conflict(format!(
@@ -68,7 +69,8 @@ pub async fn show(visit: Visit) -> Result<HttpResponse> {
 
 pub async fn save(visit: Visit, request: HttpRequest) -> Result<HttpResponse> {
     let (document, base) = Document::load_with_base(&visit).await?;
-    let (asked, revision) = (visit.clone(), document.draft()?.revision);
+    let asked = visit.clone();
+    let revision = document.draft()?.revision;
     let is_own_last_save =
         document.draft()?.saved_in_tab.is_some_and(|tab| visit.field("tab").parse() == Ok(tab));
     if visit.field("revision") != revision.to_string() && !is_own_last_save {
@@ -119,7 +121,8 @@ pub async fn discard(visit: Visit) -> Result<HttpResponse> {
 
 /// Any change ends the approval, and makes its author one who cannot approve.
 fn store(visit: &Visit, conn: &mut Connection, document: &Document, edited: &TemplateSource) -> Result<()> {
-    let (mut draft, now) = (document.draft()?.clone(), onceword_store::now(conn)?);
+    let mut draft = document.draft()?.clone();
+    let now = onceword_store::now(conn)?;
     visit.person.join_authors(&mut draft);
     draft.saved_in_tab = visit.field("tab").parse().ok();
     let draft = Draft {
@@ -140,7 +143,8 @@ fn store(visit: &Visit, conn: &mut Connection, document: &Document, edited: &Tem
 
 /// The form has a field `sentence.KEY` or `file.PATH` for each text that the page showed.
 fn edited(visit: &Visit, document: &Document, base: &TemplateSource) -> Result<TemplateSource, Fault> {
-    let (mut source, locale) = (document.source.clone(), visit.field("locale"));
+    let mut source = document.source.clone();
+    let locale = visit.field("locale");
     let base = Template::compile(base).ok();
     for SentenceText { key, text } in sentences(&source, base.as_ref(), locale) {
         let typed =
@@ -185,9 +189,11 @@ fn sentences(draft: &TemplateSource, base: Option<&Template>, locale: &str) -> V
 }
 
 async fn values(visit: &Visit) -> Result<Value> {
-    let ((document, base), asked) = (Document::load_with_base(visit).await?, visit.clone());
+    let (document, base) = Document::load_with_base(visit).await?;
+    let asked = visit.clone();
     visit.console.compute(move |_| {
-        let (source, base) = (&document.source, Template::compile(&base).ok());
+        let source = &document.source;
+let base = Template::compile(&base).ok();
         let own = Template::compile(source).ok();
         let guide = own.as_ref().or(base.as_ref()).ok_or(PageError::NotFound)?;
         let locale = document.locale(&asked, guide);

@@ -83,7 +83,8 @@ fn comparisons(old: &Template, new: &Template, app: &AppSettings, locales: BTree
 fn merged(differences: impl Iterator<Item = Difference>) -> Vec<Differs> {
     let mut merged: Vec<Differs> = Vec::new();
     for Difference { aspect, old, new } in differences {
-        let (title, is_critical) = (aspect.title(), aspect.is_critical());
+        let title = aspect.title();
+        let is_critical = aspect.is_critical();
         let topic = title.split(" in the ").next().unwrap_or(title);
         match merged
             .last_mut()

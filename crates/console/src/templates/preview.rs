@@ -16,7 +16,8 @@ const POLICY: &str = "sandbox; default-src 'none'; style-src 'unsafe-inline'; im
                       base-uri 'none'; frame-ancestors 'self'";
 
 pub async fn frame(visit: Visit) -> Result<HttpResponse> {
-    let (document, console) = (Document::load(&visit).await?, visit.console.clone());
+    let document = Document::load(&visit).await?;
+    let console = visit.console.clone();
     let html = console.compute(move |_| {
         let mail = Template::compile(&document.source).map_err(anyhow::Error::from).and_then(|template| {
             Sample::default().render(&template, &document.locale(&visit, &template), &document.app)

@@ -25,9 +25,11 @@ const CONTEXT_LINES: usize = 2;
 const DIGEST_CHARS_LOGGED: usize = 12;
 
 pub async fn show(visit: Visit) -> Result<HttpResponse> {
-    let ((document, base), asked) = (Document::load_with_base(&visit).await?, visit.clone());
+    let (document, base) = Document::load_with_base(&visit).await?;
+    let asked = visit.clone();
     let values = visit.console.compute(move |console| {
-        let (source, draft) = (&document.source, document.draft()?);
+        let source = &document.source;
+        let draft = document.draft()?;
         let review = json!({
             "findings": Findings::of(source, Template::compile(&base).ok().as_ref(), &document.app, None),
             "changes": changed_files(&base, source),
@@ -45,7 +47,8 @@ pub async fn approve(visit: Visit) -> Result<HttpResponse> {
     checked(&visit).await?;
     let path = visit.transaction("approve draft", |visit, conn| {
         let (document, digest) = as_seen(visit, conn)?;
-        let (draft, approver) = (document.draft()?.clone(), visit.person.address.clone());
+        let draft = document.draft()?.clone();
+        let approver = visit.person.address.clone();
         if visit.person.wrote(&draft) {
             return Err(PageError::Forbidden(
                 "You began or changed this draft, so another editor must approve it.".into(),
@@ -66,7 +69,8 @@ pub async fn publish(visit: Visit) -> Result<HttpResponse> {
     checked(&visit).await?;
     let path = visit.transaction("publish draft", move |visit, conn| {
         let (document, digest) = as_seen(visit, conn)?;
-        let (draft, source) = (document.draft()?, &document.source);
+        let draft = document.draft()?;
+        let source = &document.source;
         if visit.console.settings.console.require_approval && !is_approved(draft, source) {
             return Err(PageError::Forbidden(
                 "An editor who did not change this draft must approve it first.".into(),

@@ -21,7 +21,8 @@ const ACTION: &str = "asked for a test mail of";
 const MAX_PER_HOUR: i64 = 30;
 
 pub async fn send(visit: Visit) -> Result<HttpResponse> {
-    let (document, asked) = (Document::load(&visit).await?, visit.clone());
+    let document = Document::load(&visit).await?;
+    let asked = visit.clone();
     let (mail, locale, document) = visit
         .console
         .compute(move |_| {

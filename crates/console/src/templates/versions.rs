@@ -23,7 +23,8 @@ pub async fn list(visit: Visit) -> Result<HttpResponse> {
             "" => &apps[0].name,
             name => &visit.app(Editor, name)?.name,
         };
-        let (published, mut kinds) = (built_in_templates::list(conn, app)?, Vec::new());
+        let published = built_in_templates::list(conn, app)?;
+let mut kinds = Vec::new();
         for &kind in MailKind::ALL {
             let shares = onceword_publishing::shares(conn, app, kind)?;
             let versions = published.iter().rev().filter(|row| row.kind == kind).map(|row| {
@@ -42,7 +43,8 @@ pub async fn list(visit: Visit) -> Result<HttpResponse> {
 }
 
 pub async fn show(visit: Visit) -> Result<HttpResponse> {
-    let (document, asked) = (Document::load(&visit).await?, visit.clone());
+    let document = Document::load(&visit).await?;
+    let asked = visit.clone();
     let (document, template, preview) = visit.console.compute(move |_| {
         let template = compiled(&document)?;
         let locale = document.locale(&asked, &template);
@@ -52,7 +54,8 @@ pub async fn show(visit: Visit) -> Result<HttpResponse> {
         Ok((document, template, preview))
     }).await?;
     let values = visit.transaction("read rollout", move |visit, conn| {
-        let (app, kind) = (&document.app.name, document.source.kind);
+        let app = &document.app.name;
+        let kind = document.source.kind;
         let earlier = rolls_back_to(conn, &document)?;
         let then =
             earlier.as_ref().map(|earlier| built_in_templates::find(conn, app, kind, earlier)).transpose()?;

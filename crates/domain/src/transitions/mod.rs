@@ -168,7 +168,8 @@ impl Rules {
         lease_id: i64,
         now: Timestamp,
     ) -> (Transition, Claim) {
-        let (terms, mut progress) = (&self.providers[provider], message.progress.clone());
+        let terms = &self.providers[provider];
+        let mut progress = message.progress.clone();
         if progress.state == Queued {
             progress.attempt_number += 1;
             progress.provider = Some(terms.name.clone());

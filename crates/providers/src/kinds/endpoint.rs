@@ -39,7 +39,8 @@ impl Endpoint {
     }
 
     fn signed(&self, id: &str, body: &Value) -> RequestBuilder {
-        let (body, signed_at) = (body.to_string(), Utc::now().timestamp().to_string());
+        let body = body.to_string();
+        let signed_at = Utc::now().timestamp().to_string();
         self.transport
             .post_to_base()
             .header(CONTENT_TYPE, "application/json")

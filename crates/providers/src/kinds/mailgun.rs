@@ -61,10 +61,12 @@ fn with_form(request: RequestBuilder, fields: &[(&str, &str)]) -> RequestBuilder
 
 impl WebApi for Mailgun {
     fn request(&self, mail: &RenderedMail, attempt: AttemptId) -> RequestBuilder {
-        let (from, to, reply_to) =
-            (mailbox(&mail.from), mailbox(&mail.to), mail.reply_to.as_ref().map(mailbox));
+        let from = mailbox(&mail.from);
+        let to = mailbox(&mail.to);
+        let reply_to = mail.reply_to.as_ref().map(mailbox);
         let id = format!("<{}>", own_message_id(attempt, &mail.from.address));
-        let (variable, attempt) = (format!("v:{ATTEMPT_KEY}"), attempt.to_string());
+        let variable = format!("v:{ATTEMPT_KEY}");
+        let attempt = attempt.to_string();
         let mut fields = vec![
             ("from", from.as_str()),
             ("to", &to),
@@ -119,7 +121,8 @@ impl WebApi for Mailgun {
     /// Uses the Events API: its successor documents no filter on a message's id.
     fn search<'a>(&'a self, lookup: &'a Lookup) -> BoxFuture<'a, SearchResult> {
         Box::pin(async move {
-            let (id, begin) = (own_message_id(lookup.attempt, lookup.from), lookup.earliest().timestamp());
+            let id = own_message_id(lookup.attempt, lookup.from);
+            let begin = lookup.earliest().timestamp();
             let request = self.transport.get(&["v3", self.domain_for(lookup.from), "events"]);
             let query = [("message-id", id.as_str()), ("begin", &begin.to_string()), ("ascending", "yes")];
             let page = fetch(request.query(&query)).await?;

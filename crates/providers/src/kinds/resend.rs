@@ -96,7 +96,8 @@ impl Events {
 impl Receiver for Events {
     fn receive<'a>(&'a self, post: Post<'a>) -> BoxFuture<'a, Result<Webhook, WebhookError>> {
         Box::pin(async move {
-            let (id, signed_at) = (post.credential("svix-id")?, post.credential("svix-timestamp")?);
+            let id = post.credential("svix-id")?;
+            let signed_at = post.credential("svix-timestamp")?;
             post.require_fresh(signed_at, CLOCK_TOLERANCE)?;
             let expected = self.0.sign(id, signed_at, post.body);
             // There are several while the secret is being rotated.

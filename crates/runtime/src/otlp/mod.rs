@@ -55,7 +55,8 @@ fn exporter<Exporter>(
     known: &[&str],
     build: impl FnOnce(Transport, Duration) -> Result<Exporter, ExporterBuildError>,
 ) -> Option<Exporter> {
-    let (chosen, endpoint) = (choices(&format!("OTEL_{}_EXPORTER", signal.0), known), signal.endpoint());
+    let chosen = choices(&format!("OTEL_{}_EXPORTER", signal.0), known);
+    let endpoint = signal.endpoint();
     let is_wanted = if chosen.is_empty() { endpoint.is_some() } else { chosen.contains(&"otlp".into()) };
     if !is_wanted {
         return None;

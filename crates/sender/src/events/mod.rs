@@ -80,7 +80,8 @@ impl Events {
 
     /// Returns at once if no application has events on.
     pub async fn run(mut self) {
-        let (stopping, mut outage) = (self.service.stopping.clone(), Outage::default());
+        let stopping = self.service.stopping.clone();
+        let mut outage = Outage::default();
         while !self.apps.is_empty()
             && let Some(Err(error)) = stopping.run_until_cancelled(self.work(&mut outage)).await
         {
@@ -130,7 +131,8 @@ impl Events {
 
     async fn step(&mut self) -> Result<(), StoreError> {
         self.gather();
-        let (apps, outcomes) = (self.apps.clone(), self.unwritten.clone());
+        let apps = self.apps.clone();
+        let outcomes = self.unwritten.clone();
         let rooms = Vec::from_iter(self.receivers.iter().filter_map(|(app, receiver)| receiver.room(app)));
         let step = move |conn: &mut Connection| {
             outcomes.write(conn)?;
@@ -157,7 +159,8 @@ impl Events {
 
     fn note(&mut self, post: Post, result: Result<(), PostFailure>) {
         let wait = result.err().and_then(|_| wait_after(post.posts, post.age, rand::random()));
-        let (app, event_id) = (post.app.as_str(), post.event.id.as_str());
+        let app = post.app.as_str();
+        let event_id = post.event.id.as_str();
         let was_working =
             self.receivers.get_mut(&post.app).is_some_and(|receiver| receiver.end(result.is_ok()));
         let outcome = match (result, wait) {

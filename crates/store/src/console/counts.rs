@@ -164,8 +164,8 @@ pub fn by_hour(conn: &mut Connection, selection: &Selection) -> Result<Vec<(Time
 /// Of every kind and version, whatever the selection names.
 pub fn by_group(conn: &mut Connection, selection: &Selection) -> Result<Vec<(Group, MailCounts)>> {
     use mail_counts::{app, hour, kind, table, template_version};
-    let (group, chosen) =
-        ((app, kind, template_version), hour.ge(selection.since).and(app.eq_any(&selection.apps)));
+    let group = (app, kind, template_version);
+    let chosen = hour.ge(selection.since).and(app.eq_any(&selection.apps));
     Ok(table.filter(chosen).group_by(group).select((group, sums())).order(group).load(conn)?)
 }
 

@@ -55,7 +55,8 @@ pub fn claim(conn: &mut Connection, rooms: &[Room]) -> Result<Vec<Post>> {
         .column(rooms, |room| room.lease.as_secs_f64())
         .load(conn)?;
     let post = |ClaimedRow { app, event, posts, age_seconds }| {
-        let (position, age) = (event.position, Duration::from_secs_f64(f64::max(age_seconds, 0.0)));
+        let position = event.position;
+        let age = Duration::from_secs_f64(f64::max(age_seconds, 0.0));
         Ok(Post { app, position, event: event.event()?, posts, age })
     };
     claimed.into_iter().map(post).collect()

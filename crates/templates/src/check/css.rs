@@ -25,7 +25,8 @@ fn first_in(path: &str, text: &str) -> Option<Fault> {
 fn comment_starts(text: &str) -> Vec<usize> {
     let tokens = tokenize(text, false, Default::default()).map_while(Result::ok);
     let spans = tokens.map(|(_, span)| span.start_offset as usize..span.end_offset as usize);
-    let (mut starts, mut at) = (Vec::new(), 0);
+    let mut starts = Vec::new();
+    let mut at = 0;
     for span in spans.chain(std::iter::once(text.len()..text.len())) {
         while let Some(found) = text.get(at..span.start).and_then(|gap| gap.find("{#")) {
             starts.push(at + found);

@@ -96,7 +96,8 @@ fn try_model(template: &Template, mut model: MailModel, circumstances: Circumsta
 
 fn with_remedy(mut fault: Fault, model: &MailModel) -> Fault {
     let is_undefined = |name: &str| fault.message.contains(&format!("`{name}` is undefined"));
-    let (locale, kind) = (&model.locale, model.content.kind());
+    let locale = &model.locale;
+    let kind = model.content.kind();
     let remedy = if let Some((name, _)) = context::secret(model).filter(|(name, _)| is_undefined(name)) {
         fault.message = format!("`{name}` is a secret: only the bodies may hold it, never the subject");
         return fault;

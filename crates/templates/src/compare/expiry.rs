@@ -33,7 +33,8 @@ static DURATIONS: LazyLock<Vec<String>> = LazyLock::new(|| {
 pub(super) fn is_about_expiry(sentence: &str) -> bool {
     let sentence = sentence.to_lowercase();
     let words = Vec::from_iter(sentence.split(' ').filter(|word| !word.contains("://")));
-    let (sentence, squeezed) = (words.join(" "), squeezed(&words.concat()));
+    let sentence = words.join(" ");
+    let squeezed = squeezed(&words.concat());
     words.iter().any(|word| holds_a_time(word) || WORD_STARTS.split(' ').any(|start| word.starts_with(start)))
         || FRAGMENTS.split('|').any(|fragment| sentence.contains(fragment))
         || DURATIONS.iter().any(|duration| squeezed.contains(duration))

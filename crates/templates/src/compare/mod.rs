@@ -130,7 +130,8 @@ pub fn compare(old: &Reading, new: &Reading) -> Comparison {
 }
 
 fn aspects(mail: &Reading) -> [(Aspect, Vec<String>); 9] {
-    let (page, for_any_client) = (Page::read(&mail.html), Page::read_all(&mail.html));
+    let page = Page::read(&mail.html);
+    let for_any_client = Page::read_all(&mail.html);
     let by_topic = |text| sentences(text).into_iter().partition(|sentence| is_about_expiry(sentence));
     let (text_expiry, text) = by_topic(&mail.text);
     let (html_expiry, html) = by_topic(&page.text);

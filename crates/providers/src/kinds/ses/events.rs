@@ -41,7 +41,9 @@ pub fn was_never_attempted(subtype: &Value) -> bool {
 }
 
 fn event(event: &Value) -> Option<ProviderEvent> {
-    let (mail, bounce, complaint) = (&event["mail"], &event["bounce"], &event["complaint"]);
+    let mail = &event["mail"];
+    let bounce = &event["bounce"];
+    let complaint = &event["complaint"];
     let feedback = match event["eventType"].as_str()? {
         "Send" | "DeliveryDelay" => Feedback::Accepted,
         "Delivery" => Feedback::Delivered,

@@ -7,7 +7,8 @@ use super::server::Server;
 
 /// `table` is such as `providers.smtp`. `None` where no setting is likely to be at fault.
 pub fn advice(failure: &Failure, envelope: &Envelope, server: &Server, table: &str) -> Option<String> {
-    let (place, login) = (format!("{}:{}", server.host, server.port), server.login_setting());
+    let place = format!("{}:{}", server.host, server.port);
+    let login = server.login_setting();
     let check_login = format!("check {table}.username and {table}.{login}");
     let other_scheme = match server.is_encrypted_from_the_start() {
         true => format!("if that port uses STARTTLS, begin {table}.url with smtp://"),

@@ -44,7 +44,8 @@ impl Message {
         let body = MultiPart::alternative()
             .singlepart(part(ContentType::TEXT_PLAIN, &mail.text))
             .singlepart(part(ContentType::TEXT_HTML, &mail.html));
-        let (from, to) = (mail.from.address.clone(), mail.to.address.clone());
+        let from = mail.from.address.clone();
+        let to = mail.to.address.clone();
         let envelope = Envelope { from, to, needs_utf8: !head.is_ascii(), is_logged_in };
         Self { envelope, id, bytes: [head.into_bytes(), body.formatted()].concat() }
     }

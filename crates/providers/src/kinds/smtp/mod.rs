@@ -61,7 +61,8 @@ impl Smtp {
     async fn send(&self, message: &Message) -> Result<Response, Failure> {
         // Giving up before the mail is written is safe, and giving up after it is not. So the server has at
         // least half of the time for its last answer.
-        let (write_by, deadline) = (Instant::now() + self.timeout / 2, Instant::now() + self.timeout);
+        let write_by = Instant::now() + self.timeout / 2;
+        let deadline = Instant::now() + self.timeout;
         // Signup and recovery mail share the connections, so a mail may have to wait for one.
         let seat = timeout(self.timeout / 8, self.pool.seat()).await.or(Err(Failure::NoFreeConnection))?;
         let mut connection = self.begin(&seat, &message.envelope, write_by).await?;
@@ -163,7 +164,8 @@ impl Adapter for Smtp {
 
     fn probe<'a>(&'a self, from: &'a Mailbox) -> BoxFuture<'a, Probed> {
         Box::pin(async {
-            let (needs_utf8, is_logged_in) = (!from.address.expose().is_ascii(), self.server.logs_in());
+            let needs_utf8 = !from.address.expose().is_ascii();
+            let is_logged_in = self.server.logs_in();
             let envelope =
                 Envelope { from: from.address.clone(), to: from.address.clone(), needs_utf8, is_logged_in };
             let passed = Probed { result: Ok(()), reply: None, advice: None };

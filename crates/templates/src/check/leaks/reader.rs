@@ -129,7 +129,9 @@ impl<'a, 'b> Reader<'a, 'b> {
             self.budget.spend(text.len() / BYTES_IN_A_STEP, origin.place)?;
             text = Escaped(&text).to_string();
         }
-        let (mut clients, mut findings, mut work) = (vec![client], Vec::new(), 0);
+        let mut clients = vec![client];
+        let mut findings = Vec::new();
+        let mut work = 0;
         for c in text.chars() {
             let forks = Vec::from_iter(clients.iter_mut().filter_map(|it| it.read_char(c, &mut findings)));
             if clients.len() + forks.len() > 1 {

@@ -124,7 +124,8 @@ impl<'a> Shape<'a> {
     }
 
     pub fn one_of(shapes: impl IntoIterator<Item = Self>) -> Self {
-        let (mut options, mut seen) = (Vec::new(), HashSet::new());
+        let mut options = Vec::new();
+        let mut seen = HashSet::new();
         for shape in shapes {
             options.extend(shape.options().iter().filter(|it| seen.insert(Rc::as_ptr(&it.0))).cloned());
         }

@@ -102,7 +102,8 @@ impl<'a, 'w> Walk<'a, 'w> {
         mut walk: impl FnMut(&mut Self, T) -> Walked<'a>,
     ) -> Walked<'a> {
         let before = self.scopes.names().clone();
-        let (mut outputs, mut left) = (Vec::new(), Vec::new());
+        let mut outputs = Vec::new();
+        let mut left = Vec::new();
         for choice in choices {
             outputs.push(walk(self, choice)?);
             let names = replace(self.scopes.names(), before.clone());
