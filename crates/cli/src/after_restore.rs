@@ -6,7 +6,7 @@ use anyhow::ensure;
 use onceword_explain::show_time;
 use onceword_store::console::sign_in;
 use onceword_store::restore::{Ended, end_everything_live};
-use onceword_store::{Connection, api_keys, last_seen, restore, rollouts, switches, transaction};
+use onceword_store::{Connection, api_keys, last_seen, restore, rollouts, switches, transaction, upgrade};
 
 use crate::api_keys::describe;
 use crate::operator::{Operator, prefix};
@@ -46,6 +46,9 @@ pub fn run(operator: &Operator) -> anyhow::Result<()> {
 
 /// A snapshot holds the last note of the services that ran when it was taken, so only a new note counts.
 fn is_a_service_running(conn: &mut Connection) -> anyhow::Result<bool> {
+    if !upgrade::roles_of_previous_release(conn)?.is_empty() {
+        return Ok(true);
+    }
     let before = last_seen::at(conn)?;
     let began = Instant::now();
     while began.elapsed() < WATCH_FOR {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use onceword_store::{apps, erasure, tags};
+use onceword_store::{apps, erasure, known_keys, tags};
 
 use crate::operator::Operator;
 
@@ -24,6 +24,11 @@ pub fn run(operator: &Operator, address: &str) -> anyhow::Result<()> {
         indexes.map(|index| (index.recipient(&address), index.mailbox(&address))).unzip();
     let tagged = if address.has_tag() { Vec::new() } else { tags::of_mailboxes(conn, &mailboxes)? };
     recipients.extend_from_slice(&tagged);
+    if known_keys::list(conn, "keys.index")?.iter().any(|key| key.is_retired) {
+        eprintln!(
+            "warning: no address finds what was stored before keys.index was replaced; retention deletes that"
+        );
+    }
     let erased = erasure::erase(conn, &recipients, &mailboxes)?;
     if erased.events == 0 && erased.rows.values().all(|rows| *rows == 0) {
         println!("Nothing is stored about {}.", address.masked());

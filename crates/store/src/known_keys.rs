@@ -55,18 +55,20 @@ pub fn check(conn: &mut Connection, HeldKeys { setting, ids }: &HeldKeys) -> Res
     let known = list(conn, setting)?;
     let name = setting.trim_start_matches("keys.");
     let active = known.iter().find(|key| key.id == ids[0]);
-    let fault = if let Some(missing) = known.iter().find(|key| !key.is_retired && !ids.contains(&key.id)) {
-        let held = Vec::from_iter(ids.iter().map(hex::encode)).join(", ");
-        format!("this database was written with key {}, and the setting has {held}", hex::encode(&missing.id))
-    } else if active.is_some_and(|key| key.is_retired) {
-        format!("its active key, {}, was retired", hex::encode(&ids[0]))
-    } else {
-        return Ok(active.is_some());
+    let missing = known.iter().find(|key| !key.is_retired && !ids.contains(&key.id));
+    let fault = match (active, missing) {
+        (Some(key), _) if key.is_retired => {
+            format!("its key {} was given up. Give it the deployment's present keys", hex::encode(&key.id))
+        }
+        (_, Some(missing)) => format!(
+            "this database was written with key {}, and the setting has {}. Give it the deployment's own keys. If you \
+             mean to give up the old key, and what was stored under it, run `onceword keys replace {name}`",
+            hex::encode(&missing.id),
+            Vec::from_iter(ids.iter().map(hex::encode)).join(", ")
+        ),
+        _ => return Ok(active.is_some()),
     };
-    Err(StoreError::WrongSettings(format!(
-        "the setting {setting} is wrong: {fault}. Give it the deployment's own keys. If you mean to give up the old \
-         key, and what was stored under it, run `onceword keys replace {name}`"
-    )))
+    Err(StoreError::WrongSettings(format!("the setting {setting} is wrong: {fault}")))
 }
 
 /// For a process that writes with its keys: checks them all, and then records those that are newly active.

@@ -122,7 +122,7 @@ impl Command {
         policy::authorize_sender(&app.settings.identity, &self.from)?;
         self.link.authorize(&app.settings.identity)?;
         let message = self.render(app, conn, now)?;
-        let live_until = |conn: &mut Connection| limits::last_link_expiry(conn, &message.recipient_hash);
+        let live_until = |conn: &mut Connection| limits::last_link_expiry(conn, &self.to.address, &message);
         limits::admit_reset(app, conn, (&self.to.address, &message), live_until)?;
         match app.enqueue(conn, &message, &self.to.address) {
             // A command of the same id, under another key, has committed since the check above.

@@ -141,9 +141,10 @@ impl Issue {
 
         let user_hash = app.index.user(&self.user_id);
         let replaced = reset_links::remove(conn, &user_hash)?;
-        let live = replaced
-            .as_ref()
-            .filter(|link| link.is_live(now) && link.recipient_hash == message.recipient_hash);
+        // A link to an earlier address is of no use now. A new `+tag` is no new address, or each would get a mail.
+        let is_to_this_mailbox =
+            |link: &ResetLink| link.recipient_hash == message.recipient_hash || self.to.address.has_tag();
+        let live = replaced.as_ref().filter(|link| link.is_live(now) && is_to_this_mailbox(link));
         // A refusal rolls back, which restores the live link.
         limits::admit_reset(app, conn, (&self.to.address, &message), |_| {
             Ok(live.map(|link| link.expires_at))

@@ -14,6 +14,8 @@ use crate::quotas::{QuotaOutcome, Quotas, Wait};
 
 /// Between two mails of one kind to a suppressed address.
 const SLOW_PACE: Duration = Duration::from_hours(1);
+/// What a refusal names as its limit in that case.
+const SUPPRESSION: &str = "suppression";
 /// Past this, a day's worth of the same notice is waiting already.
 const LONGEST_WAIT_FOR_A_TURN: Duration = Duration::from_hours(24);
 
@@ -33,12 +35,15 @@ pub fn admit_reset(
     }
 }
 
-/// Onceword never learns that an application's own link was used, except by the password that was changed.
-pub fn last_link_expiry(conn: &mut Connection, recipient_hash: &[u8]) -> Result<Option<Timestamp>> {
-    let last =
-        reports::last_mail(conn, recipient_hash, &[MailKind::PasswordReset, MailKind::PasswordChanged])?;
-    let link = last.filter(|it| it.kind == MailKind::PasswordReset && it.state != MessageState::Superseded);
-    Ok(link.map(|link| link.expires_at))
+/// Onceword never learns that an application's own link was used, except by the password that was changed. Anyone can
+/// make up a `+tag`, so one that never had a reset counts as having a link.
+pub fn last_link_expiry(conn: &mut Connection, to: &Address, mail: &NewMessage) -> Result<Option<Timestamp>> {
+    let kinds = [MailKind::PasswordReset, MailKind::PasswordChanged];
+    let Some(last) = reports::last_mail(conn, &mail.recipient_hash, &kinds)? else {
+        return Ok(to.has_tag().then_some(mail.created_at + SLOW_PACE));
+    };
+    Ok((last.kind == MailKind::PasswordReset && last.state != MessageState::Superseded)
+        .then_some(last.expires_at))
 }
 
 /// Puts a notice to a suppressed address off until its turn. Refuses one that is past the quota.
@@ -86,11 +91,14 @@ fn slowed(conn: &mut Connection, mail: &NewMessage) -> Result<Option<Wait>> {
     let last = last.filter(|last| last.created_at > suppression.created_at);
     let left_at = last.map(|last| last.attempt_started_at.or(last.due_at).unwrap_or(last.created_at));
     let until = left_at.map(|at| at + SLOW_PACE).filter(|until| *until > mail.created_at);
-    let value = Some("one an hour after a bounce or complaint".to_owned());
-    Ok(until.map(|until| Wait { until, setting: "suppression".into(), value }))
+    Ok(until.map(|until| Wait { until, setting: SUPPRESSION.into(), value: None }))
 }
 
 fn limited(wait: Wait, now: Timestamp) -> Box<Problem> {
-    let problem = Problem::new(ErrorCode::ResetLimited, format!("{} is reached.", wait.limit()));
+    let detail = match wait.setting.as_str() {
+        SUPPRESSION => "After a bounce or a complaint, this address gets one such mail an hour.".to_owned(),
+        _ => format!("{} is reached.", wait.limit()),
+    };
+    let problem = Problem::new(ErrorCode::ResetLimited, detail);
     problem.retry_after(wait.seconds(now)).limit(wait.setting)
 }

@@ -130,7 +130,7 @@ fn leaks(conn: &mut Connection, published: &[PublishedVersion]) -> anyhow::Resul
             status = Status::Failed;
             "is rolled out: publish a mended version, and roll that out"
         } else {
-            "is in no rollout: let no reset command name it"
+            "is in no rollout, so it is sent only if a request names it"
         };
         found.push(format!("{}{leak}, and {remedy}.", prefix(app)));
     }

@@ -31,6 +31,7 @@ pub fn run(operator: &Operator, names: &[KeyName]) -> anyhow::Result<()> {
             continue;
         }
         println!("{setting}: the database has key {new}, and has given up {old}. {}", name.loss());
+        eprintln!("Each service that has the old key stops now. Start it again with the new one.");
         if *name == KeyName::Index {
             // Until an api has stopped, it may file a link where no revoke would find it.
             wait_for_replicas();
@@ -38,7 +39,6 @@ pub fn run(operator: &Operator, names: &[KeyName]) -> anyhow::Result<()> {
             given_up.iter().try_for_each(|id| reset_links::delete_filed_under(conn, id).map(drop))?;
         }
     }
-    eprintln!("Each service that has an old key stops now. Start it again with the new keys.");
     Ok(())
 }
 

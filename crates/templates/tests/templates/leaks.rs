@@ -149,6 +149,7 @@ fn every_branch_is_followed() {
         "{% if recipient == 'a' %}<img src='{% endif %} {{ reset_url }} '>",
         "<{{ 'img' if recipient == 'a' else 'a' }} href='{{ reset_url }}'>",
         "<img {{ 'src' if recipient == 'a' else 'alt' }}='{{ reset_url }}'>",
+        "<form action='https://other.example'><textarea name='a'> {{ reset_url }} </textarea></form>",
         "{% if recipient == 'a' %}<style>{% endif %} {{ reset_url }} </style>",
         "{% for a in recipient[99:] %} {{ reset_url }} <img src='{% endfor %}",
         "{% if recipient == 'a' %}{{ '<img src=\"'|safe }}{% endif %} {{ reset_url }}",

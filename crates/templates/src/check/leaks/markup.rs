@@ -13,29 +13,8 @@ use crate::context::Part;
 use crate::html::{BLOCKS, Page};
 
 /// With `BLOCKS`, the elements that end a word. Any other is taken to be inline.
-const BREAKS: [&str; 21] = [
-    "address",
-    "article",
-    "aside",
-    "body",
-    "br",
-    "caption",
-    "center",
-    "dd",
-    "dl",
-    "dt",
-    "figcaption",
-    "figure",
-    "footer",
-    "header",
-    "main",
-    "nav",
-    "ol",
-    "section",
-    "table",
-    "tr",
-    "ul",
-];
+const BREAKS: &str = "address article aside body br caption center dd dl dt figcaption figure footer \
+    header main nav ol section table tr ul";
 /// What is in these is text up to their end tag, except in an `<svg>` or to some clients.
 const RAW_TEXT_ENDS: [&str; 8] =
     ["</iframe", "</noembed", "</noframes", "</script", "</style", "</textarea", "</title", "</xmp"];
@@ -172,6 +151,8 @@ impl<'a> Client<'a> {
             Spot::Text | Spot::Entity(_) => return self.word.read_secret(secret, place, Part::Html, found),
             Spot::Tag(tag) => tag.read_secret(secret == Secret::Link && times_escaped == 1, place),
             Spot::Opening(_) | Spot::Declaration => Some(Cause::InTag),
+            // A form would post it.
+            Spot::RawText { end: "</textarea", .. } => Some(Cause::InTag),
             Spot::RawText { end: "</style", .. } => Some(Cause::InStyleSheet),
             Spot::Comment { .. } | Spot::RawText { .. } => {
                 self.read_char('0', found);
@@ -205,7 +186,7 @@ impl<'a> Client<'a> {
         let in_raw_text = raw_text_end
             .filter(|_| !is_end)
             .map(|end| Self { spot: Spot::RawText { end, matched: 0 }, word: self.word });
-        if raw_text_end.is_some() || BLOCKS.contains(&&*name) || BREAKS.contains(&&*name) {
+        if raw_text_end.is_some() || BLOCKS.contains(&&*name) || BREAKS.split(' ').any(|it| it == name) {
             self.word = Word::default();
         } else if name == "a" {
             self.word.pass_anchor(is_end);

@@ -97,6 +97,6 @@ async fn the_pages_lead_from_nothing_to_a_verified_address_and_a_restored_backup
     ];
     let restored = CliOutput::of(&mut terminal(&at, &restore).await?.into()).await?;
     assert!(!restored.stderr.contains("ERROR"), "{}", restored.stderr);
-    assert_says(&restored.success()?, &["ALTER DATABASE", "is not the one that the services left"]);
+    assert_says(&restored.success()?, &["ALTER DATABASE", "The database is up to date"]);
     Ok(())
 }

@@ -136,6 +136,19 @@ async fn accounts_at_its_tags_use_up_neither_the_resets_nor_the_notices_of_an_ad
 }
 
 #[tokio::test]
+async fn made_up_tags_do_not_escape_the_quota() -> Result<()> {
+    let stack = &api_only().start().await?;
+    let (mut issued, mut commanded) = (Vec::new(), Vec::new());
+    for number in 0..7 {
+        issued.push(issue(stack, "ana", &format!("ana+{number}@example.org")).await?.status);
+        commanded
+            .push(send(stack, &command(json!({ "to": format!("bo+{number}@example.org") }))).await?.status);
+    }
+    assert_eq!([issued, commanded], [[202, 202, 202, 202, 202, 429, 429]; 2]);
+    Ok(())
+}
+
+#[tokio::test]
 async fn a_key_made_from_the_token_or_proof_does_not_let_it_redeem_twice() -> Result<()> {
     let stack = &builder().start().await?;
     let keys: [fn(&str) -> String; 4] = [

@@ -149,6 +149,10 @@ async fn after_restore_refuses_beside_a_running_service_and_cleans_up_a_disk_sna
     let snapshot = site.postgres.base_backup().await?;
     assert_eq!(serve.redeem_both(&used).await?, [200; 2]);
     serve.stop().await?;
+    // The previous release writes no notes, and is known by its connections.
+    let url = format!("{}?application_name=onceword", site.url());
+    let _previous = <diesel::PgConnection as diesel::Connection>::establish(&url)?;
+    assert_says(&site.run(&["after-restore"]).await?.stderr, &["is running"]);
 
     snapshot.start().await?;
     site.use_database(snapshot.address(), DATABASE);
