@@ -4,43 +4,16 @@
 
 use diesel::{allow_tables_to_appear_in_same_query, table};
 
-/// The tables and the view `switches`. Onceword may share a schema with other tables, and must leave those alone.
-pub const NAMES: [&str; 32] = [
-    "__diesel_schema_migrations",
-    "api_keys",
-    "app_switches",
-    "console_keys",
-    "console_log",
-    "console_sessions",
-    "counted_hours",
-    "event_feeds",
-    "events",
-    "idempotency_keys",
-    "known_keys",
-    "labelled_counts",
-    "last_seen",
-    "mail_counts",
-    "message_events",
-    "messages",
-    "new_events",
-    "outbox",
-    "provider_doubts",
-    "provider_paces",
-    "quota_counters",
-    "refusals",
-    "reset_links",
-    "rollout_steps",
-    "signups",
-    "suppressions",
-    "switches",
-    "tagged_addresses",
-    "template_drafts",
-    "template_versions",
-    "unchecked_restores",
-    "upgrades",
-];
+macro_rules! tables {
+    ($($name:ident $key:tt $columns:tt)+) => {
+        $(table! { $name $key $columns })+
 
-table! {
+        /// With the view `switches`. Onceword may share a schema with other tables, and must leave those alone.
+        pub const NAMES: &[&str] = &["__diesel_schema_migrations", "switches", $(stringify!($name)),+];
+    };
+}
+
+tables! {
     api_keys (name) {
         name -> Text,
         digest -> Bytea,
@@ -48,18 +21,14 @@ table! {
         created_at -> Timestamptz,
         app -> Text,
     }
-}
 
-table! {
     app_switches (app) {
         app -> Text,
         signups_paused -> Bool,
         resends_paused -> Bool,
         admitted_percent -> Int4,
     }
-}
 
-table! {
     console_keys (digest) {
         digest -> Bytea,
         person -> Text,
@@ -67,9 +36,7 @@ table! {
         apps -> Nullable<Array<Text>>,
         expires_at -> Timestamptz,
     }
-}
 
-table! {
     console_log (id) {
         id -> Int8,
         at -> Timestamptz,
@@ -79,9 +46,7 @@ table! {
         action -> Text,
         detail -> Text,
     }
-}
 
-table! {
     console_sessions (digest) {
         digest -> Bytea,
         person -> Text,
@@ -90,16 +55,12 @@ table! {
         groups -> Array<Text>,
         expires_at -> Timestamptz,
     }
-}
 
-table! {
     counted_hours (hour) {
         hour -> Timestamptz,
         counted_at -> Timestamptz,
     }
-}
 
-table! {
     event_feeds (app) {
         app -> Text,
         epoch -> Uuid,
@@ -109,9 +70,7 @@ table! {
         failing_since -> Nullable<Timestamptz>,
         failure -> Nullable<Text>,
     }
-}
 
-table! {
     events (app, position) {
         app -> Text,
         position -> Int8,
@@ -124,9 +83,7 @@ table! {
         posts -> Int4,
         recipient_hash -> Nullable<Bytea>,
     }
-}
 
-table! {
     idempotency_keys (key_digest) {
         key_digest -> Bytea,
         fingerprint -> Bytea,
@@ -135,17 +92,13 @@ table! {
         created_at -> Timestamptz,
         expires_at -> Timestamptz,
     }
-}
 
-table! {
     known_keys (setting, id) {
         setting -> Text,
         id -> Bytea,
         is_retired -> Bool,
     }
-}
 
-table! {
     labelled_counts (hour, app, figure, label) {
         hour -> Timestamptz,
         app -> Text,
@@ -153,9 +106,7 @@ table! {
         label -> Text,
         amount -> Int8,
     }
-}
 
-table! {
     // Diesel asks for a key. The table has none.
     last_seen (at) {
         server -> Nullable<Int8>,
@@ -164,9 +115,7 @@ table! {
         written_by -> Nullable<Int8>,
         at -> Timestamptz,
     }
-}
 
-table! {
     mail_counts (hour, app, kind, template_version) {
         hour -> Timestamptz,
         app -> Text,
@@ -188,9 +137,7 @@ table! {
         resends -> Int8,
         verified_after_resend -> Int8,
     }
-}
 
-table! {
     message_events (message_id, revision) {
         message_id -> Uuid,
         revision -> Int4,
@@ -204,9 +151,7 @@ table! {
         provider_message_id -> Nullable<Text>,
         provider_code -> Nullable<Text>,
     }
-}
 
-table! {
     messages (id) {
         id -> Uuid,
         kind -> Text,
@@ -242,9 +187,7 @@ table! {
         correlation_id -> Nullable<Text>,
         // `has_events` is left out. Only hot statements use it, and a 33rd column would double diesel's build.
     }
-}
 
-table! {
     new_events (app, id) {
         app -> Text,
         id -> Int8,
@@ -254,9 +197,7 @@ table! {
         data -> Jsonb,
         recipient_hash -> Nullable<Bytea>,
     }
-}
 
-table! {
     outbox (message_id) {
         message_id -> Uuid,
         queue -> Text,
@@ -267,9 +208,7 @@ table! {
         callable_at -> Nullable<Timestamptz>,
         app -> Text,
     }
-}
 
-table! {
     provider_doubts (provider) {
         provider -> Text,
         reason -> Nullable<Text>,
@@ -282,16 +221,12 @@ table! {
         has_failed_check -> Bool,
         lifted_at -> Nullable<Timestamptz>,
     }
-}
 
-table! {
     provider_paces (provider) {
         provider -> Text,
         next_turn_at -> Timestamptz,
     }
-}
 
-table! {
     quota_counters (subject, counter) {
         counter -> Text,
         subject -> Bytea,
@@ -302,9 +237,7 @@ table! {
         hour_tagged -> Int4,
         day_tagged -> Int4,
     }
-}
 
-table! {
     refusals (id) {
         id -> Int8,
         at -> Timestamptz,
@@ -325,9 +258,7 @@ table! {
         trace_id -> Nullable<Text>,
         app -> Text,
     }
-}
 
-table! {
     reset_links (user_hash) {
         user_hash -> Bytea,
         token_digest -> Bytea,
@@ -338,9 +269,7 @@ table! {
         redeemed -> Bool,
         is_test -> Bool,
     }
-}
 
-table! {
     rollout_steps (id) {
         id -> Int8,
         kind -> Text,
@@ -349,9 +278,7 @@ table! {
         created_at -> Timestamptz,
         rolled_back_at -> Nullable<Timestamptz>,
     }
-}
 
-table! {
     signups (id) {
         id -> Uuid,
         sealed -> Bytea,
@@ -378,9 +305,7 @@ table! {
         redeemed -> Bool,
         app -> Text,
     }
-}
 
-table! {
     suppressions (recipient_hash, blocks_recovery) {
         recipient_hash -> Bytea,
         blocks_recovery -> Bool,
@@ -388,17 +313,13 @@ table! {
         created_at -> Timestamptz,
         expires_at -> Timestamptz,
     }
-}
 
-table! {
     tagged_addresses (recipient_hash) {
         recipient_hash -> Bytea,
         mailbox_hash -> Bytea,
         used_at -> Timestamptz,
     }
-}
 
-table! {
     template_drafts (id) {
         id -> Uuid,
         app -> Text,
@@ -414,9 +335,7 @@ table! {
         approved_digest -> Nullable<Text>,
         changed_at -> Timestamptz,
     }
-}
 
-table! {
     template_versions (kind, version) {
         kind -> Text,
         version -> Text,
@@ -424,15 +343,11 @@ table! {
         files -> Jsonb,
         published_at -> Timestamptz,
     }
-}
 
-table! {
     unchecked_restores (noticed_at) {
         noticed_at -> Timestamptz,
     }
-}
 
-table! {
     upgrades (only_row) {
         only_row -> Bool,
         finished_level -> Int4,

@@ -1,5 +1,5 @@
 //! The console over HTTP: who gets in, what it counts, and what no form can be made to do. The browser tests in
-//! `crates/api/web` cover its pages.
+//! `clients/javascript` cover its pages.
 
 mod access;
 mod drafts;

@@ -29,8 +29,9 @@ const MIGRATED: &str = "
 /// `tables.rs` says why it leaves out the first.
 fn declared() -> BTreeSet<String> {
     let (mut lines, mut table) = (BTreeSet::from(["messages.has_events -> Bool".to_owned()]), "");
-    for line in DEFINITIONS.lines().map(str::trim).filter(|line| !line.starts_with("//")) {
-        if let Some(head) = line.strip_suffix(" {").filter(|head| !head.ends_with("table!")) {
+    let definitions = DEFINITIONS.lines().skip_while(|line| *line != "tables! {").skip(1);
+    for line in definitions.map(str::trim).filter(|line| !line.starts_with("//")) {
+        if let Some(head) = line.strip_suffix(" {") {
             table = head.split(' ').next().unwrap_or(head);
             // Diesel wants a key, and the migration says why this table has none.
             lines.insert(if table == "last_seen" { "last_seen ()" } else { head }.to_owned());
@@ -56,7 +57,7 @@ async fn the_table_definitions_match_the_migrations_and_any_drift_shows() -> Res
     let names =
         "SELECT array_agg(table_name::text) FROM information_schema.tables WHERE table_schema = 'public'";
     let names: BTreeSet<String> = stack.database().value(names).await?;
-    assert_eq!(names, onceword_store::TABLE_NAMES.map(String::from).into());
+    assert_eq!(names, onceword_store::TABLE_NAMES.iter().map(ToString::to_string).collect());
 
     let drift = "
         CREATE TABLE extra ();

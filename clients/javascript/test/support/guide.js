@@ -6,7 +6,7 @@ import { randomUUID } from "node:crypto";
 import { madeUp } from "./network.js";
 import { env } from "./stack.js";
 
-const GUIDE = await readFile(new URL("../../../../../docs/frontend.md", import.meta.url), "utf8");
+const GUIDE = await readFile(new URL("../../../../docs/frontend.md", import.meta.url), "utf8");
 
 /** The first code block in this language that holds the text, pointed at the test's stack. */
 export function fromGuide(language, text = "") {

@@ -115,7 +115,9 @@ describe("the client", () => {
       bodies.push(await json(request));
       response.writeHead(403, { "Content-Type": "application/problem+json" });
       const detail = bodies.at(-1).challenge_token ? "The score is too low." : "A token is missing.";
-      response.end(JSON.stringify({ status: 403, code: "CHALLENGE_FAILED", field: "challenge_token", detail }));
+      response.end(
+        JSON.stringify({ status: 403, code: "CHALLENGE_FAILED", field: "challenge_token", detail }),
+      );
     });
     const outcome = await new Onceword({ url }).start(request, { challenge: async () => "token" });
     assert.equal(outcome.problem.detail, "The score is too low.");

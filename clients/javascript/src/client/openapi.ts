@@ -309,7 +309,7 @@ export interface components {
             number: number;
             provider: string;
             /** @description The status of the provider's last answer, and its own name or number for the error, such as `422 300`. */
-            provider_code?: string | null;
+            provider_code: string | null;
             provider_message_id: string | null;
             reason: components["schemas"]["Reason"] | null;
             /** Format: date-time */
@@ -368,7 +368,7 @@ export interface components {
             user_id: string;
         };
         /** @enum {string} */
-        ErrorCode: "MALFORMED_JSON" | "UNKNOWN_FIELD" | "MISSING_FIELD" | "INVALID_FIELD" | "INVALID_ADDRESS" | "IDEMPOTENCY_KEY_REQUIRED" | "IDEMPOTENCY_KEY_REUSED" | "NOT_FOUND" | "METHOD_NOT_ALLOWED" | "BODY_TOO_LARGE" | "UNSUPPORTED_MEDIA_TYPE" | "API_KEY_INVALID" | "SCOPE_MISSING" | "SESSION_INVALID" | "WEBHOOK_INVALID" | "SIGNUP_LIMITED" | "RESEND_LIMITED" | "CODE_INVALID" | "CODE_SUPERSEDED" | "CODE_EXPIRED" | "ATTEMPTS_EXHAUSTED" | "ALREADY_VERIFIED" | "PROOF_INVALID" | "SIGNUP_PAUSED" | "RESEND_PAUSED" | "SIGNUP_NOT_ADMITTED" | "ADDRESS_NOT_ALLOWED" | "CHALLENGE_FAILED" | "UPGRADE_NOT_FINISHED" | "LINK_EXPIRED" | "LINK_LIFETIME_TOO_LONG" | "COMMAND_ID_REUSED" | "SENDER_DOMAIN_NOT_ALLOWED" | "LINK_ORIGIN_NOT_ALLOWED" | "UNKNOWN_TEMPLATE_VERSION" | "MISSING_TEMPLATE_FIELD" | "UNKNOWN_TEMPLATE_FIELD" | "TEMPLATE_RENDER_FAILED" | "RESET_LIMITED" | "TOKEN_INVALID" | "EVENTS_DISABLED" | "CURSOR_EXPIRED" | "UNAVAILABLE" | "CHALLENGE_UNAVAILABLE" | "INTERNAL";
+        ErrorCode: "MALFORMED_JSON" | "UNKNOWN_FIELD" | "MISSING_FIELD" | "INVALID_FIELD" | "INVALID_ADDRESS" | "IDEMPOTENCY_KEY_REQUIRED" | "IDEMPOTENCY_KEY_REUSED" | "NOT_FOUND" | "METHOD_NOT_ALLOWED" | "BODY_TOO_LARGE" | "UNSUPPORTED_MEDIA_TYPE" | "API_KEY_INVALID" | "SCOPE_MISSING" | "SESSION_INVALID" | "WEBHOOK_INVALID" | "SIGNUP_LIMITED" | "RESEND_LIMITED" | "CODE_INVALID" | "CODE_SUPERSEDED" | "CODE_EXPIRED" | "ATTEMPTS_EXHAUSTED" | "ALREADY_VERIFIED" | "PROOF_INVALID" | "SIGNUP_PAUSED" | "RESEND_PAUSED" | "SIGNUP_NOT_ADMITTED" | "ADDRESS_NOT_ALLOWED" | "CHALLENGE_FAILED" | "LINK_EXPIRED" | "LINK_LIFETIME_TOO_LONG" | "COMMAND_ID_REUSED" | "SENDER_DOMAIN_NOT_ALLOWED" | "LINK_ORIGIN_NOT_ALLOWED" | "UNKNOWN_TEMPLATE_VERSION" | "MISSING_TEMPLATE_FIELD" | "UNKNOWN_TEMPLATE_FIELD" | "TEMPLATE_RENDER_FAILED" | "RESET_LIMITED" | "TOKEN_INVALID" | "EVENTS_DISABLED" | "CURSOR_EXPIRED" | "UNAVAILABLE" | "CHALLENGE_UNAVAILABLE" | "INTERNAL";
         /** @description Names are text here, so that a release can pass on an event that a newer one wrote. */
         Event: {
             data: components["schemas"]["EventData"];
@@ -414,7 +414,7 @@ export interface components {
             attempt_number: number | null;
             disposition: components["schemas"]["Disposition"] | null;
             provider: string | null;
-            provider_code?: string | null;
+            provider_code: string | null;
             reason: components["schemas"]["Reason"] | null;
             /** @description The message's state after the event. */
             state: components["schemas"]["MessageState"];
@@ -560,7 +560,7 @@ export interface components {
             /** @description Where the mail went. */
             email: string;
             /** @default signup */
-            purpose?: components["schemas"]["Purpose"];
+            purpose: components["schemas"]["Purpose"];
             reference: string | null;
             /** Format: uuid */
             signup_id: string;
@@ -709,7 +709,7 @@ export interface components {
             /** @description Present once verified. When `proof` is gone, it tells a redeemed proof from an expired one. */
             proof_redeemed?: boolean | null;
             /** @default signup */
-            purpose?: components["schemas"]["Purpose"];
+            purpose: components["schemas"]["Purpose"];
             /**
              * Format: uint32
              * @description Until a resend would be allowed, given `sends_left`.
@@ -771,7 +771,10 @@ export interface components {
             status: components["schemas"]["Queued"];
         };
         SuppressionReport: {
-            /** @description `false` after a complaint about signup mail, which never stops a recovery. */
+            /**
+             * @description Whether resets and notices are slowed to one an hour. They are never withheld. `false` after a complaint about
+             *     signup mail.
+             */
             blocks_recovery: boolean;
             /** Format: date-time */
             created_at: string;
@@ -852,15 +855,6 @@ export interface operations {
             };
             /** @description `SCOPE_MISSING` */
             403: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
-            /** @description `UPGRADE_NOT_FINISHED` */
-            409: {
                 headers: {
                     [name: string]: unknown;
                 };
@@ -955,7 +949,7 @@ export interface operations {
                     "application/problem+json": components["schemas"]["Problem"];
                 };
             };
-            /** @description `UPGRADE_NOT_FINISHED`, `EVENTS_DISABLED` */
+            /** @description `EVENTS_DISABLED` */
             409: {
                 headers: {
                     [name: string]: unknown;
@@ -1252,15 +1246,6 @@ export interface operations {
                     "application/problem+json": components["schemas"]["Problem"];
                 };
             };
-            /** @description `UPGRADE_NOT_FINISHED` */
-            409: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
             /** @description `BODY_TOO_LARGE` */
             413: {
                 headers: {
@@ -1350,7 +1335,7 @@ export interface operations {
                     "application/problem+json": components["schemas"]["Problem"];
                 };
             };
-            /** @description `UPGRADE_NOT_FINISHED`, `COMMAND_ID_REUSED` */
+            /** @description `COMMAND_ID_REUSED` */
             409: {
                 headers: {
                     [name: string]: unknown;
@@ -1453,15 +1438,6 @@ export interface operations {
             };
             /** @description `SCOPE_MISSING`, `LINK_ORIGIN_NOT_ALLOWED` */
             403: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
-            /** @description `UPGRADE_NOT_FINISHED` */
-            409: {
                 headers: {
                     [name: string]: unknown;
                 };
@@ -1834,7 +1810,7 @@ export interface operations {
                     "application/problem+json": components["schemas"]["Problem"];
                 };
             };
-            /** @description `SIGNUP_NOT_ADMITTED`, `UPGRADE_NOT_FINISHED` */
+            /** @description `SIGNUP_NOT_ADMITTED` */
             409: {
                 headers: {
                     [name: string]: unknown;
@@ -2224,7 +2200,7 @@ export interface operations {
                     "application/problem+json": components["schemas"]["Problem"];
                 };
             };
-            /** @description `ALREADY_VERIFIED`, `UPGRADE_NOT_FINISHED` */
+            /** @description `ALREADY_VERIFIED` */
             409: {
                 headers: {
                     [name: string]: unknown;

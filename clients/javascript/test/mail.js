@@ -35,7 +35,7 @@ async function previews(t, kind, ...flags) {
     "cargo",
     ["run", "-q", "--locked", "--bin", "onceword", "--", ...command],
     {
-      cwd: fileURLToPath(new URL("../../../..", import.meta.url)),
+      cwd: fileURLToPath(new URL("../../..", import.meta.url)),
       env: {
         ...process.env,
         ONCEWORD__BRAND__NAME: `Acme ${LONG_WORD}`,

@@ -77,7 +77,7 @@ function application(name, more) {
 }
 
 const folder = await mkdtemp(join(tmpdir(), "onceword-browser-"));
-const dev = spawn(fileURLToPath(new URL("../../../../../scripts/dev", import.meta.url)), {
+const dev = spawn(fileURLToPath(new URL("../../../../scripts/dev", import.meta.url)), {
   stdio: ["ignore", "ignore", "inherit"],
   env: {
     ...process.env,
@@ -152,7 +152,7 @@ await advanceServerClock(0);
 
 /** Sets the operator's switch, and waits until the api has noticed. */
 export async function pauseSignups(isPaused) {
-  await database.query("UPDATE app_switches SET signups_paused = $1", [isPaused]);
+  await database.query("UPDATE app_switches SET signups_paused = $1 WHERE app = 'default'", [isPaused]);
   await waitFor("the api to read the switch", async () => {
     const { problem } = await backend.start({ email: newAddress() });
     return (problem?.code === "SIGNUP_PAUSED") === isPaused;
