@@ -3,7 +3,6 @@
 // For `text_enum!`, which names strum by one path in every crate.
 extern crate self as onceword_contracts;
 #[doc(hidden)]
-pub use held_keys::HeldKeys;
 pub use strum;
 
 mod address;
@@ -23,7 +22,6 @@ mod text_enum;
 pub mod events;
 pub mod lookup;
 pub mod reset;
-pub mod schemas;
 pub mod signup;
 pub mod strict_json;
 
@@ -34,6 +32,7 @@ pub use attempt::{
 };
 pub use code::Code;
 pub use envelope::Envelope;
+pub use held_keys::HeldKeys;
 pub use mail::{Brand, MailContent, MailModel, RenderedMail, Variables, Wording};
 pub use message::{MailForm, MailKind, MessageState, Queue, Reason};
 pub use pasted::PastedError;

@@ -1,7 +1,5 @@
 //! The public files that the api serves.
 
-use std::sync::LazyLock;
-
 use actix_web::http::header;
 use actix_web::{HttpResponse, web};
 use include_dir::{Dir, include_dir};
@@ -12,8 +10,7 @@ use crate::failure::Failure;
 static LANGUAGES: Dir = include_dir!("$CARGO_MANIFEST_DIR/web/languages");
 
 pub async fn openapi() -> HttpResponse {
-    static DOCUMENT: LazyLock<String> = LazyLock::new(onceword_contracts::schemas::openapi);
-    HttpResponse::Ok().content_type("application/json").body(DOCUMENT.as_str())
+    HttpResponse::Ok().content_type("application/json").body(include_str!("../../openapi.json"))
 }
 
 pub async fn web_component() -> HttpResponse {

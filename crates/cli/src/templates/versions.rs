@@ -70,14 +70,7 @@ pub fn published(
     version: &str,
 ) -> Result<TemplateSource> {
     built_in_templates::find(conn, app, kind, version)?.with_context(|| {
-        let is_built_in =
-            all_built_in().iter().any(|source| source.kind == kind && source.version == version);
-        let remedy = if is_built_in {
-            "`onceword migrate --finish` publishes it"
-        } else {
-            "see `onceword templates list`"
-        };
-        format!("{kind} has no published version {version:?}; {remedy}")
+        format!("{kind} has no published version {version:?}; see `onceword templates list`")
     })
 }
 

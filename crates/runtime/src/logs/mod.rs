@@ -84,6 +84,10 @@ impl<S: Subscriber> Layer<S> for JsonLogs {
             return;
         }
         let mut line = LogLine::new(self.logs.service, level);
+        // OpenTelemetry's own errors have only a name.
+        if event.metadata().fields().field("message").is_none() {
+            line.field("message", event.metadata().name());
+        }
         event.record(&mut line);
         opentelemetry::Context::map_current(|context| {
             let span = context.span();

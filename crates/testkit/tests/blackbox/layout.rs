@@ -6,7 +6,7 @@ use std::process::Command;
 const ARCHITECTURE: &str = include_str!("../../../../docs/architecture.md");
 
 /// From the bottom. A crate may use those on lower floors, and only the services keep apart from their own.
-const FLOORS: [&str; 6] = ["Ground", "Parts", "Domain", "Services", "Programs", "Beside"];
+const FLOORS: [&str; 6] = ["Ground", "Parts", "Operations", "Services", "Programs", "Beside"];
 
 struct Row {
     floor: usize,

@@ -175,7 +175,8 @@ fn shape(answer: Answer) -> Value {
 
 /// Look-ups first, as the others give the intruder things of its own.
 fn operations() -> Vec<String> {
-    let openapi: Value = serde_json::from_str(&onceword_contracts::schemas::openapi()).unwrap();
+    let openapi: Value =
+        serde_json::from_str(include_str!("../../../../../proto-schemas/openapi.json")).unwrap();
     let paths = openapi["paths"].as_object().unwrap();
     let routes =
         include_str!("../../../../api/src/http/routes.rs").split('"').filter(|text| text.starts_with("/v1/"));

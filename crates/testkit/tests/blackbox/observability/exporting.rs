@@ -92,7 +92,8 @@ async fn a_signals_own_variables_win_and_another_ca_is_not_trusted() -> Result<(
         let api = start_api(&stack, &[("PROTOCOL", protocol), ("ENDPOINT", url), ("CERTIFICATE", &wrong_ca)])
             .await?;
         make_a_span(&api).await?;
-        api.logged("BatchSpanProcessor.ExportError").await?;
+        let line = api.logged("BatchSpanProcessor.ExportError").await?;
+        assert!(serde_json::from_str::<serde_json::Value>(&line)?["message"].is_string(), "{line}");
         api.kill()?;
         assert!(collector.bodies("traces").is_empty());
     }

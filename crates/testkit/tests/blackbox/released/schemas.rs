@@ -15,9 +15,23 @@ fn today(file: &str) -> Result<Value> {
     Ok(serde_json::from_str(&fs::read_to_string(project_file(file))?)?)
 }
 
+/// The changelog names this refusal as gone: what it refused now works.
+fn without_retired_code(mut openapi: Value) -> Value {
+    const RETIRED: &str = "UPGRADE_NOT_FINISHED";
+    let codes = openapi["components"]["schemas"]["ErrorCode"]["enum"].as_array_mut().unwrap();
+    codes.retain(|code| code != RETIRED);
+    for methods in openapi["paths"].as_object_mut().unwrap().values_mut() {
+        for operation in methods.as_object_mut().unwrap().values_mut() {
+            let responses = operation["responses"].as_object_mut().unwrap();
+            responses.retain(|_, response| response["description"] != format!("`{RETIRED}`"));
+        }
+    }
+    openapi
+}
+
 #[test]
 fn nothing_in_a_released_schema_is_removed_or_narrowed() -> Result<()> {
-    assert_no_breaks(&in_openapi(&read_json(OPENAPI)?, &today(OPENAPI)?));
+    assert_no_breaks(&in_openapi(&without_retired_code(read_json(OPENAPI)?), &today(OPENAPI)?));
     for (file, writer) in [
         ("proto-schemas/reset-command.v1.schema.json", Writer::Caller),
         ("deploy/helm/values.schema.json", Writer::Caller),

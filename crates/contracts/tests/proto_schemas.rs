@@ -1,11 +1,13 @@
-//! Generates the files in `proto-schemas/` from the wire types.
+//! Generates the files in `proto-schemas/` from the wire types, and holds the committed ones to them.
+
+use std::path::Path;
 
 use schemars::generate::SchemaSettings;
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde_json::{Map, Value, json};
 
-use crate::ErrorCode::{self, *};
-use crate::{Envelope, Problem, events, lookup, reset, signup};
+use onceword_contracts::ErrorCode::{self, *};
+use onceword_contracts::{Envelope, Problem, events, lookup, reset, signup};
 
 type SchemaOf = fn(&mut SchemaGenerator) -> Schema;
 
@@ -187,7 +189,7 @@ impl Operation {
 }
 
 /// The OpenAPI 3.1 description of the API.
-pub fn openapi() -> String {
+fn openapi() -> String {
     let settings = SchemaSettings::draft2020_12().with(|s| s.definitions_path = "/components/schemas".into());
     let mut requests = settings.clone().for_deserialize().into_generator();
     let mut replies = settings.for_serialize().into_generator();
@@ -213,39 +215,24 @@ pub fn openapi() -> String {
     }))
 }
 
-/// The JSON Schema of the broker's messages.
-pub fn envelope() -> String {
-    pretty(schemars::schema_for!(Envelope).to_value())
-}
-
-/// The JSON Schema of the password-reset command.
-pub fn reset_command() -> String {
-    pretty(schemars::schema_for!(reset::ResetCommand).to_value())
-}
-
 /// Sorted, so that the text does not depend on which features of serde_json a build has.
 fn pretty(mut document: Value) -> String {
     document.sort_all_objects();
     format!("{document:#}\n")
 }
 
-#[cfg(test)]
-mod tests {
-    use std::path::Path;
-
-    #[test]
-    fn the_files_in_proto_schemas_match_the_types() {
-        let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../proto-schemas");
-        for (name, generated) in [
-            ("openapi.json", super::openapi()),
-            ("envelope.v1.schema.json", super::envelope()),
-            ("reset-command.v1.schema.json", super::reset_command()),
-        ] {
-            if std::env::var_os("UPDATE_SCHEMAS").is_some() {
-                std::fs::write(folder.join(name), &generated).unwrap();
-            }
-            let stored = std::fs::read_to_string(folder.join(name)).unwrap();
-            assert!(stored == generated, "{name} has drifted; run this test with UPDATE_SCHEMAS=1");
+#[test]
+fn the_files_in_proto_schemas_match_the_types() {
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../proto-schemas");
+    for (name, generated) in [
+        ("openapi.json", openapi()),
+        ("envelope.v1.schema.json", pretty(schemars::schema_for!(Envelope).to_value())),
+        ("reset-command.v1.schema.json", pretty(schemars::schema_for!(reset::ResetCommand).to_value())),
+    ] {
+        if std::env::var_os("UPDATE_SCHEMAS").is_some() {
+            std::fs::write(folder.join(name), &generated).unwrap();
         }
+        let stored = std::fs::read_to_string(folder.join(name)).unwrap();
+        assert!(stored == generated, "{name} has drifted; run this test with UPDATE_SCHEMAS=1");
     }
 }
