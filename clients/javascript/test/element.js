@@ -3,6 +3,7 @@ import { describe, test } from "node:test";
 import {
   audit,
   BROWSERS,
+  EVERY_BROWSER,
   button,
   codeInput,
   element,
@@ -35,7 +36,7 @@ async function missCode(session, code, times) {
 }
 
 describe("the element", () => {
-  for (const browser of BROWSERS) {
+  for (const browser of EVERY_BROWSER) {
     test(`takes an anonymous signup from address to proof, by keyboard alone, in ${browser}`, async (t) => {
       const page = await newPage(t, { browser });
       const email = newAddress();

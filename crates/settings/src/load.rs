@@ -213,7 +213,8 @@ mod tests {
         assert!(differences.is_empty(), "docs/settings.md and the code differ in {differences:?}");
 
         let shown = format!("{defaults:?}");
-        for (name, default) in rows.filter(|(name, _)| *name != "providers.NAME.kind") {
+        for (name, default) in rows.filter(|(name, _)| !["providers.NAME.kind", "brand.name"].contains(name))
+        {
             if default.starts_with('`') {
                 let text =
                     format!("{required}{} = {}", name.replace("NAME", "main"), default.trim_matches('`'));

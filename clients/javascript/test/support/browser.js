@@ -6,7 +6,7 @@ import { madeUp } from "./network.js";
 import { advanceServerClock, backend, env, mail, newAddress, valueOf } from "./stack.js";
 import { DEADLINE_MS } from "./wait.js";
 
-export { BROWSERS } from "./launch.js";
+export { BROWSERS, EVERY_BROWSER } from "./launch.js";
 
 const PHONE = { width: 320, height: 720 };
 const DESKTOP = { width: 1024, height: 800 };

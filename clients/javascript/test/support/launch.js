@@ -52,7 +52,9 @@ const LAUNCHERS = {
     }),
 };
 
-export const BROWSERS = Object.keys(LAUNCHERS);
+export const EVERY_BROWSER = Object.keys(LAUNCHERS);
+/** Firefox is slow, so most of its tests run only in `scripts/test --long`. */
+export const BROWSERS = process.env.ONCEWORD_TEST_LONG ? EVERY_BROWSER : ["chromium"];
 
 const running = {};
 after(() => Promise.all(Object.values(running).map(async (browser) => (await browser).close())));

@@ -21,12 +21,12 @@ impl World<'_> {
             mail.received.sort_by_key(|call| call.attempt);
             if let Some((last, earlier)) = mail.received.split_last() {
                 // A failover risks one more copy, from the provider that it left.
-                let mut unexcused = earlier.iter().filter(|call| !self.could_be_missed(call));
+                let mut unexcused = earlier.iter().filter(|call| !self.could_be_missed(&mail, call));
                 let is_excused = unexcused.next().is_none_or(|call| self.has_failed_over_from(&mail, call));
                 let is_excused = is_excused && unexcused.next().is_none();
                 self.require(is_excused, "a mail was received twice");
                 earlier.iter().for_each(|_| self.count("duplicate that a provider's terms allow"));
-                let is_denied = matches!(state, Expired | Rejected) && !self.could_be_missed(last);
+                let is_denied = matches!(state, Expired | Rejected) && !self.could_be_missed(&mail, last);
                 self.require(!is_denied, "a mail that was received is called expired or rejected");
             } else {
                 let is_claimed = matches!(state, Accepted | Delivered | Bounced | Complained);
@@ -41,13 +41,14 @@ impl World<'_> {
     }
 
     /// The documented cases in which a provider can have a mail without a sender being able to tell.
-    fn could_be_missed(&self, call: &Call) -> bool {
+    fn could_be_missed(&self, mail: &Mail, call: &Call) -> bool {
         let provider = &self.providers[call.provider];
         let has_jumped = self.jumped_at.is_some_and(|at| at >= call.dated_at);
         match provider.terms.reconciliation {
             Reconciliation::LookUp => {
+                let half_life = (mail.row.expires_at - mail.row.created_at).num_milliseconds() / 2;
                 provider.terms.on_not_found == OnNotFound::Resubmit
-                    && (provider.search_lag > SETTLE_TIME || has_jumped)
+                    && (provider.search_lag > SETTLE_TIME.min(half_life) || has_jumped)
             }
             Reconciliation::Repeat { window } => window < LONG_WINDOW && has_jumped,
             Reconciliation::WebhookOnly | Reconciliation::Never => false,

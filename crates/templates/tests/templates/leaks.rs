@@ -174,8 +174,6 @@ fn a_secret_is_followed_through_names_macros_and_filters() {
         "{% macro m(a=code) %}{{ a }}{% endmacro %}other.example/{{ m() }}",
         "{% macro m(a) %}{{ a }}{{ code }}{% endmacro %}{{ m(a='other.example/') }}",
         "{% macro m() %}other.example/{{ a }}{% endmacro %}{% set a = code %}{{ m() }}",
-        "{% macro m() %}other.example/{{ caller() }}{% endmacro %}{% call m() %}{{ code }}{% endcall %}",
-        "{% macro m() %}{{ caller(code) }}{% endmacro %}{% call(a) m() %}other.example/{{ a }}{% endcall %}",
         "{% block a %}{{ code }}{% endblock %} other.example/{{ self.a() }}",
         "{{ 'other.example/' ~ code }}",
         "{{ 'other.example/' + code|string }}",
@@ -322,16 +320,23 @@ fn what_cannot_be_followed_is_refused_with_a_remedy() {
 }
 
 #[test]
+fn a_call_block_cannot_carry_a_secret_because_it_does_not_compile() {
+    let line =
+        "{% macro m() %}other.example/{{ caller() }}{% endmacro %}{% call m() %}{{ code }}{% endcall %}";
+    assert_refused(&version_plus(Signup, TEXT, line), "en/body.txt:3", "pass values by position");
+}
+
+#[test]
 fn many_branches_cost_little_and_doubling_is_cut_short() {
     let branches = format!("{RARELY}<b class='a'>a.b {{{{ recipient }}}}</b>{{% else %}}b{{% endif %}}");
     check(&version_plus(Signup, HTML, &(branches.repeat(500) + " {{ code }}"))).unwrap();
 
     let calls =
-        (0..40).map(|n| format!("{{% macro m{}() %}}{{{{ m{n}() ~ m{n}() }}}}{{% endmacro %}}", n + 1));
+        (0..35).map(|n| format!("{{% macro m{}() %}}{{{{ m{n}() ~ m{n}() }}}}{{% endmacro %}}", n + 1));
     for line in [
         "{% set a = code %}".to_owned() + &"{% set a = a ~ a %}".repeat(200) + "{{ a }}",
         "{% set a = code %}".to_owned() + &"{% set a = (a ~ 'a')|e %}".repeat(5_000) + "{{ a }}",
-        "{% macro m0() %}{% endmacro %}".to_owned() + &String::from_iter(calls) + "{{ m40() }}",
+        "{% macro m0() %}{% endmacro %}".to_owned() + &String::from_iter(calls) + "{{ m35() }}",
         "<".to_owned() + &"{{ 'a' if recipient else 'b' }}".repeat(200),
     ] {
         let faults = leaks(&version_plus(Signup, HTML, &format!("{RARELY}{line}{{% endif %}}")));

@@ -11,6 +11,7 @@ use std::path::Path;
 use std::sync::{Arc, Mutex};
 
 use anyhow::Result;
+use tokio::process::Command;
 use tokio::sync::OnceCell;
 
 pub use mailpit::Mailpit;
@@ -20,7 +21,10 @@ pub(crate) use postgres::with_connection;
 pub use postgres::{Durability, Postgres, Role};
 pub use rabbitmq::RabbitMq;
 
-use crate::{Scratch, random_key};
+use crate::{CliOutput, Profile, Scratch, isolated, random_key, variable};
+
+const EMPTY_TEMPLATE: &str = "template1";
+const MIGRATED_TEMPLATE: &str = "migrated_template";
 
 /// The database and broker under any number of stacks.
 #[derive(Debug)]
@@ -29,6 +33,7 @@ pub struct Servers {
     pub rabbitmq: RabbitMq,
     /// Databases and virtual hosts whose stacks are gone. `Drop` cannot wait, so the next stack removes them.
     abandoned: Mutex<Vec<String>>,
+    migrated_template: OnceCell<()>,
     _logs: Option<Scratch>,
 }
 
@@ -59,18 +64,39 @@ impl Servers {
     async fn boot(durability: Durability, broker_nodes: usize, logs: &Path) -> Result<Self> {
         let (postgres, rabbitmq) =
             tokio::try_join!(Postgres::create(durability, logs), RabbitMq::create(broker_nodes, logs))?;
-        Ok(Self { postgres, rabbitmq, abandoned: Mutex::default(), _logs: None })
+        Ok(Self {
+            postgres,
+            rabbitmq,
+            abandoned: Mutex::default(),
+            migrated_template: OnceCell::new(),
+            _logs: None,
+        })
     }
 
     /// Makes a database and a virtual host, and gives the name of both.
-    pub(crate) async fn add_tenant(&self) -> Result<String> {
+    pub(crate) async fn add_tenant(&self, is_migrated: bool) -> Result<String> {
         let abandoned = std::mem::take(&mut *self.abandoned.lock().unwrap());
         for name in abandoned {
             tokio::try_join!(self.postgres.drop_database(&name), self.rabbitmq.delete_vhost(&name))?;
         }
         let name = format!("onceword_{}", &random_key()[..8]);
-        tokio::try_join!(self.postgres.create_database(&name), self.rabbitmq.create_vhost(&name))?;
+        let template = if is_migrated { self.migrated_template().await? } else { EMPTY_TEMPLATE };
+        tokio::try_join!(self.postgres.create_database(&name, template), self.rabbitmq.create_vhost(&name))?;
         Ok(name)
+    }
+
+    /// Copying a database takes much less work than migrating one.
+    async fn migrated_template(&self) -> Result<&'static str> {
+        let migrate = async || {
+            self.postgres.create_database(MIGRATED_TEMPLATE, EMPTY_TEMPLATE).await?;
+            let url = self.postgres.url(Role::Owner, self.postgres.address(), MIGRATED_TEMPLATE);
+            let mut command = Command::from(isolated(&Profile::default().binary("onceword").await?));
+            CliOutput::of(command.arg("migrate").env(variable("database.url"), url))
+                .await?
+                .success()
+                .map(drop)
+        };
+        self.migrated_template.get_or_try_init(migrate).await.map(|()| MIGRATED_TEMPLATE)
     }
 
     pub(crate) fn abandon_tenant(&self, name: &str) {

@@ -146,9 +146,12 @@ impl StackBuilder {
     /// Returns once every replica is ready.
     pub async fn start(self) -> Result<Stack> {
         let mut counts = Vec::from_iter(Service::ALL.into_iter().zip(self.replicas));
-        let mut stack = self.provision().await?;
+        let is_ordinary = self.servers.is_none() && self.binaries.is_none();
+        let mut stack = self.provision_with(is_ordinary).await?;
         stack.cli(&["init"]).await?.success()?;
-        stack.cli(&["migrate"]).await?.success()?;
+        if !is_ordinary {
+            stack.cli(&["migrate"]).await?.success()?;
+        }
         stack.api_key = stack.create_api_key("testkit", "signup,reset,messages").await?;
         if stack.shape == Shape::OneProcess {
             if counts.contains(&(Service::Sender, 0)) {
@@ -167,12 +170,16 @@ impl StackBuilder {
 
     /// Only the servers' side: an empty database, and no settings file, keys, API key or replica.
     pub async fn provision(self) -> Result<Stack> {
+        self.provision_with(false).await
+    }
+
+    async fn provision_with(self, is_migrated: bool) -> Result<Stack> {
         let shows_logs = self.logs.is_none();
         let servers = match self.servers {
             Some(servers) => servers,
             None => Servers::shared().await?,
         };
-        let (folder, name) = (Scratch::new()?, servers.add_tenant().await?);
+        let (folder, name) = (Scratch::new()?, servers.add_tenant(is_migrated).await?);
         let logs = self.logs.unwrap_or_else(|| folder.path().to_owned());
         let mailpit = if self.has_mailpit { Some(Mailpit::start(&logs).await?) } else { None };
         let mut variables = Variables::new();

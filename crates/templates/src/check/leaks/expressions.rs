@@ -61,7 +61,7 @@ impl<'a> Walk<'a, '_> {
             }
             Expr::Test(test) => self.number(test.args.iter().map(expression_of).chain([&test.expr]))?,
             Expr::Filter(filter) => self.filter(filter, &Shape::empty())?,
-            Expr::Call(call) => self.call(call, None)?,
+            Expr::Call(call) => self.call(call)?,
         })
     }
 
@@ -158,8 +158,7 @@ impl<'a> Walk<'a, '_> {
         Ok(Shape::one_of(members))
     }
 
-    /// `caller` is the body of a `{% call %}`.
-    pub fn call(&mut self, call: &'a Call<'a>, caller: Option<Shape<'a>>) -> Walked<'a> {
+    pub fn call(&mut self, call: &'a Call<'a>) -> Walked<'a> {
         let mut arguments = self.arguments(&call.args)?;
         let callee = match call.identify_call() {
             CallType::Block(name) => return self.block(name, 0).map(|output| self.captured(output)),
@@ -178,7 +177,7 @@ impl<'a> Walk<'a, '_> {
             return Err(self.finding(Cause::SpreadArguments));
         }
         let results = callee.options().iter().map(|callee| match callee.form() {
-            Form::Macro(index) => self.run_macro(self.macros[*index], call, &arguments, caller.clone()),
+            Form::Macro(index) => self.run_macro(self.macros[*index], call, &arguments),
             // The template did not define it, so it is the engine's, such as `range`.
             Form::Literal("") => Ok(self.calculated(&arguments)),
             _ => Err(self.finding(Cause::UnknownCall)),
@@ -195,11 +194,9 @@ impl<'a> Walk<'a, '_> {
         Defined { declaration, file, scope }: Defined<'a>,
         call: &'a Call<'a>,
         arguments: &[Shape<'a>],
-        caller: Option<Shape<'a>>,
     ) -> Walked<'a> {
         let outer = self.scopes.current;
         self.scopes.open_macro(scope);
-        self.scopes.set("caller", caller.unwrap_or_else(Shape::empty));
         let output = self.in_file(file, |walk| {
             // The engine binds them from the last.
             let mut defaults = declaration.defaults.iter().rev();

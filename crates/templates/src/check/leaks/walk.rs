@@ -171,22 +171,17 @@ impl<'a, 'w> Walk<'a, 'w> {
                 Ok(Shape::empty())
             }
             Stmt::Macro(declaration) => {
-                let defined = self.define(declaration);
-                self.scopes.set(declaration.name, defined);
+                self.macros.push(Defined { declaration, file: self.place.file, scope: self.scopes.current });
+                self.scopes.set(declaration.name, Form::Macro(self.macros.len() - 1).into());
                 Ok(Shape::empty())
             }
-            Stmt::CallBlock(block) => {
-                self.place.line = Some(block.span().start_line);
-                let caller = self.define(&block.macro_decl);
-                Ok(self.call(&block.call, Some(caller))?.written(self.escapes))
-            }
-            Stmt::Do(action) => self.call(&action.call, None).map(|_| Shape::empty()),
+            Stmt::Do(action) => self.call(&action.call).map(|_| Shape::empty()),
             Stmt::Extends(extends) => {
                 self.place.line = Some(extends.span().start_line);
                 Err(self.finding(Cause::NestedExtends))
             }
-            // `bounds` has refused it.
-            Stmt::Import(_) => Err(self.finding(Cause::UnknownCall)),
+            // `bounds` has refused these.
+            Stmt::Import(_) | Stmt::CallBlock(_) => Err(self.finding(Cause::UnknownCall)),
         }
     }
 
@@ -226,10 +221,5 @@ impl<'a, 'w> Walk<'a, 'w> {
             _ => {}
         }
         Shape::empty()
-    }
-
-    fn define(&mut self, declaration: &'a Macro<'a>) -> Shape<'a> {
-        self.macros.push(Defined { declaration, file: self.place.file, scope: self.scopes.current });
-        Form::Macro(self.macros.len() - 1).into()
     }
 }

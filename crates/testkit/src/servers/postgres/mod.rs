@@ -170,8 +170,9 @@ impl Postgres {
         self.administer(format!("DROP ROLE {}", Role::DEPLOYED.map(Role::name).join(", "))).await
     }
 
-    pub(super) async fn create_database(&self, name: &str) -> Result<()> {
-        self.administer(format!("CREATE DATABASE {name} OWNER {}", Role::Owner.name())).await
+    pub(super) async fn create_database(&self, name: &str, template: &str) -> Result<()> {
+        self.administer(format!("CREATE DATABASE {name} OWNER {} TEMPLATE {template}", Role::Owner.name()))
+            .await
     }
 
     pub(super) async fn drop_database(&self, name: &str) -> Result<()> {

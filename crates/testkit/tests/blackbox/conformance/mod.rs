@@ -36,7 +36,9 @@ fn settings_of(fake: &FakeProvider, changes: Value) -> Result<ProviderSettings> 
     read_table(table)
 }
 
-fn read_table(table: Value) -> Result<ProviderSettings> {
+/// Null stands for a key that is left out.
+fn read_table(mut table: Value) -> Result<ProviderSettings> {
+    table.as_object_mut().unwrap().retain(|_, value| !value.is_null());
     ProviderSettings::read("main", serde_json::from_value(table)?)
 }
 
