@@ -146,7 +146,8 @@ impl StackBuilder {
     /// Returns once every replica is ready.
     pub async fn start(self) -> Result<Stack> {
         let mut counts = Vec::from_iter(Service::ALL.into_iter().zip(self.replicas));
-        let is_ordinary = self.servers.is_none() && self.binaries.is_none();
+        let has_own_database = self.variables.keys().any(|name| name.starts_with(&variable("database.url")));
+        let is_ordinary = self.servers.is_none() && self.binaries.is_none() && !has_own_database;
         let mut stack = self.provision_with(is_ordinary).await?;
         stack.cli(&["init"]).await?.success()?;
         if !is_ordinary {
