@@ -69,7 +69,7 @@ impl Command {
         voice.result("The database is up to date.");
         match (upgrade::read(conn)? == Upgrade::Unfinished, self.finish) {
             (true, false) => voice.result(
-                "You can still roll back. To shut the previous release out, run `onceword migrate --finish`.",
+                "You can still roll back to 0.1.0. To shut the previous release out, run `onceword migrate --finish`.",
             ),
             (true, true) => {
                 self.refuse_beside(

@@ -24,8 +24,15 @@ pub(crate) trait WebApi: Send + Sync {
 
     /// A request that can mail nobody. By default it is a submit whose body is `{}`.
     fn probe_request(&self, from: &Mailbox) -> reqwest::Result<RequestBuilder> {
-        let (from, to, blank) = (from.clone(), from.clone(), || Secret::new(""));
-        let mail = RenderedMail { from, to, reply_to: None, subject: blank(), text: blank(), html: blank() };
+        let blank = || Secret::new("");
+        let mail = RenderedMail {
+            from: from.clone(),
+            to: from.clone(),
+            reply_to: None,
+            subject: blank(),
+            text: blank(),
+            html: blank(),
+        };
         let attempt = AttemptId { message_id: Default::default(), number: 0 };
         let (client, submit) = self.request(&mail, attempt).build_split();
         Ok(client.post(submit?.url().clone()).json(&json!({})))

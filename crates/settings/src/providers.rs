@@ -145,7 +145,9 @@ impl ProviderSettings {
             back_end: BackEnd::read(kind, table)?,
         };
         match table.keys.keys().min() {
-            Some(key) => bail!("providers.{name}.{key} does not apply to this kind of provider"),
+            Some(key) => {
+                bail!("providers.{name}.{key} does not apply to this kind of provider, or is misspelt")
+            }
             None => Ok(settings),
         }
     }

@@ -75,12 +75,12 @@ diesel::table! {
 
 diesel::define_sql_function!(fn current_database() -> diesel::sql_types::Text);
 
-/// A service keeps idle connections. A session that only holds a transaction open is somebody's script.
 fn roles_connected_as(conn: &mut Connection, name: &str) -> Result<Vec<String>> {
     use pg_stat_activity::*;
     let sessions = table
         .filter(datname.eq(current_database()).and(application_name.eq(name)))
         .filter(usename.like("onceword%").or(sql::<Bool>("usename = current_user")))
-        .filter(state.is_null().or(state.eq("idle")));
+        // A service keeps idle connections. A nameless session that holds a transaction open is somebody's script.
+        .filter(application_name.ne("").or(state.is_null()).or(state.eq("idle")));
     Ok(sessions.select(usename).distinct().order(usename).load(conn)?)
 }

@@ -73,7 +73,7 @@ fn strangers(conn: &mut Connection) -> Outcome {
 fn upgrade(conn: &mut Connection) -> Outcome {
     match upgrade::read(conn)? {
         Upgrade::Finished => ok("finished"),
-        Upgrade::Unfinished => ok("you can still roll back; `onceword migrate --finish` ends that"),
+        Upgrade::Unfinished => ok("you can still roll back to 0.1.0; `onceword migrate --finish` ends that"),
         Upgrade::Overtaken => bail!(upgrade::OVERTAKEN),
     }
 }

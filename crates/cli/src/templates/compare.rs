@@ -6,7 +6,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use onceword_settings::AppSettings;
-use onceword_templates::{Reading, Template, compare};
+use onceword_templates::{Aspect, Reading, Template, compare};
 
 use super::sample::Sample;
 use super::versions;
@@ -49,9 +49,11 @@ impl Compare {
         };
 
         let mut is_critical = false;
-        for locale in locales {
+        for (position, locale) in locales.into_iter().enumerate() {
             let [old, new] = sides.each_ref().map(|side| side.read(&sample, locale, settings));
-            let comparison = compare(&old?, &new?);
+            let mut comparison = compare(&old?, &new?);
+            // The versions are the same in every language, so they are named once.
+            comparison.differences.retain(|difference| position == 0 || difference.aspect != Aspect::Version);
             is_critical |= comparison.is_critical();
             if comparison.differences.is_empty() {
                 println!("[{locale}] no difference");

@@ -18,3 +18,6 @@ GRANT SELECT, INSERT, UPDATE ON last_seen TO onceword_api;
 GRANT INSERT ON unchecked_restores TO onceword_api;
 GRANT UPDATE (epoch) ON event_feeds TO onceword_api;
 GRANT DELETE ON console_sessions TO onceword_api;
+
+-- Release 0.1.0 reads this view.
+GRANT SELECT ON switches TO onceword_api;

@@ -20,3 +20,6 @@ GRANT SELECT, INSERT ON template_versions, console_log TO onceword_console;
 GRANT SELECT, INSERT, UPDATE (rolled_back_at) ON rollout_steps TO onceword_console;
 GRANT SELECT, INSERT, DELETE ON console_sessions TO onceword_console;
 GRANT SELECT, INSERT, UPDATE, DELETE ON template_drafts, counted_hours, mail_counts, labelled_counts TO onceword_console;
+
+-- Release 0.1.0 reads this view.
+GRANT SELECT ON switches TO onceword_console;

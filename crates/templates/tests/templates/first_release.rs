@@ -1,4 +1,4 @@
-//! What the first release could publish renders as it did there.
+//! What commit 1bd3d96 could publish renders as it did there.
 
 use std::fs;
 

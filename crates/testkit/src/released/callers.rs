@@ -46,11 +46,11 @@ pub struct Callers {
     /// The calls to providers whose outcome the release had not learnt.
     pub unknown: Vec<Submit>,
 
-    /// `None` for the first release.
+    /// `None` for commit 1bd3d96.
     pub additions: Option<Additions>,
 }
 
-/// What the first release could not store.
+/// What commit 1bd3d96 could not store.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Additions {
     /// The API key of a second application, to which the next three belong.

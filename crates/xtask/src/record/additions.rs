@@ -1,4 +1,4 @@
-//! Use of what came after the first release: applications, purposes, events, catalogues and the console.
+//! Use of what came after commit 1bd3d96: applications, purposes, events, catalogues and the console.
 
 use std::fs;
 

@@ -143,7 +143,7 @@ async fn a_deployment_from_before_the_console_runs_without_its_role_and_can_add_
     postgres.drop_deployed_roles().await?;
     make_secrets(&folder, &format!("postgres://{}/onceword", postgres.address()), "amqp://rabbitmq/onceword")
         .await?;
-    // The first release set none of these variables.
+    // An `.env` file may set none of these variables.
     let (setup, later) =
         (folder.join("postgres-setup.sql"), [r"\set owner ", r"\set deployment ", r"\set console_password "]);
     let today = fs::read_to_string(&setup)?;

@@ -1,5 +1,5 @@
 //! Today's product against the last release, as `xtask record-release` recorded it in `fixtures/released/`.
-//! The first release's database is kept there too.
+//! The database of commit 1bd3d96 is kept there too.
 
 mod interfaces;
 mod narrowing;

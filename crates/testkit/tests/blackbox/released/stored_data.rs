@@ -1,4 +1,4 @@
-//! Databases that the first release and the last one filled, each migrated by today's `onceword migrate`.
+//! Databases that commit 1bd3d96 and the last release filled, each migrated by today's `onceword migrate`.
 
 use std::fs;
 use std::time::Duration;

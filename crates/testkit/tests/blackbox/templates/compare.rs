@@ -19,9 +19,10 @@ async fn compare_passes_new_copy_and_catches_a_changed_link_host() -> Result<()>
     edit(&folder, "es/body.txt", "{{ reset_url }}", "{{ reset_url|replace('app.', 'click.') }}")?;
     let moved = offline(&desk, "compare password_reset:v1 v2").await?;
     assert_fails(&moved, "link host");
-    let difference = "[es]\n~ version\n    - v1\n    + v2\n! link host in the text body\n    \
+    let difference = "[es]\n! link host in the text body\n    \
                       - https://app.example.com\n    + https://click.example.com\n";
     assert!(moved.stdout.contains(difference), "{}", moved.stdout);
+    assert_eq!(moved.stdout.matches("~ version").count(), 1, "{}", moved.stdout);
     assert_fails(&offline(&desk, "compare signup:v1 v2").await?, "cannot be compared");
     Ok(())
 }
