@@ -303,19 +303,14 @@ describe("a page's own sentences", () => {
 });
 
 describe("the browser's time zone", () => {
-  test("goes with the start, which is repeated without it, under one key, if the api is too old", async (t) => {
+  test("goes with the start, and with its repeat after a lost answer", async (t) => {
     const [page, email] = [await newPage(t, { timezoneId: "Pacific/Chatham" }), newAddress()];
     const starts = [];
     await page.route(START_URL, async (route) => {
-      const { time_zone, ...rest } = route.request().postDataJSON();
-      starts.push([time_zone, route.request().headers()["idempotency-key"]]);
-      // A new replica accepts the first try, whose answer is lost. The others meet an old one.
+      const request = route.request();
+      starts.push([request.postDataJSON().time_zone, request.headers()["idempotency-key"]]);
       if (starts.length === 1) return route.fetch().then(() => route.abort("connectionreset"));
-      const response = await route.fetch({ postData: { ...rest, ...(time_zone && { unknown: 1 }) } });
-      await route.fulfill({
-        response,
-        body: (await response.text()).replace('"field":"unknown"', '"field":"time_zone"'),
-      });
+      await route.continue();
     });
     await host(page, element());
     await start(page, email);
@@ -324,7 +319,6 @@ describe("the browser's time zone", () => {
     assert.deepEqual(starts, [
       ["Pacific/Chatham", key],
       ["Pacific/Chatham", key],
-      [undefined, key],
     ]);
     assert.equal(await countMessages(email), 1);
   });

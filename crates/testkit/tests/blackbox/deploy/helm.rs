@@ -129,7 +129,7 @@ async fn the_binaries_accept_the_charts_settings_and_the_manuals_secrets() -> Re
     fs::write(secrets.join("provider-key"), "re_example\n")?;
     fs::write(secrets.join("webhook-secret"), "whsec_ZXhhbXBsZQ==\n")?;
     fs::write(secrets.join("oidc-client-secret"), "example\n")?;
-    fs::write(secrets.join("events-secret"), EventReceiver::SECRET)?;
+    fs::write(secrets.join("events-webhook"), EventReceiver::SECRET)?;
     // Helm reads every number as a float, and its merge takes `false` for unset.
     let settings = json!({
         "database": { "transaction_pooler": true },
@@ -139,7 +139,7 @@ async fn the_binaries_accept_the_charts_settings_and_the_manuals_secrets() -> Re
         "events": {
             "enabled": true,
             "webhook_url": format!("https://{nowhere}/events"),
-            "webhook_secret": { "file": "/run/onceword/events-secret" },
+            "webhook_secret": { "file": "/run/onceword/events-webhook" },
         },
         "console": {
             "url": "https://onceword.example.com",
