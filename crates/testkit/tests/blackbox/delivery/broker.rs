@@ -83,8 +83,11 @@ async fn a_duplicate_delivery_sends_nothing_and_an_unreadable_one_is_set_aside()
 
 #[tokio::test]
 async fn a_delivery_at_work_stays_unacknowledged_among_finished_and_unreadable_ones() -> Result<()> {
-    let hosted =
-        start(|builder| builder.replicas_of(Service::Sender, 0).set("sender.concurrency", 8)).await?;
+    // A rescue would add a second delivery of the stuck message.
+    let hosted = start(|builder| {
+        builder.replicas_of(Service::Sender, 0).set("sender.concurrency", 8).set("relay.rescue_after", "1h")
+    })
+    .await?;
     let (stack, broker) = (&hosted.stack, hosted.stack.broker());
     let stuck = hosted.signup(ANA).await?.message;
     hosted.wait_for_depth(SIGNUP_QUEUE, 1).await?;
