@@ -200,6 +200,16 @@ groups:
           summary: Provider {{ $labels.provider }} refuses more mail than it takes, with {{ $labels.reason }}.
           runbook_url: docs/runbooks.md#provider-refuses-mail
 
+      # Each further mail that is tried there may be lost, so this does not wait.
+      - alert: OncewordProviderLosesMail
+        expr: |
+          max by (environment, provider) (onceword_circuit_open * onceword_provider_doubted) == 1
+          and on (environment) sum by (environment) (increase(onceword_mail_outcomes_total{outcome="unresolved"}[5m])) > 0
+        labels: { severity: page }
+        annotations:
+          summary: Provider {{ $labels.provider }} takes mail and does not answer, so that mail may be lost.
+          runbook_url: docs/runbooks.md#provider-outage
+
       - alert: OncewordProviderDoubted
         expr: max by (environment, provider) (onceword_provider_doubted) == 1
         for: 10m

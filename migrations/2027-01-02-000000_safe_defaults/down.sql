@@ -1,5 +1,5 @@
 DROP FUNCTION onceword_refuse_if_changed, onceword_change, onceword_place;
-DROP TABLE unchecked_restores, last_seen, known_keys, tagged_addresses;
+DROP TABLE unchecked_restores, last_seen, provider_health, known_keys, tagged_addresses;
 DROP VIEW switches;
 CREATE TABLE switches (
     only_row         boolean PRIMARY KEY DEFAULT true CHECK (only_row),

@@ -49,6 +49,19 @@ CREATE TABLE known_keys (
     PRIMARY KEY (setting, id)
 );
 
+-- The senders' account of each provider, or From domain at one, that has failed since it last worked.
+CREATE TABLE provider_health (
+    provider      text,
+    -- Empty for the provider as a whole.
+    sender_domain text,
+    state         text NOT NULL,
+    reason        text NOT NULL,
+    provider_code text,
+    is_risky      boolean NOT NULL,
+    renewed_at    timestamptz NOT NULL,
+    PRIMARY KEY (provider, sender_domain)
+);
+
 -- One row: where and when the services last saw this database. A copy carries the row to another place.
 --
 -- `written_by` is the transaction that wrote the row. It matches the row's own xmin through VACUUM FULL, and no
@@ -59,7 +72,9 @@ CREATE TABLE last_seen (
     database   bigint,
     timeline   text,
     written_by bigint,
-    at         timestamptz NOT NULL
+    at         timestamptz NOT NULL,
+    -- When a service last found the disk full.
+    full_at    timestamptz
 );
 ALTER TABLE last_seen REPLICA IDENTITY FULL;
 INSERT INTO last_seen (at) VALUES ('epoch');

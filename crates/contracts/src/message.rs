@@ -107,6 +107,7 @@ text_enum! {
         ProviderUnavailable = "provider_unavailable",
         Deferred = "deferred",
         RelayDenied = "relay_denied",
+        RecipientDomainFailing = "recipient_domain_failing",
 
         CredentialsRefused = "credentials_refused",
         SenderNotVerified = "sender_not_verified",

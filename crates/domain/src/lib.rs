@@ -4,9 +4,10 @@ mod blocked_domains;
 mod request_content;
 mod suppression;
 
-pub mod doubt;
+pub mod health;
 pub mod message;
 pub mod quotas;
+pub mod schedule;
 pub mod transitions;
 
 pub use blocked_domains::BlockedDomains;

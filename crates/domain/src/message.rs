@@ -1,6 +1,6 @@
 //! One mail on its way, and a move of it.
 
-use onceword_contracts::{Disposition, MessageState, ProviderCode, Reason, Timestamp};
+use onceword_contracts::{AttemptId, Disposition, MessageState, ProviderCode, Reason, Timestamp};
 use uuid::Uuid;
 
 /// The part of a message that changes.
@@ -85,6 +85,12 @@ impl Message {
             event,
             is_new_final_state,
         }
+    }
+
+    /// The attempt of its next call. For an unknown outcome it is the same attempt again.
+    pub fn next_attempt(&self) -> AttemptId {
+        let is_new = self.progress.state == MessageState::Queued;
+        AttemptId { message_id: self.id, number: self.progress.attempt_number + i32::from(is_new) }
     }
 
     /// Does to this copy what the store did to the row.

@@ -254,8 +254,12 @@ fn setback(reason: Reason, why: &str, provider: &str, sender_domain: &str) -> Op
              or add another provider.",
         ),
         Reason::Deferred => Cause::InProgress.verdict(
-            format!("It was put off by {provider}{why}, as with greylisting or a slow look-up of the address. It is tried again."),
+            format!("It was put off by {provider}{why}, as with greylisting, or was refused in a way that may be true of everybody. It is tried again."),
             "Wait a few minutes. If this is common, have the mail server's owner exempt Onceword from greylisting.",
+        ),
+        Reason::RecipientDomainFailing => Cause::InProgress.verdict(
+            format!("Mail to the recipient's domain hangs or fails at {provider}{why}. Only that domain's mail waits."),
+            "Have the person check how the domain is spelt. If it is right, check its DNS records and mail server.",
         ),
         Reason::ConnectionFailed
         | Reason::ProviderUnavailable

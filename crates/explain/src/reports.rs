@@ -2,8 +2,8 @@
 
 use std::net::IpAddr;
 
-use onceword_contracts::lookup::{AddressReport, EventReport, QuotaReport};
-use onceword_contracts::{Address, AppName, Reason};
+use onceword_contracts::lookup::{AddressReport, QuotaReport};
+use onceword_contracts::{Address, AppName};
 use onceword_keys::IndexKey;
 use onceword_store::{Connection, Result, quotas, refusals, reports, suppressions};
 
@@ -62,11 +62,4 @@ pub fn running_quotas(
         }));
     }
     Ok(running)
-}
-
-/// Whether an answer says how its provider is doing, and is not just about one recipient or From domain.
-pub fn is_about_provider(answer: &EventReport) -> bool {
-    !answer.reason.is_some_and(|reason| {
-        reason.blames_recipient() || matches!(reason, Reason::SenderNotVerified | Reason::NotFound)
-    })
 }

@@ -18,11 +18,15 @@ use crate::setup::{Setup, SetupError};
 
 /// What each kind of provider does in its own way, whatever protocol it speaks.
 pub(crate) trait Adapter: Send + Sync {
-    /// Ends within the provider's timeout. Only the adapter knows whether a call that it cut short may have
-    /// handed the mail over.
-    fn submit(&self, mail: &RenderedMail, attempt: AttemptId) -> BoxFuture<'_, Submitted>;
+    /// See [`Provider::submit_if`]. Only the adapter knows whether a call that it cut short may have handed the
+    /// mail over.
+    fn submit<'a>(
+        &'a self,
+        mail: &RenderedMail,
+        attempt: AttemptId,
+        may_hand_over: BoxFuture<'a, bool>,
+    ) -> BoxFuture<'a, Submitted>;
 
-    /// Ends within the provider's timeout.
     fn probe<'a>(&'a self, from: &'a Mailbox) -> BoxFuture<'a, Probed>;
 
     fn reconciliation(&self) -> Reconciliation;
@@ -31,8 +35,8 @@ pub(crate) trait Adapter: Send + Sync {
         Duration::ZERO
     }
 
-    fn most_calls_at_once(&self) -> usize {
-        usize::MAX
+    fn most_calls_at_once(&self) -> Option<usize> {
+        None
     }
 
     /// Needed for [`Reconciliation::LookUp`].
@@ -45,6 +49,8 @@ pub(crate) trait Adapter: Send + Sync {
 #[derive(Debug, Clone)]
 pub struct Submitted {
     pub outcome: SubmitOutcome,
+    /// `false` if the provider failed once it knew the recipient, and only its words say whose fault that is.
+    pub is_proven: bool,
     /// `None` when no whole answer came.
     pub reply: Option<Reply>,
     /// What an operator can do about a failure. It quotes no secret and nothing that the provider said.
@@ -69,7 +75,7 @@ pub struct Reply {
 
 impl From<SubmitOutcome> for Submitted {
     fn from(outcome: SubmitOutcome) -> Self {
-        Self { outcome, reply: None, advice: None }
+        Self { outcome, is_proven: true, reply: None, advice: None }
     }
 }
 
@@ -88,14 +94,27 @@ impl Provider {
         Ok(Self { adapter, timeout: settings.timeout, settle_time })
     }
 
-    /// Hands the mail over at most once, and ends within the provider's timeout. The mail need not outlive this call.
+    /// Hands the mail over at most once. The mail need not outlive this call.
     pub fn submit(
         &self,
         mail: &RenderedMail,
         attempt: AttemptId,
     ) -> impl Future<Output = Submitted> + use<'_> {
+        self.submit_if(mail, attempt, Box::pin(async { true }))
+    }
+
+    /// Like [`Self::submit`], but awaits `may_hand_over` at the last moment at which the provider cannot have the
+    /// mail. From then on the call ends within the provider's timeout. `false` ends it as [`Reason::NotStarted`].
+    pub fn submit_if<'a>(
+        &'a self,
+        mail: &RenderedMail,
+        attempt: AttemptId,
+        may_hand_over: BoxFuture<'a, bool>,
+    ) -> impl Future<Output = Submitted> + use<'a> {
         let personal = Personal::of(mail);
-        self.adapter.submit(mail, attempt).map(move |submitted| personal.remove_from(submitted))
+        self.adapter
+            .submit(mail, attempt, may_hand_over)
+            .map(move |submitted| personal.remove_from(submitted))
     }
 
     /// Tries the way to the provider and the credentials, with a call that can mail nobody.
@@ -107,8 +126,9 @@ impl Provider {
         self.adapter.reconciliation()
     }
 
-    /// More submits than this would only wait for each other.
-    pub fn most_calls_at_once(&self) -> usize {
+    /// For a provider whose connections are few: more submits than this would only wait for each other. It changes
+    /// as the provider's limit is learnt.
+    pub fn most_calls_at_once(&self) -> Option<usize> {
         self.adapter.most_calls_at_once()
     }
 

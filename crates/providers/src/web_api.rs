@@ -107,13 +107,13 @@ impl OverHttp {
         let signing = timeout(self.timeout / 3, self.api.sign(request));
         let Ok(Some(request)) = signing.await else {
             let outcome = SubmitOutcome::AccountRefused(Reason::CredentialsRefused);
-            return Submitted { outcome, reply: None, advice: self.api.credentials_failure() };
+            return Submitted { advice: self.api.credentials_failure(), ..outcome.into() };
         };
         match timeout_at(deadline, exchange(request)).await.unwrap_or(Err(Reason::Timeout)) {
             Ok(answer) => {
                 let code = ProviderCode::new(answer.status, &self.api.error_name(&answer));
                 let reply = Reply { code, body: Secret::new(String::from_utf8_lossy(&answer.body)) };
-                Submitted { outcome: self.api.classify(&answer), reply: Some(reply), advice: None }
+                Submitted { reply: Some(reply), ..self.api.classify(&answer).into() }
             }
             Err(reason @ Reason::ConnectionFailed) => {
                 SubmitOutcome::NotTaken { reason, retry_after: None }.into()
@@ -124,13 +124,24 @@ impl OverHttp {
 }
 
 impl Adapter for OverHttp {
-    fn submit(&self, mail: &RenderedMail, attempt: AttemptId) -> BoxFuture<'_, Submitted> {
-        Box::pin(self.call(self.api.request(mail, attempt)))
+    fn submit<'a>(
+        &'a self,
+        mail: &RenderedMail,
+        attempt: AttemptId,
+        may_hand_over: BoxFuture<'a, bool>,
+    ) -> BoxFuture<'a, Submitted> {
+        let request = self.api.request(mail, attempt);
+        Box::pin(async {
+            match may_hand_over.await {
+                true => self.call(request).await,
+                false => SubmitOutcome::NotTaken { reason: Reason::NotStarted, retry_after: None }.into(),
+            }
+        })
     }
 
     fn probe<'a>(&'a self, from: &'a Mailbox) -> BoxFuture<'a, Probed> {
         Box::pin(async {
-            let Submitted { outcome, reply, advice } = match self.api.probe_request(from) {
+            let Submitted { outcome, reply, advice, .. } = match self.api.probe_request(from) {
                 Ok(request) => self.call(request).await,
                 Err(_) => SubmitOutcome::AccountRefused(Reason::ProviderMisconfigured).into(),
             };

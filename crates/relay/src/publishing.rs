@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 use anyhow::ensure;
 use onceword_broker::{Alarm, Doorbell, Publisher};
 use onceword_contracts::{Envelope, Queue};
+use onceword_domain::transitions::longest_wait;
 use onceword_instruments::metrics::{self, label};
 use onceword_instruments::trace;
 use onceword_runtime::{Need, Outage, Service};
@@ -169,6 +170,8 @@ impl Lane {
         let database = &self.service.database;
         let queue = self.queue;
         let after = self.service.settings.relay.rescue_after;
+        let longest = longest_wait(self.service.settings.sender.retry_cap);
+        database.run("undo clock step", move |conn| outbox::undo_clock_step(conn, queue, longest)).await?;
         let measured_at = database.run("read clock", onceword_store::now).await?;
         let depth = publisher.depth().await?;
         let rescued = database

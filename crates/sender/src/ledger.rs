@@ -1,17 +1,15 @@
 //! The sender's reads and writes, batched across all deliveries in flight.
 
 use std::collections::HashSet;
-use std::sync::{Arc, Mutex};
+use std::sync::Mutex;
 use std::time::Instant;
 
 use onceword_contracts::{ProviderCode, Reason, Timestamp};
-use onceword_domain::doubt::Doubt;
 use onceword_domain::message::Transition;
 use onceword_domain::suppression_after;
 use onceword_domain::transitions::Moment;
 use onceword_runtime::{Need, Service};
 use onceword_settings::SuppressionSettings;
-use onceword_store::doubts::{self};
 use onceword_store::messages::{self, Loaded, SaveOutcome};
 use onceword_store::{Batcher, Database, StoreError, suppressions};
 use uuid::Uuid;
@@ -20,7 +18,7 @@ use crate::allowlist::Allowlist;
 use crate::metrics::Metrics;
 
 pub struct Ledger {
-    loads: Batcher<Uuid, (Option<Loaded>, Arc<[Doubt]>)>,
+    loads: Batcher<Uuid, Option<Loaded>>,
     saves: Batcher<Transition, SaveOutcome>,
     database: Database,
     /// Messages whose last write failed by itself, as on a locked row. They would fail any batch that held them.
@@ -35,9 +33,8 @@ pub struct Ledger {
 /// A message as last read or written.
 pub struct Snapshot {
     pub row: Loaded,
-    /// Read together with the row, so a doubt that any sender raises applies to the very next mail of all
-    /// senders.
-    pub doubts: Arc<[Doubt]>,
+    /// The providers that could not be relied on when it was read.
+    pub avoided: Vec<usize>,
     /// Taken before the database read `row.now`, so [`Self::now`] errs on the late side.
     asked_at: Instant,
 }
@@ -54,7 +51,7 @@ impl Snapshot {
     }
 
     pub fn moment(&self) -> Moment<'_> {
-        Moment { now: self.now(), jitter: rand::random(), doubts: &self.doubts }
+        Moment { now: self.now(), jitter: rand::random(), avoided: &self.avoided }
     }
 }
 
@@ -67,9 +64,7 @@ impl Ledger {
         let load = move |conn: &mut _, ids: &[Uuid]| {
             let mut rows = messages::load(conn, ids)?;
             rows.iter_mut().flatten().for_each(|row| allowlist.apply(row));
-            let has_doubts = rows.iter().flatten().any(|row| row.has_doubts);
-            let doubts: Arc<[Doubt]> = if has_doubts { doubts::all(conn)?.into() } else { Arc::default() };
-            Ok(rows.into_iter().map(|row| (row, doubts.clone())).collect())
+            Ok(rows)
         };
         Self {
             loads: Batcher::spawn(database.clone(), "load message", 1, load),
@@ -86,8 +81,8 @@ impl Ledger {
     /// `None` when the message was erased, or never existed.
     pub async fn load(&self, id: Uuid) -> Result<Option<Snapshot>, StoreError> {
         let asked_at = Instant::now();
-        let (row, doubts) = watched(&self.can_load, self.loads.run(id).await)?;
-        Ok(row.map(|row| Snapshot { row, doubts, asked_at }))
+        let row = watched(&self.can_load, self.loads.run(id).await)?;
+        Ok(row.map(|row| Snapshot { row, avoided: Vec::new(), asked_at }))
     }
 
     /// Brings `snapshot` up to date if the transition is saved.

@@ -1,23 +1,20 @@
 //! Takes deliveries from the doorbell and hands their mail to a provider, at most once where that can be known.
 //!
-//! The decisions are pure: `onceword_domain::transitions` for a message, and [`gate`] and [`circuit`] for a
-//! provider. The other modules only move data between them, the database and the providers.
-
-pub mod circuit;
-mod fairness;
-pub mod gate;
+//! The decisions are pure, and are in `onceword_domain`: `transitions` for a message, `schedule` for when it goes
+//! where, and `health` for what works. The modules here only move data between them, the database and the providers.
 
 mod allowlist;
-mod consuming;
+mod attempt;
+mod check;
 mod courier;
-mod doubting;
+mod dispatch;
 mod events;
+mod intake;
 mod ledger;
 mod line;
 mod metrics;
 mod opener;
-mod pacer;
-mod routes;
+mod reconcile;
 mod task;
 
-pub use consuming::{prepare, prepare_on};
+pub use intake::{prepare, prepare_on};

@@ -64,8 +64,7 @@ impl Metrics {
     }
 
     pub fn add_provider<'a>(&self, provider: &str, sender_domains: impl Iterator<Item = &'a Domain>) {
-        self.circuit(provider, None);
-        self.doubted(provider, false);
+        self.health(provider, false, false);
         sender_domains.for_each(|domain| self.domain_refused(provider, domain.as_str(), false));
         self.submits.add(0, &submit_series(provider, Disposition::Accepted, None));
         for (disposition, reasons) in FAILURES {
@@ -108,8 +107,10 @@ impl Metrics {
         name
     }
 
-    pub fn doubted(&self, provider: &str, is_doubted: bool) {
-        self.doubted.record(is_doubted.into(), &[label("provider", provider.to_owned())]);
+    pub fn health(&self, provider: &str, is_down: bool, is_doubted: bool) {
+        let labels = [label("provider", provider.to_owned())];
+        self.circuit_open.record(is_down.into(), &labels);
+        self.doubted.record(is_doubted.into(), &labels);
     }
 
     /// `domain` has passed `identity.sender_domains`, so callers cannot make up labels.
@@ -120,10 +121,6 @@ impl Metrics {
 
     pub fn dead_letter(&self) {
         self.dead_letters.add(1, &[]);
-    }
-
-    pub fn circuit(&self, provider: &str, open_for: Option<Reason>) {
-        self.circuit_open.record(open_for.is_some().into(), &[label("provider", provider.to_owned())]);
     }
 }
 

@@ -27,10 +27,9 @@ impl Opener {
         })
     }
 
-    pub async fn render(&self, loaded: &Loaded) -> Result<RenderedMail, Reason> {
-        let model = self.open(loaded)?;
-        self.render_model(&loaded.app, &model).await.map_err(|error| {
-            tracing::error!(%error, app = loaded.app.as_str(), "cannot render the message");
+    pub async fn render(&self, app: &AppName, model: &MailModel) -> Result<RenderedMail, Reason> {
+        self.render_model(app, model).await.map_err(|error| {
+            tracing::error!(%error, app = app.as_str(), "cannot render the message");
             Reason::RenderFailed
         })
     }

@@ -14,17 +14,6 @@ use crate::{Connection, Result, hot};
 /// A called message is left to its sender for this long. If that sender dies, another calls it again.
 const CALL_LASTS: Duration = Duration::from_secs(5);
 
-/// The room that one provider has now, and the mail that may fill it.
-#[derive(Debug, Clone)]
-pub struct ProviderRoom {
-    pub provider: String,
-    pub app: AppName,
-    /// The sender domains that the provider refuses at present.
-    pub except_domains: Vec<String>,
-    pub older_than: Duration,
-    pub limit: usize,
-}
-
 #[derive(QueryableByName)]
 #[diesel(table_name = outbox)]
 struct InLine {
@@ -38,17 +27,21 @@ pub fn apps(conn: &mut Connection, queue: Queue) -> Result<Vec<AppName>> {
     Ok(found.into_iter().map(|row| row.app).collect())
 }
 
-/// Gives the newest messages that fit, and hides them from other senders for a few seconds. If a crash of the
+/// Gives an application's newest messages, and hides them from other senders for a few seconds. If a crash of the
 /// database undoes that, two senders get the same message and only one can claim it.
-pub fn call(conn: &mut Connection, queue: Queue, provider_room: &ProviderRoom) -> Result<Vec<DueMessage>> {
+pub fn call(
+    conn: &mut Connection,
+    queue: Queue,
+    app: &AppName,
+    limit: usize,
+    except_sender_domains: Vec<String>,
+) -> Result<Vec<DueMessage>> {
     Ok(hot::CALL_FROM_LINE
         .query()
         .bind(queue.as_str())
-        .bind(provider_room.provider.as_str())
-        .bind(provider_room.except_domains.clone())
-        .bind(provider_room.older_than.as_secs_f64())
-        .bind(provider_room.limit as i64)
+        .bind(app.as_str())
+        .bind(except_sender_domains)
+        .bind(limit as i64)
         .bind(CALL_LASTS.as_secs_f64())
-        .bind(provider_room.app.as_str())
         .load(conn)?)
 }

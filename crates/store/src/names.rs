@@ -19,7 +19,7 @@ use crate::{Connection, Result};
 
 /// The row is of no use without this name. Read such rows with [`LoadKnown::load_known`].
 #[derive(FromSqlRow)]
-pub struct Known<T>(T);
+pub struct Known<T>(pub(crate) T);
 
 /// For an `Option` field: an unknown name reads as `None`, like a null.
 #[derive(FromSqlRow)]

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use diesel::dsl::{array, count, count_star, max, min};
 use diesel::prelude::*;
+use diesel::sql_types::{BigInt, Double, Text};
 use onceword_contracts::{AppName, MessageState, Queue, Reason, Timestamp};
 use uuid::Uuid;
 
@@ -83,6 +84,26 @@ pub fn rescue(
     Ok(diesel::update(outbox::table.filter(outbox::message_id.eq_any(array(lost))))
         .set(outbox::published_at.eq(None::<Timestamp>))
         .execute(conn)?)
+}
+
+/// Makes due the rows whose times can only have been set before the clock stepped back, and returns their number.
+/// A mail to which the api gave a later turn keeps it.
+pub fn undo_clock_step(conn: &mut Connection, queue: Queue, longest_wait: Duration) -> Result<usize> {
+    let undo = diesel::sql_query(
+        "UPDATE outbox SET due_at = least(due_at, (SELECT onceword_now())), published_at = NULL
+        WHERE message_id = ANY(ARRAY(
+            SELECT message_id FROM outbox
+            WHERE queue = $1 AND CASE
+                WHEN published_at IS NOT NULL THEN published_at > (SELECT onceword_now() + interval '5 s')
+                WHEN due_at > (SELECT onceword_now() + make_interval(secs => $2)) THEN (
+                    SELECT state <> 'queued' OR reason IS NOT NULL OR m.due_at IS NULL FROM messages m WHERE id = message_id
+                )
+            END
+            LIMIT $3 FOR UPDATE SKIP LOCKED
+        ))",
+    );
+    let undo = undo.bind::<Text, _>(queue.as_str()).bind::<Double, _>(longest_wait.as_secs_f64());
+    Ok(undo.bind::<BigInt, _>(RESCUE_BATCH).execute(conn)?)
 }
 
 #[derive(Debug, Clone, Copy)]

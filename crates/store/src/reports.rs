@@ -16,7 +16,7 @@ use crate::names::{AnyReasonOrNull, Known, KnownOrNone, LoadKnown};
 use crate::tables::{message_events, messages};
 use crate::{Connection, REPORT_LIMIT, Result, app_names};
 
-/// How many messages, and how many of their answers, [`latest_answers`] looks at.
+/// How many messages [`last_accepted_at`] looks at.
 const LATEST: i64 = 1000;
 
 #[derive(Queryable, Selectable)]
@@ -142,27 +142,15 @@ pub(crate) fn ids_of_signup(conn: &mut Connection, id: Uuid) -> Result<Vec<Uuid>
     Ok(first.union(its_mail().filter(messages::is_resend)).load(conn)?)
 }
 
-pub struct ProviderAnswer {
-    pub sender_domain: String,
-    pub event: EventReport,
-}
-
-/// What `provider` answered to the newest 1,000 messages: its latest 1,000 answers, newest first.
-pub fn latest_answers(conn: &mut Connection, provider: &str) -> Result<Vec<ProviderAnswer>> {
+/// When `provider` last accepted one of the newest 1,000 messages.
+pub fn last_accepted_at(conn: &mut Connection, provider: &str) -> Result<Option<Timestamp>> {
     let newest = messages::table.select(messages::id).order(messages::created_at.desc()).limit(LATEST);
-    let sender_domain =
-        messages::table.filter(messages::id.eq(message_events::message_id)).select(messages::sender_domain);
-    let rows: Vec<(String, EventRow)> = message_events::table
+    Ok(message_events::table
         .filter(message_events::message_id.eq_any(array(newest)))
         .filter(message_events::provider.eq(provider))
-        .filter(message_events::disposition.is_not_null())
-        .select((sender_domain.single_value().assume_not_null(), EventRow::as_select()))
-        .order((message_events::at.desc(), message_events::revision.desc()))
-        .limit(LATEST)
-        .load_known(conn)?;
-    let answer =
-        |(sender_domain, event): (_, EventRow)| ProviderAnswer { sender_domain, event: event.report() };
-    Ok(rows.into_iter().map(answer).collect())
+        .filter(message_events::disposition.eq(Disposition::Accepted.as_str()))
+        .select(diesel::dsl::max(message_events::at))
+        .get_result(conn)?)
 }
 
 fn newest_first<'a>() -> messages::BoxedQuery<'a, Pg> {

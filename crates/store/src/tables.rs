@@ -114,6 +114,7 @@ tables! {
         timeline -> Nullable<Text>,
         written_by -> Nullable<Int8>,
         at -> Timestamptz,
+        full_at -> Nullable<Timestamptz>,
     }
 
     mail_counts (hour, app, kind, template_version) {
@@ -220,6 +221,16 @@ tables! {
         cannot_search -> Bool,
         has_failed_check -> Bool,
         lifted_at -> Nullable<Timestamptz>,
+    }
+
+    provider_health (provider, sender_domain) {
+        provider -> Text,
+        sender_domain -> Text,
+        state -> Text,
+        reason -> Text,
+        provider_code -> Nullable<Text>,
+        is_risky -> Bool,
+        renewed_at -> Timestamptz,
     }
 
     provider_paces (provider) {
@@ -354,13 +365,5 @@ tables! {
     }
 }
 
-allow_tables_to_appear_in_same_query!(
-    message_events,
-    messages,
-    outbox,
-    provider_doubts,
-    reset_links,
-    signups,
-    suppressions
-);
+allow_tables_to_appear_in_same_query!(message_events, messages, outbox, reset_links, signups, suppressions);
 allow_tables_to_appear_in_same_query!(event_feeds, events);

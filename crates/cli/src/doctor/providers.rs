@@ -1,24 +1,16 @@
 //! Checks of each provider: what it answers now, and what it has lately answered to the senders.
 
-use std::collections::HashSet;
-use std::time::Duration;
-
 use anyhow::{anyhow, bail};
-use onceword_contracts::lookup::EventReport;
-use onceword_contracts::{Disposition, Mailbox, Queue, Reason};
-use onceword_explain::reports::is_about_provider;
+use onceword_contracts::{Mailbox, Queue, Reason};
+use onceword_domain::health::State;
 use onceword_explain::show_time;
 use onceword_providers::{Provider, WebhookReceiver};
 use onceword_settings::{AppSettings, ProviderKind, ProviderSettings, Settings};
-use onceword_store::reports::{self, ProviderAnswer};
-use onceword_store::{Connection, doubts, outbox};
+use onceword_store::health::{self, Record};
+use onceword_store::{Connection, outbox};
 
 use super::{Findings, Outcome, Status, ok, test_mail};
 use crate::operator::block_on;
-
-/// This many failed calls in a row, the last of them recent, point to the provider and not to one mail.
-const MANY_FAILURES: usize = 3;
-const RECENT: Duration = Duration::from_mins(5);
 
 pub fn check(
     settings: &Settings,
@@ -63,14 +55,9 @@ async fn provider(
     }
     // The senders may hold another key than this command does, and a real mail meets more rules.
     if let Some(conn) = conn {
-        let answers = reports::latest_answers(conn, name)?;
-        warnings.extend(failed_calls(&answers, conn)?);
-        warnings.extend(refused_domains(&answers));
-        let doubt = doubts::all(conn)?.into_iter().find(|it| it.provider == name && it.lifted_at.is_none());
-        warnings
-            .extend(doubt.map(|doubt| {
-                format!("it is doubted since an unknown outcome at {}", show_time(doubt.since))
-            }));
+        for record in health::all(conn)?.iter().filter(|record| record.provider == name) {
+            warnings.push(describe(record)?);
+        }
     }
     if !hears_webhooks && table.kind.has_webhooks() {
         warnings.push("has no webhook credentials, so bounces go unseen".into());
@@ -83,38 +70,22 @@ async fn provider(
     }
 }
 
-/// Describes the latest calls if they failed, and fails if call after call has.
-fn failed_calls(answers: &[ProviderAnswer], conn: &mut Connection) -> anyhow::Result<Option<String>> {
-    let about_provider = answers.iter().map(|answer| &answer.event).filter(|event| is_about_provider(event));
-    let failed =
-        Vec::from_iter(about_provider.take_while(|event| event.disposition != Some(Disposition::Accepted)));
-    let Some(last) = failed.first() else { return Ok(None) };
-    // A refused key may have been replaced since, and a rate limit is no fault.
-    let is_fault = |event: &&&EventReport| {
-        matches!(event.disposition, Some(Disposition::Rejected | Disposition::Unknown))
-    };
-    let faults = failed.iter().take_while(is_fault).count();
-    if faults >= MANY_FAILURES && onceword_store::now(conn)? < last.at + RECENT {
-        bail!(
-            "the senders' last {faults} calls failed, the latest {}; --send-to prints its whole answer",
-            when_and_why(last)
-        );
-    }
-    Ok(Some(format!("a sender's last call failed {}", when_and_why(last))))
-}
-
-fn refused_domains(answers: &[ProviderAnswer]) -> impl Iterator<Item = String> {
-    let mut seen = HashSet::new();
-    let latest = answers.iter().filter(move |answer| seen.insert(&answer.sender_domain));
-    latest.filter(|answer| answer.event.reason == Some(Reason::SenderNotVerified)).map(|answer| {
-        format!("it refused the From domain {} {}", answer.sender_domain, when_and_why(&answer.event))
+/// Fails if the senders have paused the provider.
+fn describe(record: &Record) -> anyhow::Result<String> {
+    let account = &record.account;
+    let code = with_code(account.provider_code.as_deref());
+    let when_and_why = format!("at {} with {}{code}", show_time(record.renewed_at), account.reason);
+    Ok(match (&record.sender_domain, account.state) {
+        (Some(domain), _) => format!("it refused the From domain {domain} {when_and_why}"),
+        // A rate limit is no fault.
+        (None, State::Down) if record.is_current() && account.reason != Reason::RateLimited => {
+            bail!(
+                "the senders hold it to be down, last seen {when_and_why}; --send-to prints its whole answer"
+            )
+        }
+        (None, State::Suspect) => format!("it is doubted after an unknown outcome, last seen {when_and_why}"),
+        (None, _) => format!("a sender's last call failed {when_and_why}"),
     })
-}
-
-fn when_and_why(event: &EventReport) -> String {
-    let reason = event.reason.map_or("no known reason", Reason::as_str);
-    let code = event.provider_code.as_deref();
-    format!("at {} with {reason}{}", show_time(event.at), with_code(code))
 }
 
 fn with_code(code: Option<&str>) -> String {

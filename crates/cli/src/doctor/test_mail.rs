@@ -22,7 +22,8 @@ pub async fn send(settings: &AppSettings, name: &str, table: &ProviderSettings, 
         text: Secret::new(text),
     };
     let attempt = AttemptId { message_id: Uuid::now_v7(), number: 1 };
-    let Submitted { outcome, reply, advice } = Provider::new(name, table).await?.submit(&mail, attempt).await;
+    let Submitted { outcome, reply, advice, .. } =
+        Provider::new(name, table).await?.submit(&mail, attempt).await;
     let answer = reply.map(|reply| match reply.body.expose().trim() {
         "" => format!("provider_code {}; the answer has no body", reply.code.as_str()),
         body => format!("provider_code {}; the answer: {body}", reply.code.as_str()),

@@ -3,13 +3,11 @@
 use std::collections::BTreeMap;
 
 use chrono::TimeDelta;
-use onceword_contracts::{Disposition, Reason, Timestamp};
-use onceword_domain::doubt;
-use onceword_domain::doubt::Doubt;
-use onceword_explain::reports::is_about_provider;
+use onceword_contracts::Timestamp;
+use onceword_domain::health::State;
 use onceword_settings::{AppSettings, Settings};
-use onceword_store::doubts::{self};
 use onceword_store::events::posts;
+use onceword_store::health::{self, Record};
 use onceword_store::{Connection, Result, outbox, reports, switches};
 use serde::Serialize;
 
@@ -55,14 +53,14 @@ pub fn read(
     apps: &[&AppSettings],
     now: Timestamp,
 ) -> Result<Now> {
-    let doubts = doubts::all(conn)?;
+    let records = health::all(conn)?;
     let usable = BTreeMap::from_iter(
         apps.iter()
             .flat_map(|app| settings.providers_of(app))
             .map(|(name, table)| ((table.priority, name), table)),
     );
     let state = |((_, name), table): ((_, &String), &onceword_settings::ProviderSettings)| {
-        provider_state(conn, apps, name, table.has_webhook(), &doubts, now)
+        provider_state(conn, apps, name, table.has_webhook(), &records, now)
     };
     let providers = usable.into_iter().map(state).collect::<Result<Vec<_>>>()?;
     let mut backlog = outbox::backlog_by_app(conn)?;
@@ -97,37 +95,29 @@ fn provider_state(
     apps: &[&AppSettings],
     name: &str,
     has_webhook: bool,
-    doubts: &[Doubt],
+    records: &[Record],
     now: Timestamp,
 ) -> Result<ProviderState> {
-    let answers = reports::latest_answers(conn, name)?;
-    let is_accepted = |disposition| disposition == Some(Disposition::Accepted);
-    let accepted_at =
-        answers.iter().map(|it| &it.event).find(|it| is_accepted(it.disposition)).map(|it| it.at);
+    let accepted_at = reports::last_accepted_at(conn, name)?;
     let is_own = |domain: &str| {
         apps.iter().any(|app| app.identity.sender_domains.iter().any(|it| it.as_str() == domain))
     };
-    let last = answers.iter().find(|answer| match answer.event.reason {
-        Some(Reason::SenderNotVerified) => is_own(&answer.sender_domain),
-        Some(Reason::Deferred) => false,
-        _ => is_about_provider(&answer.event),
-    });
-    let last = last.map(|answer| &answer.event);
-    let (tone, state, detail) = match (last, doubt::active(doubts, name)) {
-        (Some(last), _) if !is_accepted(last.disposition) => {
-            let why = words(last.reason.map_or("refused", Reason::as_str));
-            let code = last.provider_code.as_ref().map(|code| format!(" ({code})")).unwrap_or_default();
-            let (tone, state) =
-                if now - last.at < RECENT { (Tone::Bad, "Failing") } else { (Tone::Warn, "Failed last") };
-            (tone, state, format!("{why}{code}, {}.", ago(now - last.at)))
+    let own =
+        records.iter().filter(|it| it.provider == name && it.sender_domain.as_deref().is_none_or(is_own));
+    let (tone, state, detail) = match (own.max_by_key(|record| record.account.state), accepted_at) {
+        (Some(record @ Record { account, age, .. }), _) => {
+            let code = account.provider_code.as_ref().map(|code| format!(" ({code})")).unwrap_or_default();
+            let (tone, state) = match account.state {
+                State::Down if record.is_current() => (Tone::Bad, "Failing"),
+                State::Suspect => (Tone::Warn, "In doubt"),
+                _ => (Tone::Warn, "Failed last"),
+            };
+            (tone, state, format!("{}{code}, {}.", words(account.reason.as_str()), ago(*age)))
         }
-        (_, Some(doubt)) => {
-            (Tone::Warn, "In doubt", format!("It left an outcome unknown {}.", ago(now - doubt.renewed_at)))
+        (None, Some(at)) if now - at < RECENT => {
+            (Tone::Good, "Working", format!("It took a mail {}.", ago(now - at)))
         }
-        (Some(last), None) if now - last.at < RECENT => {
-            (Tone::Good, "Working", format!("It took a mail {}.", ago(now - last.at)))
-        }
-        (Some(last), None) => (Tone::Quiet, "Idle", format!("It last took a mail {}.", ago(now - last.at))),
+        (None, Some(at)) => (Tone::Quiet, "Idle", format!("It last took a mail {}.", ago(now - at))),
         (None, None) => (Tone::Quiet, "Idle", "It was not called for the latest mail.".into()),
     };
     Ok(ProviderState { name: name.to_owned(), tone, state, detail, has_webhook, accepted_at })

@@ -5,7 +5,6 @@
 //! names the revision that it was planned on, and is void if another write came first. So nothing here
 //! assumes that it is the only writer, or that the broker delivers a message only once.
 
-mod choice;
 mod feedback;
 mod outcomes;
 mod waits;
@@ -17,11 +16,10 @@ use onceword_contracts::MessageState::*;
 use onceword_contracts::{AttemptId, Disposition, MessageState, Reason, Reconciliation, Timestamp};
 use onceword_settings::OnNotFound;
 
-use crate::doubt::Doubt;
 use crate::message::{AttemptResult, Message, Progress, TrailEntry, Transition};
 
-pub use choice::Choice;
 pub use feedback::{Report, record_feedback};
+pub use waits::longest_wait;
 pub use withdrawal::{end_after_restore, withdraw, withhold};
 
 /// By how much a lease outlasts the provider's timeout: the time to write the claim and the outcome.
@@ -68,7 +66,8 @@ pub struct Moment<'a> {
     pub now: Timestamp,
     /// A random number in `0.0..1.0` that spreads retries.
     pub jitter: f64,
-    pub doubts: &'a [Doubt],
+    /// The providers that no mail should fail over to.
+    pub avoided: &'a [usize],
 }
 
 /// Providers are named by their index in [`Rules::providers`].
@@ -78,9 +77,9 @@ pub enum Step {
     /// Final, not due, or in another sender's hands.
     Nothing,
     Write(Transition),
-    /// [`Rules::claim`] it for the first of these that can take it, else [`Rules::put_in_line`].
+    /// The scheduler picks one of these, of which the first is preferred. Then comes [`Rules::claim`].
     Submit {
-        choices: Vec<Choice>,
+        providers: Vec<usize>,
     },
     /// Search this provider for the current attempt, then [`Rules::record_lookup`].
     LookUp {
@@ -95,46 +94,46 @@ pub struct Claim {
     pub attempt: AttemptId,
     pub attempt_started_at: Timestamp,
     pub lease_id: i64,
+    /// The provider may have this attempt from an earlier call.
+    pub is_repeat: bool,
     /// The call may not begin at or after this.
     pub begin_before: Timestamp,
 }
 
 impl Claim {
+    /// It stays so after the lease has run out, until somebody has settled or repeated the attempt.
     pub fn is_held(&self, message: &Message) -> bool {
-        message.progress.state == Submitting && message.progress.lease_id == Some(self.lease_id)
+        message.progress.state.is_open() && message.progress.lease_id == Some(self.lease_id)
     }
 
-    /// Asked right before the call, as the claim may have taken long to write.
-    pub fn may_begin(&self, now: Timestamp) -> bool {
-        now < self.begin_before
+    /// Asked right before the mail is handed over, as the claim may have taken long to write.
+    pub fn may_begin(&self, message: &Message, now: Timestamp) -> bool {
+        message.progress.state == Submitting && now < self.begin_before
     }
 }
 
 impl Rules {
     pub fn plan(&self, message: &Message, at: Moment) -> Step {
         let progress = &message.progress;
-        let is_due = progress.due_at.is_none_or(|due_at| due_at <= at.now);
+        let is_due = self.is_due(progress, at.now);
         match (progress.state, ending(message, at.now)) {
             (Queued, Some(ending)) => Step::Write(finish(message, ending, None)),
             (Queued, None) if is_due || progress.is_in_line => self.plan_submit(message, at),
-            (Submitting, _) if is_due => {
-                let attempt = current_attempt(progress, Disposition::Unknown, None);
-                Step::Write(self.to_unknown(message, Reason::LeaseExpired, Duration::ZERO, attempt, at))
-            }
+            (Submitting, _) if is_due => Step::Write(self.end_lease(message, at)),
             (Unknown, ending) if is_due => self.plan_reconciling(message, ending, at),
             _ => Step::Nothing,
         }
     }
 
     fn plan_submit(&self, message: &Message, at: Moment) -> Step {
-        let choices = self.choices(message, at);
-        if choices.is_empty() {
+        let providers = self.choices(&message.progress);
+        if providers.is_empty() {
             // The providers that had not refused it were removed from the settings.
             Step::Write(finish(message, (Rejected, Some(Reason::ProviderRemoved)), None))
         } else if let Some(transition) = waits::leave_to_expire(message, at.now) {
             Step::Write(transition)
         } else {
-            Step::Submit { choices }
+            Step::Submit { providers }
         }
     }
 
@@ -149,7 +148,7 @@ impl Rules {
             Reconciliation::Repeat { window } => {
                 let forgets_at = message.progress.attempt_started_at.unwrap_or(at.now) + window;
                 if ending.is_none() && at.now + terms.timeout + LEASE_MARGIN < forgets_at {
-                    Step::Submit { choices: vec![Choice::only(provider)] }
+                    Step::Submit { providers: vec![provider] }
                 } else {
                     Step::Write(give_up(message, message.progress.reason))
                 }
@@ -170,8 +169,8 @@ impl Rules {
     ) -> (Transition, Claim) {
         let terms = &self.providers[provider];
         let mut progress = message.progress.clone();
+        progress.attempt_number = message.next_attempt().number;
         if progress.state == Queued {
-            progress.attempt_number += 1;
             progress.provider = Some(terms.name.clone());
             progress.attempt_started_at = Some(now);
             progress.searched_at = None;
@@ -182,12 +181,28 @@ impl Rules {
         progress.due_at = Some(now + terms.timeout + LEASE_MARGIN);
         let claim = Claim {
             provider,
-            attempt: AttemptId { message_id: message.id, number: progress.attempt_number },
+            attempt: message.next_attempt(),
             attempt_started_at: progress.attempt_started_at.unwrap_or(now),
             lease_id,
+            is_repeat: message.progress.state != Queued,
             begin_before: message.expires_at.min(now + LEASE_MARGIN),
         };
         (message.transition(progress, None), claim)
+    }
+
+    /// Every provider that the application may use, by priority.
+    pub fn usable(&self) -> impl Iterator<Item = usize> {
+        (0..self.providers.len()).filter(|provider| !self.barred.contains(provider))
+    }
+
+    /// Those that the mail may still go to. The one that has just failed it comes last.
+    fn choices(&self, progress: &Progress) -> Vec<usize> {
+        let last = self.provider_of(progress).map(|(last, _)| last);
+        let mut choices = Vec::from_iter(self.usable());
+        let up_to_last = choices.partition_point(|provider| Some(*provider) <= last);
+        choices.rotate_left(up_to_last);
+        choices.retain(|&provider| !progress.ruled_out.contains(&self.providers[provider].name));
+        choices
     }
 
     fn provider_of(&self, progress: &Progress) -> Option<(usize, &ProviderTerms)> {

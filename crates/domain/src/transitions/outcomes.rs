@@ -43,8 +43,12 @@ impl Rules {
         if !claim.is_held(message) {
             return None;
         }
+        let mut message = message.clone();
+        message.progress.lease_id = None;
+        message.progress.unknown_since.take_if(|_| !claim.is_repeat);
+        let message = &message;
         // An error on a repeat says nothing about the first try.
-        if message.progress.unknown_since.is_some() {
+        if claim.is_repeat {
             let attempt = Some(attempt(Disposition::Unknown, None));
             let failover = self.fail_over(message, reason, attempt.clone(), at);
             return failover.or_else(|| Some(self.to_unknown(message, reason, retry_after, attempt, at)));
@@ -54,8 +58,8 @@ impl Rules {
             Disposition::Unknown => self.to_unknown(message, reason, retry_after, Some(attempt), at),
             Disposition::Rejected => self.record_refusal(message, reason, attempt, at),
             _ => {
-                // Another provider can take the mail at once. This one's circuit keeps to its `Retry-After`.
-                let wait = if self.usable_count() > 1 { Duration::ZERO } else { retry_after };
+                // Another provider can take the mail at once. The scheduler keeps to its `Retry-After`.
+                let wait = if self.usable().count() > 1 { Duration::ZERO } else { retry_after };
                 let mut transition = self.requeue(message, reason, wait, Some(attempt), at);
                 // Only this sender has heard of the long wait. In line, the mail goes as soon as any other
                 // mail does.
@@ -63,6 +67,18 @@ impl Rules {
                 transition
             }
         })
+    }
+
+    /// For a call that failed before it came to its claim, so that the attempt is not on record yet.
+    pub fn record_unclaimed(
+        &self,
+        message: &Message,
+        provider: usize,
+        answer: (&SubmitOutcome, Option<&ProviderCode>),
+        at: Moment,
+    ) -> Option<Transition> {
+        let (Transition { progress, .. }, claim) = self.claim(message, provider, 0, at.now);
+        self.record_submit(&Message { progress, ..message.clone() }, &claim, answer, at)
     }
 
     /// A refusal that does not blame the recipient may be the provider's own fault, so the others get the mail.
@@ -75,7 +91,7 @@ impl Rules {
     ) -> Transition {
         let mut refused = message.clone();
         refused.progress.ruled_out.push(attempt.provider.clone());
-        if reason.blames_recipient() || self.choices(&refused, at).is_empty() {
+        if reason.blames_recipient() || self.choices(&refused.progress).is_empty() {
             finish(message, (Rejected, Some(reason)), Some(attempt))
         } else {
             self.requeue(&refused, reason, Duration::ZERO, Some(attempt), at)

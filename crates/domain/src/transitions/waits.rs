@@ -3,19 +3,53 @@
 use std::time::Duration;
 
 use onceword_contracts::MessageState::{self, *};
-use onceword_contracts::{Reason, Reconciliation, Timestamp};
+use onceword_contracts::{Disposition, Reason, Reconciliation, Timestamp};
 use onceword_settings::OnNotFound;
 
 use crate::message::{AttemptResult, Message, Progress, TrailEntry, Transition};
 use chrono::TimeDelta;
 
-use super::{LONGEST_PAUSE, Moment, Rules, ending, finish, give_up};
-use crate::doubt::Trust;
+use super::{LEASE_MARGIN, LONGEST_PAUSE, Moment, Rules, current_attempt, ending, finish, give_up};
 
 /// The time that a mail needs to arrive and be acted on.
 const TIME_TO_USE: TimeDelta = TimeDelta::seconds(30);
 
+/// A sender that lost the database for a while gets this long to write what it knows, before its mail is given up.
+const TIME_TO_REPORT: Duration = Duration::from_secs(30);
+
+/// No sender puts unsent mail off for longer. A time further ahead was set before the clock stepped back.
+pub fn longest_wait(retry_cap: Duration) -> Duration {
+    retry_cap * 3 + TIME_TO_REPORT
+}
+
 impl Rules {
+    pub(super) fn is_due(&self, progress: &Progress, now: Timestamp) -> bool {
+        let Some(due_at) = progress.due_at.filter(|due_at| *due_at > now) else { return true };
+        let beyond = match progress.state {
+            // The api may give a notice a turn that is hours away.
+            Queued if progress.reason.is_none() => return false,
+            Submitting => {
+                self.provider_of(progress).map_or(LONGEST_PAUSE, |(_, it)| it.timeout + LEASE_MARGIN)
+            }
+            Unknown => LONGEST_PAUSE,
+            _ => Duration::ZERO,
+        };
+        due_at > now + beyond + longest_wait(self.retry_cap)
+    }
+
+    /// The lease's id stays, so that its sender can still record what it knows.
+    pub(super) fn end_lease(&self, message: &Message, at: Moment) -> Transition {
+        let attempt = current_attempt(&message.progress, Disposition::Unknown, None);
+        let mut transition = self.to_unknown(message, Reason::LeaseExpired, Duration::ZERO, attempt, at);
+        if self
+            .provider_of(&message.progress)
+            .is_some_and(|(_, it)| it.reconciliation == Reconciliation::Never)
+        {
+            transition.progress.due_at = Some(at.now + TIME_TO_REPORT);
+        }
+        transition
+    }
+
     /// Puts off a step that this sender cannot take now. No attempt is made.
     pub fn hold(&self, message: &Message, reason: Reason, at: Moment) -> Transition {
         match message.progress.state {
@@ -24,13 +58,13 @@ impl Rules {
         }
     }
 
-    /// No provider is free, and none will be for `wait`. A sender calls the mail as soon as one is. Its own
-    /// time to be tried again is only a fallback, and so is far off.
-    pub fn put_in_line(&self, message: &Message, reason: Reason, wait: Duration, at: Moment) -> Transition {
+    /// No provider is free. A sender calls the mail as soon as one is. Its own time to be tried again is only a
+    /// fallback, and so is far off.
+    pub fn put_in_line(&self, message: &Message, reason: Reason, at: Moment) -> Transition {
         if message.progress.state == Unknown {
-            return self.keep_waiting(message, reason, wait, at);
+            return self.hold(message, reason, at);
         }
-        let fallback = wait.max(self.retry_cap.mul_f64(1.0 + at.jitter));
+        let fallback = self.retry_cap.mul_f64(1.0 + at.jitter);
         let mut transition = self.requeue(message, reason, fallback, None, at);
         transition.progress.is_in_line = transition.progress.state == Queued;
         // Standing in line is no failure, and must not lengthen the pause after a real one.
@@ -70,7 +104,8 @@ impl Rules {
         at: Moment,
     ) -> Transition {
         let mut transition = self.put_off(message, Unknown, reason, wait, attempt, at);
-        transition.progress.unknown_since.get_or_insert(at.now);
+        transition.progress.unknown_since =
+            Some(message.progress.unknown_since.map_or(at.now, |it| it.min(at.now)));
         if let Some(time) = self.failover_time(&transition.progress).filter(|time| *time > at.now) {
             transition.progress.due_at = transition.progress.due_at.min(Some(time));
         }
@@ -97,7 +132,7 @@ impl Rules {
                 Reconciliation::Repeat { .. } => true,
                 Reconciliation::LookUp => terms.on_not_found == OnNotFound::Resubmit,
                 Reconciliation::WebhookOnly | Reconciliation::Never => {
-                    let has_other = self.usable_count() > message.progress.ruled_out.len() + 1;
+                    let has_other = self.usable().count() > message.progress.ruled_out.len() + 1;
                     has_other && self.failover_time(&message.progress).is_some()
                 }
             });
@@ -138,7 +173,7 @@ impl Rules {
         let mut moved = message.clone();
         moved.progress.ruled_out.extend(message.progress.provider.clone());
         (moved.progress.has_failed_over, moved.progress.setbacks) = (true, 0);
-        let has_standby = self.choices(&moved, at).iter().any(|choice| choice.trust < Trust::Failing);
+        let has_standby = self.choices(&moved.progress).iter().any(|provider| !at.avoided.contains(provider));
         has_standby.then(|| self.requeue(&moved, Reason::FailedOver, Duration::ZERO, attempt, at))
     }
 
@@ -167,7 +202,7 @@ impl Rules {
             reason: Some(reason),
             due_at: Some(at.now + pause),
             setbacks: before.setbacks.saturating_add(1),
-            lease_id: None,
+            lease_id: before.lease_id.filter(|_| state == Unknown),
             is_in_line: false,
             ..before.clone()
         };

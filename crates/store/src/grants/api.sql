@@ -1,4 +1,4 @@
-GRANT SELECT ON api_keys, app_switches, template_versions, rollout_steps, provider_doubts TO onceword_api;
+GRANT SELECT ON api_keys, app_switches, template_versions, rollout_steps TO onceword_api;
 GRANT SELECT, INSERT ON messages, message_events, refusals TO onceword_api;
 GRANT SELECT, INSERT, UPDATE ON signups, suppressions TO onceword_api;
 GRANT SELECT, INSERT, UPDATE, DELETE ON idempotency_keys, quota_counters, reset_links, outbox TO onceword_api;
@@ -19,5 +19,5 @@ GRANT INSERT ON unchecked_restores TO onceword_api;
 GRANT UPDATE (epoch) ON event_feeds TO onceword_api;
 GRANT DELETE ON console_sessions TO onceword_api;
 
--- Release 0.1.0 reads this view.
-GRANT SELECT ON switches TO onceword_api;
+-- Release 0.1.0 reads these.
+GRANT SELECT ON switches, provider_doubts TO onceword_api;

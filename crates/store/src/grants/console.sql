@@ -1,5 +1,5 @@
 GRANT SELECT ON
-    message_events, outbox, refusals, app_switches, provider_doubts, event_feeds, events, console_keys,
+    message_events, outbox, refusals, app_switches, provider_health, event_feeds, events, console_keys,
     known_keys, __diesel_schema_migrations, upgrades
 TO onceword_console;
 
@@ -21,5 +21,5 @@ GRANT SELECT, INSERT, UPDATE (rolled_back_at) ON rollout_steps TO onceword_conso
 GRANT SELECT, INSERT, DELETE ON console_sessions TO onceword_console;
 GRANT SELECT, INSERT, UPDATE, DELETE ON template_drafts, counted_hours, mail_counts, labelled_counts TO onceword_console;
 
--- Release 0.1.0 reads this view.
-GRANT SELECT ON switches TO onceword_console;
+-- Release 0.1.0 reads these.
+GRANT SELECT ON switches, provider_doubts TO onceword_console;

@@ -1,4 +1,4 @@
-GRANT SELECT, UPDATE (published_at) ON outbox TO onceword_relay;
+GRANT SELECT, UPDATE (due_at, published_at) ON outbox TO onceword_relay;
 
 -- Retention sees only a row's key and age. UPDATE is what PostgreSQL asks for a row lock.
 GRANT DELETE, SELECT (key_digest, expires_at), UPDATE (created_at) ON idempotency_keys TO onceword_relay;

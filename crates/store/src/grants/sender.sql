@@ -7,7 +7,7 @@ GRANT INSERT, UPDATE ON suppressions TO onceword_sender;
 GRANT INSERT ON message_events TO onceword_sender;
 GRANT SELECT, UPDATE (due_at, published_at, callable_at), DELETE ON outbox TO onceword_sender;
 GRANT SELECT, INSERT, UPDATE ON provider_paces TO onceword_sender;
-GRANT SELECT, INSERT, UPDATE, DELETE ON provider_doubts TO onceword_sender;
+GRANT SELECT, INSERT, UPDATE, DELETE ON provider_health TO onceword_sender;
 GRANT SELECT ON __diesel_schema_migrations, upgrades TO onceword_sender;
 GRANT SELECT, INSERT, DELETE ON new_events TO onceword_sender;
 GRANT SELECT, INSERT, UPDATE (last_position, has_webhook, declared_at, failing_since, failure)
@@ -15,3 +15,6 @@ GRANT SELECT, INSERT, UPDATE (last_position, has_webhook, declared_at, failing_s
 GRANT SELECT, INSERT, UPDATE (post_due_at, posts) ON events TO onceword_sender;
 GRANT SELECT ON known_keys TO onceword_sender;
 GRANT SELECT, UPDATE ON last_seen TO onceword_sender;
+
+-- Release 0.1.0 uses this table.
+GRANT SELECT, INSERT, UPDATE, DELETE ON provider_doubts TO onceword_sender;

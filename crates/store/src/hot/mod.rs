@@ -206,16 +206,12 @@ hot_statements! {
     /// Commits without waiting for the disk, like [`CLAIM_OUTBOX`].
     CALL_FROM_LINE = "
         WITH called AS (
-            UPDATE outbox SET callable_at = (SELECT onceword_now()) + make_interval(secs => $6)
+            UPDATE outbox SET callable_at = (SELECT onceword_now()) + make_interval(secs => $5)
             WHERE message_id = ANY(ARRAY(
                 SELECT message_id FROM outbox
-                WHERE queue = $1 AND app = $7 AND callable_at <= (SELECT onceword_now())
-                  AND created_at <= (SELECT onceword_now() - make_interval(secs => $4))
-                  AND (
-                      SELECT state = 'queued' AND $2 <> ALL(ruled_out) AND sender_domain <> ALL($3)
-                      FROM messages WHERE id = message_id
-                  )
-                ORDER BY created_at DESC LIMIT $5 FOR UPDATE SKIP LOCKED
+                WHERE queue = $1 AND app = $2 AND callable_at <= (SELECT onceword_now())
+                  AND (SELECT state = 'queued' AND sender_domain <> ALL($3) FROM messages WHERE id = message_id)
+                ORDER BY created_at DESC LIMIT $4 FOR UPDATE SKIP LOCKED
             )) AND (SELECT set_config('synchronous_commit', 'off', true)) IS NOT NULL
             RETURNING message_id, app, traceparent, created_at
         )
@@ -265,7 +261,7 @@ hot_statements! {
         WHERE e.app = ANY(ARRAY[next.app]) AND e.position = ANY(ARRAY[next.position])
           AND (e.post_due_at IS NULL) IS FALSE";
 
-    /// `$2` is the time between turns, and `$3` how far ahead a turn may be, both in seconds.
+    /// `$2` is the time that the turns take, and `$3` how far ahead the first may be, both in seconds.
     RESERVE_TURN = "
         INSERT INTO provider_paces AS pace VALUES ($1, clock_timestamp() + make_interval(secs => $2))
         ON CONFLICT (provider) DO UPDATE

@@ -5,7 +5,7 @@ mod enqueue;
 mod load;
 mod save;
 
-use diesel::dsl::{auto_type, exists};
+use diesel::dsl::auto_type;
 use diesel::pg::Pg;
 use diesel::prelude::*;
 use onceword_contracts::{AppName, MailForm, MailKind, MessageState, Reason, Timestamp};
@@ -14,7 +14,7 @@ use uuid::Uuid;
 
 use crate::functions::onceword_now;
 use crate::names::{AnyReasonOrNull, Columns, Known, KnownOrNone, StoredApp, row_of};
-use crate::tables::{messages, provider_doubts, suppressions};
+use crate::tables::{messages, suppressions};
 
 pub(crate) use enqueue::enqueue_query;
 pub use enqueue::{COMMAND_ID_CONSTRAINT, NewMessage, command_exists, enqueue};
@@ -76,9 +76,6 @@ pub struct Loaded {
     pub sender_domain: String,
     pub recipient_hash: Vec<u8>,
     pub payload: Option<Vec<u8>>,
-    /// Whether any provider has a doubt on record. Usually none has, which saves reading them.
-    #[diesel(select_expression = exists(provider_doubts::table.select(provider_doubts::provider)))]
-    pub has_doubts: bool,
     #[diesel(select_expression = onceword_now())]
     pub now: Timestamp,
 }

@@ -209,6 +209,11 @@ impl FakeProvider {
         (sessions.begun, sessions.most_open)
     }
 
+    /// Counted while [`SmtpHabits::latency`] is set.
+    pub fn smtp_round_trips(&self) -> usize {
+        self.shared.state().smtp.round_trips
+    }
+
     /// Ends every fault of submit and search. Only [`Self::listen`] ends [`Self::refuse_connections`].
     pub fn heal(&self) {
         self.shared.state().faults = Faults::default();

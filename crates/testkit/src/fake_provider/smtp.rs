@@ -1,11 +1,13 @@
 //! The fake as an SMTP server without TLS, for the faults that Postfix cannot be made to have.
-//! It meets a [`Fault`] at the end of the data.
+//! It meets a [`Fault`] at the end of the data. Like Postfix, it holds its answers back while commands wait.
 
 use std::io;
 use std::sync::Arc;
+use std::time::Duration;
 
 use actix_web::rt;
 use base64::prelude::{BASE64_STANDARD, Engine as _};
+use futures_util::FutureExt;
 use mail_parser::{Address, MessageParser};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::net::{TcpListener, TcpStream};
@@ -29,12 +31,18 @@ pub struct SmtpHabits {
     pub connection_limit: Option<usize>,
     /// Offers only XOAUTH2, and takes only this token.
     pub token: Option<String>,
+    /// Its own answer to a line, or to `GREETING`. An empty one never comes.
+    pub answer: Option<fn(&str) -> Option<Vec<u8>>>,
+    /// How long its answers take to arrive.
+    pub latency: Duration,
 }
 
 #[derive(Default)]
 pub(super) struct Sessions {
     pub begun: usize,
     pub most_open: usize,
+    /// How often a client had nothing more to say until it was answered.
+    pub round_trips: usize,
     open: usize,
 }
 
@@ -63,6 +71,7 @@ struct Session {
     shared: Arc<Shared>,
     stream: BufReader<TcpStream>,
     is_logged_in: bool,
+    unsent: Vec<u8>,
 }
 
 impl Drop for Session {
@@ -78,39 +87,59 @@ impl Session {
             (sessions.begun, sessions.open) = (sessions.begun + 1, sessions.open + 1);
             sessions.most_open = sessions.most_open.max(sessions.open);
         }
-        Self { shared, stream: BufReader::new(stream), is_logged_in: false }
+        _ = stream.set_nodelay(true);
+        Self { shared, stream: BufReader::new(stream), is_logged_in: false, unsent: Vec::new() }
     }
 
     async fn run(mut self) -> io::Result<()> {
         let mut line = "GREETING".to_owned();
+        let mut has_recipient = false;
         loop {
             let (habits, open) = {
                 let state = self.shared.state();
                 (state.faults.smtp.clone(), state.smtp.open)
             };
             let verb = line.split_whitespace().next().unwrap_or_default();
+            if let Some(own) = habits.answer.and_then(|answer| answer(line.trim_end())) {
+                if own.is_empty() {
+                    return self.until_hung_up().await;
+                }
+                self.is_logged_in |= own.starts_with(b"235");
+                self.unsent.extend([&own[..], b"\r\n"].concat());
+                line = self.next_line().await?;
+                continue;
+            }
             let reply = match verb {
                 _ if habits.silent_at == Some(verb) => return self.until_hung_up().await,
                 "GREETING" => "220 fake.example ESMTP",
                 "EHLO" if habits.silent_at == Some("STARTTLS") => "250-fake.example\r\n250 STARTTLS",
                 "DATA" if habits.silent_at == Some("BODY") => {
-                    self.say("354 Go on").await?;
+                    self.say("354 Go on");
+                    self.flush().await?;
                     std::future::pending().await
                 }
                 "EHLO" if habits.token.is_some() => "250-fake.example\r\n250 AUTH XOAUTH2",
-                "EHLO" => "250-fake.example\r\n250 AUTH PLAIN",
+                "EHLO" => "250-fake.example\r\n250-PIPELINING\r\n250 AUTH PLAIN",
+                "HELO" => "250 fake.example",
                 "AUTH" => self.log_in(&line, habits.token),
-                "QUIT" => return self.say("221 2.0.0 Bye").await,
+                "QUIT" => {
+                    self.say("221 2.0.0 Bye");
+                    return self.flush().await;
+                }
                 _ if !self.is_logged_in => "530 5.7.0 Authentication required",
                 "DATA" if habits.connection_limit.is_some_and(|limit| open > limit) => {
                     "432 4.3.2 Concurrent connections limit exceeded"
                 }
+                "DATA" if !std::mem::take(&mut has_recipient) => "554 5.5.1 No valid recipients",
                 "DATA" => &self.receive().await?,
-                "MAIL" | "RCPT" => "250 2.1.0 Ok",
+                "MAIL" | "RCPT" | "RSET" => {
+                    has_recipient = verb == "RCPT";
+                    "250 2.1.0 Ok"
+                }
                 _ => "500 5.5.2 Unknown command",
             };
-            self.say(reply).await?;
-            line = self.read_line().await?;
+            self.say(reply);
+            line = self.next_line().await?;
         }
     }
 
@@ -125,7 +154,8 @@ impl Session {
 
     /// Gives the answer to the end of the data.
     async fn receive(&mut self) -> io::Result<String> {
-        self.say("354 Go on").await?;
+        self.say("354 Go on");
+        self.flush().await?;
         let mut data = String::new();
         loop {
             match self.read_line().await?.as_str() {
@@ -161,8 +191,25 @@ impl Session {
         if line.ends_with("\r\n") { Ok(line) } else { Err(io::ErrorKind::UnexpectedEof.into()) }
     }
 
-    async fn say(&mut self, reply: &str) -> io::Result<()> {
-        self.stream.write_all(format!("{reply}\r\n").as_bytes()).await
+    fn say(&mut self, reply: &str) {
+        self.unsent.extend(format!("{reply}\r\n").bytes());
+    }
+
+    async fn next_line(&mut self) -> io::Result<String> {
+        if self.stream.buffer().is_empty() {
+            self.flush().await?;
+        }
+        self.read_line().await
+    }
+
+    async fn flush(&mut self) -> io::Result<()> {
+        let latency = self.shared.state().faults.smtp.latency;
+        if !latency.is_zero() {
+            tokio::time::sleep(latency).await;
+            let is_awaited = self.stream.fill_buf().now_or_never().is_none();
+            self.shared.state().smtp.round_trips += usize::from(is_awaited);
+        }
+        self.stream.write_all(&std::mem::take(&mut self.unsent)).await
     }
 
     async fn until_hung_up<T>(&mut self) -> io::Result<T> {

@@ -16,9 +16,6 @@ use super::{Drill, Options};
 const SHORTEST_STAGE: Duration = Duration::from_secs(2);
 /// More requests make more rounds, and not longer faults.
 const MOST_REQUESTS_PER_STAGE: u32 = 12_000;
-/// Faults follow each other so closely that a provider would soon rest for minutes, and meet none of them.
-const FORGET_RELAPSES: &str =
-    "DELETE FROM provider_doubts WHERE lifted_at IS NOT NULL OR rest_until > now() + interval '10 s'";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum Stage {
@@ -74,9 +71,9 @@ pub async fn run(drill: &Drill, options: &Options, seed: u64) -> Result<()> {
     for _ in 0..rounds {
         stages.shuffle(&mut rng);
         for &stage in &stages {
-            // An earlier release has no such table.
-            if options.binaries.is_none() {
-                forget_doubts(drill, stage).await?;
+            // Its few mails must not meet the backlog of the fault before.
+            if stage == Stage::LowTrafficOutage {
+                drill.drain().await?;
             }
             let share = stage.has_crowd().then(|| shares.next()).flatten().unwrap_or_default();
             let time = SHORTEST_STAGE.max(Duration::from_secs(1) * share / options.rate);
@@ -95,15 +92,6 @@ pub async fn run(drill: &Drill, options: &Options, seed: u64) -> Result<()> {
         }
     }
     Ok(())
-}
-
-async fn forget_doubts(drill: &Drill, before: Stage) -> Result<()> {
-    if before != Stage::LowTrafficOutage {
-        return drill.stack.database().execute(FORGET_RELAPSES).await;
-    }
-    // It waits for a mail to reach the failing provider, and none would if that were still doubted.
-    drill.drain().await?;
-    drill.stack.database().execute("DELETE FROM provider_doubts").await
 }
 
 pub struct Trouble<'a> {

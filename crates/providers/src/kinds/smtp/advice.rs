@@ -1,9 +1,14 @@
 //! One sentence for an operator about a failure, naming the setting to look at.
 
+use rustls::AlertDescription::{HandshakeFailure, InsufficientSecurity, ProtocolVersion};
+use rustls::Error::{AlertReceived, PeerIncompatible};
+
 use super::failure::{Failure, SmtpStage};
 use super::message::Envelope;
-use super::refusal::Scope;
+use super::refusal::Cause;
 use super::server::Server;
+
+const CIPHERS: &str = "it needs TLS 1.3, or TLS 1.2 with ECDHE and AES-GCM or ChaCha20";
 
 /// `table` is such as `providers.smtp`. `None` where no setting is likely to be at fault.
 pub fn advice(failure: &Failure, envelope: &Envelope, server: &Server, table: &str) -> Option<String> {
@@ -19,7 +24,9 @@ pub fn advice(failure: &Failure, envelope: &Envelope, server: &Server, table: &s
             format!("cannot connect to {place} ({cause}): check the host and port in {table}.url")
         }
         Failure::Silence(SmtpStage::Greeting) => {
-            format!("{place} did not greet as a mail server does: check the port, and {other_scheme}")
+            format!(
+                "{place} did not greet in time: if it is only slow, raise {table}.timeout; else check the port, and {other_scheme}"
+            )
         }
         Failure::BrokeOff(SmtpStage::Greeting) => format!(
             "{place} hung up or is no mail server: check the port and {table}.hello_name, and {other_scheme}"
@@ -30,6 +37,14 @@ pub fn advice(failure: &Failure, envelope: &Envelope, server: &Server, table: &s
         Failure::Tls(rustls::Error::InvalidCertificate(cause)) => certificate(cause, &place, table),
         Failure::Tls(rustls::Error::InvalidMessage(_)) => {
             format!("{place} did not answer in TLS: {other_scheme}")
+        }
+        Failure::Tls(
+            AlertReceived(HandshakeFailure | InsufficientSecurity | ProtocolVersion) | PeerIncompatible(_),
+        ) => {
+            format!("{place} has no ciphers in common with Onceword: {CIPHERS}")
+        }
+        Failure::BrokeOff(SmtpStage::StartTls) => {
+            format!("{place} hung up during the TLS handshake: check the port and its ciphers; {CIPHERS}")
         }
         Failure::Tls(cause) => format!("TLS 1.2 or later failed with {place} ({cause}): check {table}.url"),
         Failure::NoStartTls => format!(
@@ -56,31 +71,31 @@ pub fn advice(failure: &Failure, envelope: &Envelope, server: &Server, table: &s
             reply.code.as_str()
         ),
         Failure::TokenRefused(reply) => token_refusal(reply.code.as_str(), table),
-        Failure::Refused(refusal) => match refusal.scope(envelope) {
-            Scope::Throttled => {
+        Failure::Refused(refusal) => match refusal.cause(envelope) {
+            Cause::Throttled => {
                 format!(
                     "{place} limits this client: lower {table}.max_connections, or set {table}.max_per_second"
                 )
             }
-            Scope::Login => format!("{place} refused the login, or needs one: {check_login}"),
-            Scope::Relaying => format!("{place} does not pass on mail for this client: {check_login}"),
-            Scope::Encryption => format!("{place} needs encryption: set {table}.tls = \"starttls\""),
-            Scope::Client => format!(
+            Cause::Login => format!("{place} refused the login, or needs one: {check_login}"),
+            Cause::Relaying => format!("{place} does not pass on mail for this client: {check_login}"),
+            Cause::Encryption => format!("{place} needs encryption: set {table}.tls = \"starttls\""),
+            Cause::Client => format!(
                 "{place} refuses this client: check {table}.hello_name, and whether it needs a login or a listed IP address"
             ),
-            Scope::Sender => format!("{place} does not send mail from this address: check mail.from"),
-            Scope::Quota | Scope::Blocked | Scope::ServerForNow | Scope::MailForNow | Scope::Mail(_) => {
+            Cause::Sender => format!("{place} does not send mail from this address: check mail.from"),
+            Cause::Quota | Cause::Blocked | Cause::ServerForNow | Cause::MailForNow | Cause::Mail(_) => {
                 return None;
             }
         },
-        Failure::BrokeOff(_) | Failure::NoFreeConnection => return None,
+        Failure::BrokeOff(_) | Failure::NotStarted => return None,
     })
 }
 
 fn when(step: SmtpStage) -> &'static str {
     match step {
         SmtpStage::Greeting => "at the greeting",
-        SmtpStage::StartTls => "at STARTTLS",
+        SmtpStage::StartTls => "at the TLS handshake",
         SmtpStage::Login => "at the login",
         SmtpStage::MailFrom => "at MAIL FROM",
         SmtpStage::RcptTo => "at RCPT TO",
@@ -107,11 +122,7 @@ fn certificate(cause: &rustls::CertificateError, place: &str, table: &str) -> St
         }
         NotValidForName | NotValidForNameContext { .. } => format!("use one of its names in {table}.url"),
         Expired | ExpiredContext { .. } => format!("renew it on the server that {table}.url names"),
-        // As `openssl req -x509` makes by default. rustls passes this cause on only as text.
-        Other(cause) if cause.to_string().contains("CaUsedAsEndEntity") => {
-            format!("make it again with basicConstraints=CA:FALSE, and give that one in {table}.ca_cert")
-        }
-        _ => format!("if a private CA issued it, give that CA's certificate in {table}.ca_cert"),
+        _ => format!("give it, or the certificate of the private CA that issued it, in {table}.ca_cert"),
     };
     format!("the certificate of {place} is not trusted ({cause}): {remedy}")
 }

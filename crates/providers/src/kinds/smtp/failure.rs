@@ -1,25 +1,17 @@
 //! The ways in which a conversation with the server ends badly, and what each means for the mail.
 
-use std::error::Error as _;
-use std::io;
-use std::time::Duration;
-
-use lettre::transport::smtp::Error;
 use onceword_contracts::SubmitOutcome::{AccountRefused, NotTaken, Rejected, Unknown};
 use onceword_contracts::{Reason, SubmitOutcome};
-use tokio::time::{Instant, timeout_at};
 
 use super::message::Envelope;
-use super::refusal::{Refusal, Scope};
+use super::refusal::{Cause, Refusal};
 use crate::provider::Reply;
-
-/// SMTP has no `Retry-After`. A pause also makes the sender begin again with one call at a time.
-const PAUSE_WHEN_THROTTLED: Duration = Duration::from_secs(1);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum SmtpStage {
-    /// Connecting, any TLS from the start, the server's first line and `EHLO`.
+    /// The server's first line, and `EHLO`.
     Greeting,
+    /// `STARTTLS`, or TLS from the start.
     StartTls,
     Login,
     MailFrom,
@@ -45,54 +37,35 @@ pub enum Failure {
     /// It went on asking after the credentials were given, which is how Gmail refuses a token.
     LoginUnfinished,
     NoUtf8,
-    NoFreeConnection,
+    /// No connection was free, or the caller took the mail back.
+    NotStarted,
     NoTokenServer(Reason),
     TokenServerBusy(Reply),
     TokenRefused(Reply),
     RefreshTokenDead(Reply),
 }
 
-/// lettre has no deadline for anything but the TCP connection.
-pub async fn within<T>(
-    deadline: Instant,
-    step: SmtpStage,
-    work: impl Future<Output = Result<T, Error>>,
-) -> Result<T, Failure> {
-    timeout_at(deadline, work)
-        .await
-        .or(Err(Failure::Silence(step)))?
-        .map_err(|error| Failure::of(step, &error))
-}
-
 impl Failure {
-    fn of(step: SmtpStage, error: &Error) -> Self {
-        if let Some(status) = error.status() {
-            let text = error.source().map(ToString::to_string).unwrap_or_default();
-            return Self::Refused(Refusal::new(step, status.into(), text));
-        }
-        let mut causes = std::iter::successors(error.source(), |&cause| cause.source());
-        let Some(cause) = causes.find_map(|cause| cause.downcast_ref::<io::Error>()) else {
-            return if step == SmtpStage::Login && error.is_client() {
-                Self::LoginUnfinished
-            } else {
-                Self::BrokeOff(step)
-            };
-        };
-        use io::ErrorKind::{BrokenPipe, ConnectionReset, UnexpectedEof};
-        let was_connected = matches!(cause.kind(), BrokenPipe | ConnectionReset | UnexpectedEof);
-        match cause.get_ref().and_then(|inner| inner.downcast_ref::<rustls::Error>()) {
-            Some(tls) if step <= SmtpStage::StartTls => Self::Tls(tls.clone()),
-            _ if step == SmtpStage::Greeting && !was_connected => Self::Unreachable(cause.to_string()),
-            _ => Self::BrokeOff(step),
+    /// Whether this is how a server refuses one connection too many.
+    pub fn turns_connection_away(&self) -> bool {
+        match self {
+            Self::Refused(Refusal { stage, answer, .. }) => match answer.status {
+                432 => *stage != SmtpStage::Login,
+                421 => *stage != SmtpStage::RcptTo,
+                _ => *stage == SmtpStage::Greeting,
+            },
+            Self::Silence(stage) | Self::BrokeOff(stage) => *stage <= SmtpStage::StartTls,
+            Self::Unreachable(_) => true,
+            _ => false,
         }
     }
 
-    /// The same failure, for one that turned out to have come at `later`.
-    pub fn at(self, later: SmtpStage) -> Self {
+    /// See [`crate::Submitted::is_proven`].
+    pub fn is_proven(&self, envelope: &Envelope) -> bool {
         match self {
-            Self::Silence(_) => Self::Silence(later),
-            Self::BrokeOff(_) => Self::BrokeOff(later),
-            other => other,
+            Self::Silence(stage) | Self::BrokeOff(stage) => *stage != SmtpStage::RcptTo,
+            Self::Refused(refusal) => refusal.is_proven(envelope),
+            _ => true,
         }
     }
 
@@ -101,14 +74,13 @@ impl Failure {
         match self {
             Self::Silence(SmtpStage::EndOfData) => Unknown(Reason::Timeout),
             Self::BrokeOff(SmtpStage::EndOfData) => Unknown(Reason::ConnectionLost),
-            // Servers look the recipient up here, and one whose DNS is dead must not count against the server.
-            Self::Silence(SmtpStage::RcptTo) => not_taken(Reason::Deferred),
+            Self::Silence(SmtpStage::RcptTo) => not_taken(Reason::RecipientDomainFailing),
             Self::Silence(_) => not_taken(Reason::Timeout),
             Self::BrokeOff(_) => not_taken(Reason::ConnectionLost),
             Self::Unreachable(_) | Self::Tls(_) | Self::NoTokenServer(_) | Self::TokenServerBusy(_) => {
                 not_taken(Reason::ConnectionFailed)
             }
-            Self::NoFreeConnection => not_taken(Reason::RateLimited),
+            Self::NotStarted => not_taken(Reason::NotStarted),
             Self::NoStartTls | Self::NoLogin | Self::NoLoginInTheClear => {
                 AccountRefused(Reason::ProviderMisconfigured)
             }
@@ -116,19 +88,17 @@ impl Failure {
                 AccountRefused(Reason::CredentialsRefused)
             }
             Self::NoUtf8 => Rejected(Reason::InvalidMessage),
-            Self::Refused(refusal) => match refusal.scope(envelope) {
-                Scope::Throttled => {
-                    NotTaken { reason: Reason::RateLimited, retry_after: Some(PAUSE_WHEN_THROTTLED) }
-                }
-                Scope::ServerForNow => not_taken(Reason::ProviderUnavailable),
-                Scope::MailForNow => not_taken(Reason::Deferred),
-                Scope::Relaying => not_taken(Reason::RelayDenied),
-                Scope::Login => AccountRefused(Reason::CredentialsRefused),
-                Scope::Blocked => AccountRefused(Reason::AccountBlocked),
-                Scope::Encryption | Scope::Client => AccountRefused(Reason::ProviderMisconfigured),
-                Scope::Quota => AccountRefused(Reason::QuotaExhausted),
-                Scope::Sender => AccountRefused(Reason::SenderNotVerified),
-                Scope::Mail(reason) => Rejected(reason),
+            Self::Refused(refusal) => match refusal.cause(envelope) {
+                Cause::Throttled => not_taken(Reason::RateLimited),
+                Cause::ServerForNow => not_taken(Reason::ProviderUnavailable),
+                Cause::MailForNow => not_taken(Reason::Deferred),
+                Cause::Relaying => not_taken(Reason::RelayDenied),
+                Cause::Login => AccountRefused(Reason::CredentialsRefused),
+                Cause::Blocked => AccountRefused(Reason::AccountBlocked),
+                Cause::Encryption | Cause::Client => AccountRefused(Reason::ProviderMisconfigured),
+                Cause::Quota => AccountRefused(Reason::QuotaExhausted),
+                Cause::Sender => AccountRefused(Reason::SenderNotVerified),
+                Cause::Mail(reason) => Rejected(reason),
             },
         }
     }

@@ -22,7 +22,7 @@ pub struct Message {
     pub envelope: Envelope,
     /// Without its angle brackets.
     pub id: String,
-    /// All ASCII, unless an address is not. So it passes any later hop unchanged.
+    /// As it is sent, up to the closing dot. All ASCII, unless an address is not. So it passes any later hop unchanged.
     pub bytes: Vec<u8>,
 }
 
@@ -47,7 +47,9 @@ impl Message {
         let from = mail.from.address.clone();
         let to = mail.to.address.clone();
         let envelope = Envelope { from, to, needs_utf8: !head.is_ascii(), is_logged_in };
-        Self { envelope, id, bytes: [head.into_bytes(), body.formatted()].concat() }
+        // A line that begins with a dot gets a second one, which the server removes.
+        let text = head + &String::from_utf8_lossy(&body.formatted());
+        Self { envelope, id, bytes: text.replace("\n.", "\n..").into_bytes() }
     }
 }
 

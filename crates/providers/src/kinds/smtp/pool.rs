@@ -1,69 +1,244 @@
-//! A bounded number of connections, of which the idle ones are kept for a short while.
+//! The connections to one server. It begins with few, and under a backlog finds out how many the server allows.
 
-use std::collections::VecDeque;
+use std::collections::HashSet;
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
-use lettre::transport::smtp::client::AsyncSmtpConnection;
-use tokio::sync::{Semaphore, SemaphorePermit};
-use tokio::time::{Instant, sleep, timeout_at};
+use tokio::sync::oneshot::{self, error::TryRecvError};
+use tokio::sync::{Notify, watch};
+use tokio::time::{Instant, sleep};
 
-/// Servers count idle connections against their limit too, and firewalls forget them.
-const MAX_IDLE_TIME: Duration = Duration::from_secs(15);
-const LONGEST_GOODBYE: Duration = Duration::from_secs(1);
+use super::link::{Link, Offers, Reader, Writer};
+use crate::http_client::MAX_IDLE_TIME;
+
+/// Microsoft 365 allows three for one mailbox.
+const FIRST_CONNECTIONS: usize = 3;
+/// What Postfix itself opens to one server. If the server hangs, each connection costs one mail.
+const MOST_CONNECTIONS: usize = 20;
+/// After a server has refused one more connection, none is added for this long.
+const GROWTH_PAUSE: Duration = Duration::from_mins(1);
 
 pub struct Pool {
-    seats: Semaphore,
-    /// With the time of its last use, oldest first.
-    idle: Mutex<VecDeque<(AsyncSmtpConnection, Instant)>>,
+    state: Mutex<State>,
+    /// `providers.NAME.max_connections`.
+    fixed: Option<usize>,
+    seats: Arc<Seats>,
+    /// Makes mails get their connections in the order in which they asked.
+    queue: tokio::sync::Mutex<()>,
+    /// Each mail that waits for a connection holds a receiver.
+    waiting: watch::Sender<()>,
+    began_to_wait: Notify,
 }
 
-/// The right to hold one connection. Make a new one only if [`Self::reuse`] has none.
-pub struct Seat<'a> {
-    pool: &'a Pool,
-    _permit: SemaphorePermit<'a>,
+#[derive(Default)]
+struct State {
+    /// The most recently used comes last.
+    kept: Vec<Kept>,
+    limit: usize,
+    shrunk_at: Option<Instant>,
+    /// How long the server took to accept the latest sender or recipient.
+    usual_wait: Duration,
+    /// The recipient domains for which it has just taken mail.
+    proven_domains: HashSet<String>,
+}
+
+#[derive(Default)]
+struct Seats {
+    taken: AtomicUsize,
+    logged_in: AtomicUsize,
+    freed: Notify,
+}
+
+/// The right to hold one connection.
+pub struct Seat {
+    seats: Arc<Seats>,
+    is_logged_in: AtomicBool,
+}
+
+impl Seat {
+    pub fn note_login(&self) {
+        self.seats.logged_in.fetch_add((!self.is_logged_in.swap(true, SeqCst)).into(), SeqCst);
+    }
+}
+
+impl Drop for Seat {
+    fn drop(&mut self) {
+        self.seats.logged_in.fetch_sub(self.is_logged_in.load(SeqCst).into(), SeqCst);
+        self.seats.taken.fetch_sub(1, SeqCst);
+        self.seats.freed.notify_one();
+    }
+}
+
+/// A connection on which the next mail may begin.
+pub struct Kept {
+    pub writer: Writer,
+    pub offers: Offers,
+    /// Comes once the mail before has read its last answer. It never comes if that went wrong.
+    pub reader: oneshot::Receiver<Reader>,
+    seat: Arc<Seat>,
+    since: Instant,
+}
+
+impl Kept {
+    fn is_idle(&self) -> bool {
+        !self.reader.is_empty()
+    }
+
+    fn is_dead(&mut self) -> bool {
+        !self.is_idle() && self.has_lost_reader()
+    }
+
+    /// Puts back a reader that arrives while it looks.
+    fn has_lost_reader(&mut self) -> bool {
+        match self.reader.try_recv() {
+            Ok(reader) => {
+                let (back, again) = oneshot::channel();
+                self.reader = again;
+                back.send(reader).is_err()
+            }
+            Err(error) => error == TryRecvError::Closed,
+        }
+    }
+
+    pub async fn close(self) {
+        if let Ok(reader) = self.reader.await {
+            Link { reader, writer: self.writer, offers: self.offers }.close().await;
+        }
+    }
+}
+
+/// What a mail gets from the pool. Without `kept`, it opens a connection.
+pub struct Loan {
+    pub seat: Arc<Seat>,
+    pub kept: Option<Kept>,
+    /// No connection was idle, and no more were allowed.
+    pub was_scarce: bool,
 }
 
 impl Pool {
-    pub fn new(size: usize) -> Arc<Self> {
-        let pool = Arc::new(Self { seats: Semaphore::new(size), idle: Mutex::default() });
-        tokio::spawn(close_idle_connections(Arc::downgrade(&pool)));
+    pub fn new(fixed: Option<usize>) -> Arc<Self> {
+        let pool = Arc::new(Self {
+            state: Mutex::new(State { limit: fixed.unwrap_or(FIRST_CONNECTIONS), ..State::default() }),
+            fixed,
+            seats: Arc::default(),
+            queue: Default::default(),
+            waiting: watch::Sender::new(()),
+            began_to_wait: Notify::new(),
+        });
+        tokio::spawn(tidy(Arc::downgrade(&pool)));
         pool
     }
 
-    pub async fn seat(&self) -> Seat<'_> {
-        Seat { pool: self, _permit: self.seats.acquire().await.expect("the semaphore is never closed") }
+    pub fn limit(&self) -> usize {
+        self.state.lock().unwrap().limit
     }
 
-    fn take_stale(&self) -> Option<AsyncSmtpConnection> {
-        let stale = self.idle.lock().unwrap().pop_front_if(|(_, used_at)| used_at.elapsed() >= MAX_IDLE_TIME);
-        stale.map(|(connection, _)| connection)
+    pub fn usual_wait(&self) -> Duration {
+        self.state.lock().unwrap().usual_wait
+    }
+
+    pub fn note_wait(&self, wait: Duration) {
+        self.state.lock().unwrap().usual_wait = wait;
+    }
+
+    pub fn is_proven(&self, domain: &str) -> bool {
+        self.state.lock().unwrap().proven_domains.contains(domain)
+    }
+
+    pub async fn borrow(&self) -> Loan {
+        if let Some(loan) = self.queue.try_lock().ok().and_then(|_first| self.try_borrow()) {
+            return loan;
+        }
+        let _waiting = self.waiting.subscribe();
+        self.began_to_wait.notify_waiters();
+        let _first = self.queue.lock().await;
+        loop {
+            if let Some(loan) = self.try_borrow() {
+                return Loan { was_scarce: true, ..loan };
+            }
+            self.seats.freed.notified().await;
+        }
+    }
+
+    /// Ends once a mail is waiting for a connection.
+    pub async fn until_wanted(&self) {
+        let began = self.began_to_wait.notified();
+        if self.waiting.receiver_count() == 0 {
+            began.await;
+        }
+    }
+
+    fn try_borrow(&self) -> Option<Loan> {
+        let mut state = self.state.lock().unwrap();
+        state.kept.retain_mut(|kept| !kept.is_dead());
+        let idle = state.kept.iter().rposition(Kept::is_idle);
+        if idle.is_none() && self.seats.taken.load(SeqCst) < state.limit {
+            self.seats.taken.fetch_add(1, SeqCst);
+            let seat = Arc::new(Seat { seats: self.seats.clone(), is_logged_in: AtomicBool::new(false) });
+            return Some(Loan { seat, kept: None, was_scarce: false });
+        }
+        let chosen = idle.or((!state.kept.is_empty()).then_some(0))?;
+        let kept = state.kept.remove(chosen);
+        Some(Loan { seat: kept.seat.clone(), kept: Some(kept), was_scarce: idle.is_none() })
+    }
+
+    /// Lends the connection on. Send its reader through the result once no answer is outstanding.
+    pub fn keep(&self, seat: &Arc<Seat>, writer: Writer, offers: Offers) -> oneshot::Sender<Reader> {
+        let (pass_on, reader) = oneshot::channel();
+        let kept = Kept { writer, offers, reader, seat: seat.clone(), since: Instant::now() };
+        self.state.lock().unwrap().kept.push(kept);
+        self.seats.freed.notify_one();
+        pass_on
+    }
+
+    /// Only a success adds a connection, so a server that hangs gets no more.
+    pub fn note_success(&self, domain: &str, was_scarce: bool) {
+        let mut state = self.state.lock().unwrap();
+        state.proven_domains.insert(domain.to_owned());
+        if was_scarce
+            && self.seats.logged_in.load(SeqCst) >= state.limit
+            && state.limit < self.fixed.unwrap_or(MOST_CONNECTIONS)
+            && state.shrunk_at.is_none_or(|at| at.elapsed() > GROWTH_PAUSE)
+        {
+            state.limit += 1;
+            self.seats.freed.notify_one();
+        }
+    }
+
+    /// The server has turned away a connection that was borrowed at `borrowed_at`, and that is closed by now.
+    /// `true` if our other connections can explain that.
+    pub fn shrink(&self, borrowed_at: Instant) -> bool {
+        let mut state = self.state.lock().unwrap();
+        let others = self.seats.logged_in.load(SeqCst);
+        if state.shrunk_at > Some(borrowed_at) {
+            return true;
+        }
+        if others > 0 {
+            state.limit = state.limit.min(others);
+            state.shrunk_at = Some(Instant::now());
+        }
+        others > 0
+    }
+
+    fn take_stale(&self) -> Vec<Kept> {
+        let mut state = self.state.lock().unwrap();
+        state.proven_domains.clear();
+        if self.seats.taken.load(SeqCst) == 0 {
+            state.limit = self.fixed.unwrap_or(FIRST_CONNECTIONS);
+        }
+        let is_stale =
+            |kept: &mut Kept| kept.is_dead() || kept.is_idle() && kept.since.elapsed() >= MAX_IDLE_TIME;
+        state.kept.extract_if(.., is_stale).collect()
     }
 }
 
-impl Seat<'_> {
-    pub fn reuse(&self) -> Option<AsyncSmtpConnection> {
-        self.pool.idle.lock().unwrap().pop_back().map(|(connection, _)| connection)
-    }
-
-    pub fn keep(self, connection: AsyncSmtpConnection) {
-        self.pool.idle.lock().unwrap().push_back((connection, Instant::now()));
-    }
-}
-
-/// Says `QUIT`, because some servers hold it against a client that only hangs up.
-pub async fn close(mut connection: AsyncSmtpConnection, deadline: Instant) {
-    _ = timeout_at(deadline.min(Instant::now() + LONGEST_GOODBYE), connection.abort()).await;
-}
-
-async fn close_idle_connections(pool: Weak<Pool>) {
+/// Servers count idle connections against their limit too, and firewalls forget them.
+async fn tidy(pool: Weak<Pool>) {
     loop {
         sleep(MAX_IDLE_TIME / 3).await;
         let Some(pool) = pool.upgrade() else { return };
-        while let Ok(_seat) = pool.seats.try_acquire()
-            && let Some(connection) = pool.take_stale()
-        {
-            close(connection, Instant::now() + LONGEST_GOODBYE).await;
-        }
+        futures_util::future::join_all(pool.take_stale().into_iter().map(Kept::close)).await;
     }
 }

@@ -1,18 +1,18 @@
 //! Where the server is, and how a connection to it is opened, encrypted and logged in.
 
+use std::io;
 use std::time::Duration;
 
-use lettre::transport::smtp::authentication::{Credentials, Mechanism};
-use lettre::transport::smtp::client::{AsyncSmtpConnection, Certificate, CertificateStore, TlsParameters};
-use lettre::transport::smtp::extension::ClientId;
-use onceword_contracts::{Address, Reason, Secret};
+use onceword_contracts::Address;
 use onceword_settings::{SmtpSettings, SmtpTls};
-use tokio::time::{Instant, timeout_at};
+use tokio::net::{TcpStream, lookup_host};
+use tokio::time::{Instant, timeout, timeout_at};
 use url::Url;
 
-use super::failure::{Failure, SmtpStage, within};
-use super::oauth::Tokens;
-use crate::http_client::{NOT_PEM, install_tls};
+use super::failure::{Failure, SmtpStage};
+use super::link::{Link, Offers};
+use super::login::Login;
+use super::tls::Tls;
 use crate::setup::{Setup, SetupError, bare_host, is_loopback};
 use crate::transport::MAX_CONNECT_TIME;
 
@@ -20,7 +20,7 @@ pub struct Server {
     pub host: String,
     pub port: u16,
     encryption: Encryption,
-    hello_name: Option<ClientId>,
+    hello_name: Option<String>,
     login: Option<Login>,
     /// For each of the host's addresses, so that a dead one leaves time for the next.
     connect_time: Duration,
@@ -28,20 +28,10 @@ pub struct Server {
 
 enum Encryption {
     None,
-    FromTheStart(TlsParameters),
-    StartTls(TlsParameters),
+    FromTheStart(Tls),
+    StartTls(Tls),
     /// On loopback, where a server's certificate is seldom valid: only if it offers no login without.
-    ToLogIn(TlsParameters),
-}
-
-struct Login {
-    username: Secret,
-    proof: Proof,
-}
-
-enum Proof {
-    Password(Secret),
-    Token(Box<Tokens>),
+    ToLogIn(Tls),
 }
 
 impl Server {
@@ -60,52 +50,55 @@ impl Server {
     }
 
     /// Gives a connection that is ready for `MAIL FROM`.
-    pub async fn connect(&self, from: &Address, deadline: Instant) -> Result<AsyncSmtpConnection, Failure> {
+    pub async fn connect(&self, from: &Address, by: Instant) -> Result<Link, Failure> {
         let credentials = match &self.login {
-            Some(login) => Some((login, login.credentials(deadline).await?)),
+            Some(login) => Some((login, login.secret(by).await?)),
             None => None,
         };
+        let socket = timeout_at(by, self.dial()).await.unwrap_or_else(|elapsed| Err(elapsed.into()));
+        let socket = socket.map_err(|error| Failure::Unreachable(error.to_string()))?;
+        let mut link = match &self.encryption {
+            Encryption::FromTheStart(tls) => tls.encrypt(socket, by).await?,
+            _ => Link::new(socket),
+        };
+        link.reader.answer(SmtpStage::Greeting, by).await?;
         // A container's own name is no domain, and servers refuse such names.
-        let hello = self.hello_name.clone().unwrap_or_else(|| ClientId::Domain(from.domain().to_owned()));
-        let implicit_tls = match &self.encryption {
-            Encryption::FromTheStart(tls) => Some(tls.clone()),
-            _ => None,
-        };
-        let address = (self.host.as_str(), self.port);
-        let greeted =
-            AsyncSmtpConnection::connect_tokio1(address, Some(self.connect_time), &hello, implicit_tls, None);
-        let mut connection = within(deadline, SmtpStage::Greeting, greeted).await?;
+        let name = self.hello_name.as_deref().unwrap_or(from.domain());
+        say_hello(&mut link, name, by).await?;
 
-        let offers_login = |connection: &AsyncSmtpConnection| {
-            self.login
-                .as_ref()
-                .and_then(|login| connection.server_info().get_auth_mechanism(login.mechanisms()))
-                .is_some()
-        };
+        let offers_login =
+            |link: &Link| self.login.iter().any(|login| login.mechanism(&link.offers).is_some());
+        let can_encrypt = link.offers.has("STARTTLS");
         let upgrade = match &self.encryption {
-            Encryption::StartTls(_) if !connection.can_starttls() => return Err(Failure::NoStartTls),
+            Encryption::StartTls(_) if !can_encrypt => return Err(Failure::NoStartTls),
             Encryption::StartTls(tls) => Some(tls),
-            Encryption::ToLogIn(tls) if connection.can_starttls() && !offers_login(&connection) => Some(tls),
+            Encryption::ToLogIn(tls) if can_encrypt && !offers_login(&link) => Some(tls),
+            Encryption::None if can_encrypt && self.logs_in() && !offers_login(&link) => {
+                return Err(Failure::NoLoginInTheClear);
+            }
             _ => None,
         };
         if let Some(tls) = upgrade {
-            within(deadline, SmtpStage::StartTls, connection.starttls(tls.clone(), &hello)).await?;
+            link.ask("STARTTLS", SmtpStage::StartTls, by).await?;
+            link = tls.encrypt(link.into_stream(), by).await?;
+            say_hello(&mut link, name, by).await?;
         }
-        if let Some((login, credentials)) = credentials {
-            if !offers_login(&connection) {
-                return Err(match self.encryption {
-                    Encryption::None if connection.can_starttls() => Failure::NoLoginInTheClear,
-                    _ => Failure::NoLogin,
-                });
-            }
-            let answer =
-                within(deadline, SmtpStage::Login, connection.auth(login.mechanisms(), &credentials)).await;
-            if let (Err(_), Proof::Token(tokens)) = (&answer, &login.proof) {
-                tokens.forget();
-            }
-            answer?;
+        if let Some((login, secret)) = credentials {
+            login.log_in(&mut link, &secret, by).await?;
         }
-        Ok(connection)
+        Ok(link)
+    }
+
+    async fn dial(&self) -> io::Result<TcpStream> {
+        let mut failure = io::ErrorKind::NotFound.into();
+        for address in lookup_host((self.host.as_str(), self.port)).await? {
+            match timeout(self.connect_time, TcpStream::connect(address)).await {
+                Ok(Ok(socket)) => return socket.set_nodelay(true).map(|()| socket),
+                Ok(Err(error)) => failure = error,
+                Err(elapsed) => failure = elapsed.into(),
+            }
+        }
+        Err(failure)
     }
 
     pub fn logs_in(&self) -> bool {
@@ -118,11 +111,20 @@ impl Server {
 
     /// The setting with which it logs in.
     pub fn login_setting(&self) -> &'static str {
-        match self.login {
-            Some(Login { proof: Proof::Token(_), .. }) => "oauth",
-            _ => "password",
-        }
+        if self.login.as_ref().is_some_and(Login::uses_oauth) { "oauth" } else { "password" }
     }
+}
+
+/// A server that knows only `HELO` offers nothing.
+async fn say_hello(link: &mut Link, name: &str, by: Instant) -> Result<(), Failure> {
+    link.offers = match link.ask(&format!("EHLO {name}"), SmtpStage::Greeting, by).await {
+        Err(Failure::Refused(refusal)) if refusal.answer.status >= 500 => {
+            let greeted = link.ask(&format!("HELO {name}"), SmtpStage::Greeting, by).await;
+            greeted.map(|_| Offers::default()).or(Err(Failure::Refused(refusal)))?
+        }
+        answer => Offers::read(&answer?),
+    };
+    Ok(())
 }
 
 /// Gives the scheme's usual port.
@@ -141,20 +143,19 @@ fn check_url(url: &Url) -> Result<u16, &'static str> {
     Ok(port)
 }
 
-fn hello_name(setup: &Setup, name: &str) -> Result<ClientId, SetupError> {
+fn hello_name(setup: &Setup, name: &str) -> Result<String, SetupError> {
     let name = name.trim();
     match name.trim_matches(['[', ']']).parse() {
-        Ok(std::net::IpAddr::V4(ip)) => Ok(ClientId::Ipv4(ip)),
-        Ok(std::net::IpAddr::V6(ip)) => Ok(ClientId::Ipv6(ip)),
+        Ok(std::net::IpAddr::V4(ip)) => Ok(format!("[{ip}]")),
+        Ok(std::net::IpAddr::V6(ip)) => Ok(format!("[IPv6:{ip}]")),
         Err(_) => Address::ascii_domain(name.trim_end_matches('.'))
-            .map(ClientId::Domain)
             .map_err(|_| setup.invalid("hello_name", "must be a host name, such as app.example.com")),
     }
 }
 
 impl Encryption {
     fn new(setup: &Setup, smtp: &SmtpSettings, url: &Url, logs_in: bool) -> Result<Self, SetupError> {
-        let tls = || tls_parameters(setup, bare_host(url));
+        let tls = || Tls::new(setup, bare_host(url));
         Ok(match (url.scheme(), smtp.tls) {
             ("smtps", None) => Self::FromTheStart(tls()?),
             ("smtps", Some(_)) => {
@@ -167,53 +168,5 @@ impl Encryption {
             },
             _ => Self::StartTls(tls()?),
         })
-    }
-}
-
-fn tls_parameters(setup: &Setup, host: String) -> Result<TlsParameters, SetupError> {
-    install_tls();
-    let mut builder = TlsParameters::builder(host);
-    if setup.settings.ca_cert.is_some() {
-        let pem = setup.secret("ca_cert", &setup.settings.ca_cert)?;
-        let certificates = Certificate::from_pem(pem.expose().as_bytes());
-        let certificates = certificates.map_err(|_| setup.invalid("ca_cert", NOT_PEM))?;
-        builder = builder.certificate_store(CertificateStore::None).add_root_certificate(certificates);
-    }
-    let problem = "must hold a valid certificate, unless the system's CA bundle is installed";
-    builder.build_rustls().map_err(|_| setup.invalid("ca_cert", problem))
-}
-
-impl Login {
-    fn new(setup: &Setup, smtp: &SmtpSettings) -> Result<Option<Self>, SetupError> {
-        let username = setup.optional_secret("username", &smtp.username)?;
-        let proof = match (setup.optional_secret("password", &smtp.password)?, &smtp.oauth) {
-            (Some(_), Some(_)) => {
-                return Err(setup.invalid("password", "cannot be used together with oauth"));
-            }
-            (Some(password), None) => Proof::Password(password),
-            (None, Some(oauth)) => Proof::Token(Box::new(Tokens::new(setup, oauth)?)),
-            (None, None) if username.is_none() => return Ok(None),
-            (None, None) => return Err(setup.invalid("password", "is required with a username")),
-        };
-        let username =
-            username.ok_or_else(|| setup.invalid("username", "is required with a password or oauth"))?;
-        Ok(Some(Self { username, proof }))
-    }
-
-    fn mechanisms(&self) -> &'static [Mechanism] {
-        match self.proof {
-            Proof::Password(_) => &[Mechanism::Plain, Mechanism::Login],
-            Proof::Token(_) => &[Mechanism::Xoauth2],
-        }
-    }
-
-    async fn credentials(&self, deadline: Instant) -> Result<Credentials, Failure> {
-        let secret = match &self.proof {
-            Proof::Password(password) => password.clone(),
-            Proof::Token(tokens) => timeout_at(deadline, tokens.current())
-                .await
-                .or(Err(Failure::NoTokenServer(Reason::Timeout)))??,
-        };
-        Ok(Credentials::new(self.username.expose().to_owned(), secret.expose().to_owned()))
     }
 }

@@ -1,5 +1,8 @@
 //! What a refusing, slow or absent provider does to the mail that waits.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use onceword_testkit::{code_in, random_key};
 
 use super::*;
@@ -95,8 +98,11 @@ async fn what_expired_or_was_replaced_during_an_outage_is_never_sent() -> Result
 
 #[tokio::test]
 async fn after_an_outage_one_call_goes_first_and_then_the_backlog_drains() -> Result<()> {
-    let hosted = start(|builder| quick_retries(builder).set("sender.circuit_threshold", 1)).await?;
-    hosted.fake.refuse_connections().await;
+    let hosted = start(quick_retries).await?;
+    let is_refusing = Arc::new(AtomicBool::new(true));
+    let still = is_refusing.clone();
+    hosted.fake.fail_when(move |_| still.load(Ordering::Relaxed), Fault::KeyRefused);
+    hosted.fake.fail_all(Fault::Hang { taken: true });
     hosted.signup(ANA).await?;
     wait_until("the circuit to open", async || {
         Ok(hosted.sender_metric("onceword_circuit_open").await? == 1.0)
@@ -104,17 +110,16 @@ async fn after_an_outage_one_call_goes_first_and_then_the_backlog_drains() -> Re
     .await?;
     hosted.signups("user", 19).await?;
 
-    hosted.fake.fail_all(Fault::Hang { taken: true });
-    hosted.fake.listen().await;
+    is_refusing.store(false, Ordering::Relaxed);
     wait_until("the first call", async || Ok(hosted.fake.received_count() > 0)).await?;
     let held = async || hosted.sender_metric("onceword_holds_total").await;
     let held_before = held().await?;
     wait_until("the backlog to come round twice", async || Ok(held().await? >= held_before + 40.0)).await?;
-    assert_eq!(hosted.fake.submits().len(), 1);
+    assert_eq!(hosted.fake.received_count(), 1);
 
     hosted.restart_provider().await;
     hosted.stack.wait_until_settled().await?;
-    assert_eq!((hosted.fake.submits().len(), hosted.fake.received_count()), (20, 20));
+    assert_eq!(hosted.fake.received_count(), 20);
     Ok(())
 }
 

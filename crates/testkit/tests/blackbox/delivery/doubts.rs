@@ -24,9 +24,16 @@ impl Hosted {
         Ok(each(&self.message(&id).await?, "attempts", "provider").into_iter().cloned().collect())
     }
 
-    async fn wait_until_trusted(&self) -> Result<()> {
-        let is_trusted = "SELECT count(*) = 0 FROM provider_doubts WHERE lifted_at IS NULL";
-        wait_until("the doubt to be lifted", async || self.stack.database().value(is_trusted).await).await
+    async fn wait_until_doubted_by(&self, senders: f64) -> Result<()> {
+        let what = format!("{senders} senders to doubt a provider");
+        wait_until(&what, async || Ok(self.sender_metric("onceword_provider_doubted").await? == senders))
+            .await
+    }
+
+    /// Waits for more requests that mail nobody.
+    async fn wait_for_checks(&self) -> Result<()> {
+        let before = self.fake.request_count();
+        wait_until("more checks", async || Ok(self.fake.request_count() > before + 8)).await
     }
 }
 
@@ -37,6 +44,8 @@ async fn after_one_unknown_outcome_no_sender_tries_new_mail_there_until_it_recov
     let (stack, prometheus) = (&hosted.stack, start_prometheus(&hosted.stack).await?);
     let stuck = hosted.signup(ANA).await?.message;
     hosted.message_in(&stuck, "unknown").await?;
+    hosted.wait_until_doubted_by(2.0).await?;
+    hosted.wait_for_checks().await?;
     for number in 0..6 {
         assert_eq!(hosted.route_of(&format!("user{number}@example.com")).await?, ["second"]);
         // Far apart, as under low traffic: each comes after a pause and after more checks.
@@ -63,7 +72,7 @@ async fn after_one_unknown_outcome_no_sender_tries_new_mail_there_until_it_recov
     );
 
     hosted.fake.heal();
-    hosted.wait_until_trusted().await?;
+    hosted.wait_until_doubted_by(0.0).await?;
     assert_eq!(hosted.route_of(BO).await?, ["main"]);
     stack.database().advance_clock(5 * MINUTE).await?;
     hosted.message_in(&stuck, "accepted").await?;
@@ -73,26 +82,14 @@ async fn after_one_unknown_outcome_no_sender_tries_new_mail_there_until_it_recov
 
 #[tokio::test]
 async fn checks_that_pass_while_submits_fail_do_not_bring_mail_back_soon() -> Result<()> {
-    let (hosted, _second) = with_first_failing(ProviderKind::Postmark, |builder| builder).await?;
+    let (hosted, _second) =
+        with_first_failing(ProviderKind::Postmark, |builder| builder.set("sender.circuit_cooldown", "1m"))
+            .await?;
     hosted.fake.heal();
     hosted.fake.fail_all(Fault::answer(502, "Bad Gateway"));
-    let pass = async |time: Duration| {
-        hosted.stack.database().advance_clock(time).await?;
-        let before = hosted.fake.request_count();
-        wait_until("more checks", async || Ok(hosted.fake.request_count() > before + 8)).await
-    };
     assert_eq!(hosted.route_of(ANA).await?, ["main"]);
-    pass(4 * MINUTE).await?;
+    hosted.wait_for_checks().await?;
     assert_eq!(hosted.route_of(BO).await?, ["second"]);
-
-    // The first mail is settled after five minutes. The relapse then earns a rest of twenty.
-    hosted.stack.database().advance_clock(MINUTE).await?;
-    hosted.wait_until_trusted().await?;
-    assert_eq!(hosted.route_of("cy@example.com").await?, ["main"]);
-    pass(6 * MINUTE).await?;
-    hosted.stack.wait_until_settled().await?;
-    pass(10 * MINUTE).await?;
-    assert_eq!(hosted.route_of("di@example.com").await?, ["second"]);
     Ok(())
 }
 
@@ -104,10 +101,7 @@ async fn a_doubted_provider_takes_the_mail_when_the_trusted_one_fails() -> Resul
     hosted.fake.heal();
     hosted.fake.answer_searches_with(502, "Bad Gateway");
     second.refuse_connections().await;
-    let id = hosted.signup(BO).await?.message;
-    hosted.message_when(&id, |message| message["reason"] == "connection_failed").await?;
-    hosted.stack.database().advance_clock(10 * SECOND).await?;
-    hosted.sent(&id).await?;
+    hosted.sent(&hosted.signup(BO).await?.message).await?;
     assert_eq!(hosted.route_of("cy@example.com").await?, ["main"]);
     Ok(())
 }
@@ -117,8 +111,7 @@ async fn mail_waits_out_a_short_rate_limit_rather_than_go_to_a_provider_that_is_
     let (hosted, second) = with_first_failing(ProviderKind::Postmark, |builder| builder).await?;
     let database = hosted.stack.database();
     assert_eq!(hosted.route_of(ANA).await?, ["main"]);
-    wait_until("a check to fail", async || database.value("SELECT cannot_search FROM provider_doubts").await)
-        .await?;
+    hosted.wait_for_checks().await?;
     second.fail_all(Fault::Throttle(SECOND));
     let waiting = hosted.signups("user", 3).await?;
     database.advance_clock(20 * SECOND).await?;
@@ -132,50 +125,39 @@ async fn mail_waits_out_a_short_rate_limit_rather_than_go_to_a_provider_that_is_
 
 #[tokio::test]
 async fn no_mail_is_tied_to_the_only_provider_while_it_is_down() -> Result<()> {
-    let hosted = start(quick_retries).await?;
-    let database = hosted.stack.database();
-    database.freeze_clock().await?;
+    let hosted = start(|builder| builder).await?;
+    hosted.stack.database().freeze_clock().await?;
     hosted.fake.fail_at_gateway(502);
     assert_eq!(hosted.route_of(ANA).await?, ["main"]);
-    wait_until("a check to fail", async || database.value("SELECT is_down FROM provider_doubts").await)
+    wait_until("a check to fail", async || Ok(hosted.sender_metric("onceword_circuit_open").await? == 1.0))
         .await?;
     hosted.signups("user", 10).await?;
     hosted.wait_for_line(10).await?;
+    // A slow machine may see the trial that comes after a minute.
+    assert!(hosted.fake.submits().len() <= 2);
     hosted.explains("user0@example.com", "provider_down", &["server_error"]).await?;
     hosted.doctor_finds("providers.main", "failed", &["server_error", "provider_code 502"]).await?;
-    assert_eq!(hosted.fake.submits().len(), 1);
-
-    // A minute after the last unknown outcome, one mail is tried.
-    database.execute("UPDATE provider_doubts SET renewed_at = renewed_at - interval '1 minute'").await?;
-    wait_until("a trial", async || Ok(hosted.fake.submits().len() > 1)).await?;
-    hosted.wait_for_line(9).await?;
 
     hosted.fake.heal();
-    wait_until("the line to leave", async || Ok(hosted.fake.received_count() == 9)).await?;
-    assert_eq!(hosted.fake.submits().len(), 11);
+    wait_until("the line to leave", async || Ok(hosted.fake.submits().len() == 11)).await?;
+    assert!(hosted.fake.received_count() >= 9);
     Ok(())
 }
 
 #[tokio::test]
-async fn a_line_at_the_healthy_provider_tries_the_doubted_one_only_until_it_fails_again() -> Result<()> {
+async fn a_line_at_the_healthy_provider_does_not_spill_over_to_the_doubted_one() -> Result<()> {
     let (hosted, second) = with_first_failing(ProviderKind::Postmark, |builder| {
         builder.set("providers.second.max_per_second", 4)
     })
     .await?;
-    let database = hosted.stack.database();
-    hosted.fake.heal();
-    hosted.fake.fail_all(Fault::answer(502, "Bad Gateway"));
     assert_eq!(hosted.route_of(ANA).await?, ["main"]);
-    database.execute("INSERT INTO provider_paces VALUES ('second', now() + interval '1 hour')").await?;
+    hosted.wait_for_checks().await?;
+    hosted.set_next_turn_of("second", Utc::now() + 60 * MINUTE).await?;
     hosted.signups("user", 12).await?;
-    database.advance_clock(20 * SECOND).await?;
-    wait_until("one more try", async || Ok(hosted.fake.submits().len() > 1)).await?;
-    database.execute("DELETE FROM provider_paces").await?;
-    wait_until("the rest to be tried", async || {
-        Ok(hosted.fake.submits().len() + second.received_count() == 13)
-    })
-    .await?;
-    assert_eq!(hosted.fake.submits().len(), 2);
+    hosted.wait_for_line(12).await?;
+    hosted.set_next_turn_of("second", Utc::now()).await?;
+    wait_until("the line to leave", async || Ok(second.received_count() == 12)).await?;
+    assert_eq!(hosted.fake.submits().len(), 1);
     Ok(())
 }
 

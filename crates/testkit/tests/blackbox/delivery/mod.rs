@@ -10,9 +10,11 @@ mod fairness;
 mod lifecycle;
 mod migrating;
 mod newer_rows;
+mod one_server;
 mod own_endpoint;
 mod rate;
 mod refusals;
+mod scopes;
 mod settling;
 mod silence;
 mod smtp;
@@ -112,8 +114,21 @@ impl Hosted {
 
     /// The turns of `max_per_second` follow the wall clock, so a test moves the next one.
     async fn set_next_turn(&self, at: DateTime<Utc>) -> Result<()> {
+        self.set_next_turn_of("main", at).await
+    }
+
+    /// The trigger keeps senders from taking a distant turn for a step of the clock.
+    async fn set_next_turn_of(&self, provider: &str, at: DateTime<Utc>) -> Result<()> {
         let replace = format!(
-            "INSERT INTO provider_paces VALUES ('main', '{at}')
+            "DO $$ BEGIN IF to_regproc('skip') IS NULL THEN
+                CREATE FUNCTION skip() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NULL; END';
+                CREATE TRIGGER hold BEFORE UPDATE ON provider_paces FOR EACH ROW
+                    WHEN (current_setting('test.moves', true) IS DISTINCT FROM 'on'
+                          AND NEW.next_turn_at < OLD.next_turn_at)
+                    EXECUTE FUNCTION skip();
+             END IF; END $$;
+             SELECT set_config('test.moves', 'on', true);
+             INSERT INTO provider_paces VALUES ('{provider}', '{at}')
              ON CONFLICT (provider) DO UPDATE SET next_turn_at = excluded.next_turn_at"
         );
         self.stack.database().execute(&replace).await

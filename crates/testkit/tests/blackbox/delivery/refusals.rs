@@ -27,7 +27,7 @@ async fn mail_that_one_provider_refuses_leaves_by_the_next_unless_the_recipient_
         assert_eq!(state_and_reason(&message), json!(["rejected", reason]));
         assert_eq!(each(&message, "attempts", "provider"), providers);
     }
-    hosted.doctor_finds("providers.main", "failed", &["last 21 calls failed", "provider_code 400"]).await
+    hosted.doctor_finds("providers.main", "warning", &["last call failed", "provider_code 400"]).await
 }
 
 #[tokio::test]

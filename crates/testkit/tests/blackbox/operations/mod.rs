@@ -28,7 +28,7 @@ use crate::reset::{self, ANA};
 const BOB: &str = "bob@example.org";
 
 /// They hold what an operator has set or the console has counted, and nothing about any one recipient.
-const CONFIGURATION_TABLES: [&str; 19] = [
+const CONFIGURATION_TABLES: [&str; 20] = [
     "__diesel_schema_migrations",
     "api_keys",
     "app_switches",
@@ -43,6 +43,7 @@ const CONFIGURATION_TABLES: [&str; 19] = [
     "labelled_counts",
     "mail_counts",
     "provider_doubts",
+    "provider_health",
     "provider_paces",
     "rollout_steps",
     "template_drafts",

@@ -8,13 +8,13 @@ use diesel::sql_types::Json;
 use onceword_contracts::{ErrorCode, Problem, Queue};
 use onceword_store::hot;
 use onceword_store::reset_links::{self, ResetLink};
-use onceword_store::{doubts, idempotency, line, messages, paces, quotas, refusals, reports, signups};
+use onceword_store::{health, idempotency, line, messages, paces, quotas, refusals, reports, signups};
 use serde_json::Value;
 
 use super::*;
 
 /// They have a row for each provider or application.
-const SMALL_TABLES: [&str; 3] = ["event_feeds", "provider_doubts", "provider_paces"];
+const SMALL_TABLES: [&str; 3] = ["event_feeds", "provider_health", "provider_paces"];
 
 #[derive(QueryableByName)]
 struct Explained {
@@ -112,9 +112,9 @@ async fn diesel_keeps_every_query_of_the_hot_path_prepared() -> Result<()> {
     messages::lock(conn, id(1))?;
     messages::lock_open(conn, &[id(1)])?;
     messages::lock_unless_final(conn, id(1))?;
-    doubts::all(conn)?;
+    health::all(conn)?;
     line::apps(conn, Queue::Signup)?;
-    paces::free_turns(conn, "main", Duration::from_secs(1), Duration::from_secs(1))?;
+    paces::next_free(conn, "main", Duration::from_secs(1))?;
     assert_eq!(*unprepared.lock().unwrap(), [""; 0]);
 
     diesel::sql_query("SELECT 1").execute(conn)?;

@@ -6,8 +6,8 @@ use diesel::prelude::*;
 use diesel::sql_types::{BigInt, Text};
 use onceword_contracts::Queue;
 use onceword_store::{
-    Connection, StoreError, apps, console, doubts, erasure, events, idempotency, line, messages, outbox,
-    quotas, refusals, reports, reset_links, restore, retention, signups, suppressions, transaction,
+    Connection, StoreError, apps, console, erasure, events, idempotency, line, messages, outbox, quotas,
+    refusals, reports, reset_links, restore, retention, signups, suppressions, transaction,
 };
 
 use super::*;
@@ -30,7 +30,6 @@ const LOOK_UPS: &[(&str, &[&str], LookUp)] = &[
     ("empty line", &[], |conn, _| line::apps(conn, Queue::Recovery).map(drop)),
     ("unclaim", &[], |conn, n| outbox::unclaim(conn, vec![id(n)])),
     ("held", &["outbox"], |conn, _| outbox::held(conn, Queue::Signup).map(drop)),
-    ("unknown mail", &["outbox"], |conn, _| doubts::has_unknown_mail(conn, "main").map(drop)),
     ("rescue", &["outbox"], |conn, _| {
         let later = onceword_store::now(conn)? + Duration::from_hours(48);
         outbox::rescue(conn, Queue::Signup, LARGE as u32 / 2 - 50, later, Duration::ZERO).map(drop)
@@ -57,7 +56,7 @@ const LOOK_UPS: &[(&str, &[&str], LookUp)] = &[
         console::counting::mail(conn, &hour, None)?;
         console::counting::refusals(conn, &hour).map(drop)
     }),
-    ("latest answers", &[], |conn, _| reports::latest_answers(conn, "main").map(drop)),
+    ("last accepted", &[], |conn, _| reports::last_accepted_at(conn, "main").map(drop)),
     ("refusals of recipient", &[], |conn, n| refusals::of_recipient(conn, &hash(n)).map(drop)),
     ("refusals of command", &[], |conn, n| {
         refusals::of_command(conn, &Default::default(), &n.to_string()).map(drop)
@@ -75,6 +74,9 @@ const LOOK_UPS: &[(&str, &[&str], LookUp)] = &[
     ("retention", &[], |conn, _| {
         let rules = retention::rules(&Default::default());
         rules.into_iter().try_for_each(|rule| retention::delete_batch(conn, rule).map(drop))
+    }),
+    ("clock step", &["outbox"], |conn, _| {
+        outbox::undo_clock_step(conn, Queue::Signup, Duration::from_hours(24)).map(drop)
     }),
 ];
 

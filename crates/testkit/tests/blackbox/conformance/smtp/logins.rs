@@ -102,13 +102,9 @@ async fn a_submission_port_that_refuses_strangers_loses_no_mail_and_fails_the_pr
 }
 
 #[tokio::test]
-async fn a_self_signed_certificate_works_once_it_is_made_as_advised() -> Result<()> {
+async fn a_self_signed_certificate_works_however_it_was_made() -> Result<()> {
     let (named, no_ca) = ("-addext subjectAltName=IP:127.0.0.1", "-addext basicConstraints=CA:FALSE");
-    for (extensions, advice) in [
-        ([named, "-addext basicConstraints=CA:TRUE"], Some("make it again with basicConstraints=CA:FALSE")),
-        (["", no_ca], Some("make it again with the host as its subjectAltName")),
-        ([named, no_ca], None),
-    ] {
+    for extensions in [[named, "-addext basicConstraints=CA:TRUE"], ["", no_ca], [named, no_ca]] {
         let folder = onceword_testkit::Scratch::new()?;
         let make = format!(
             "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout key.pem -out certificate.pem \
@@ -124,10 +120,9 @@ async fn a_self_signed_certificate_works_once_it_is_made_as_advised() -> Result<
             postfix(&[&format!("smtpd_tls_chain_files = {} {}", key.display(), certificate.display())])
                 .await?;
         let provider = client_of(&postfix, json!({ "ca_cert": { "file": certificate } })).await?;
-        match advice {
-            Some(advice) => assert_fails(&provider, not_taken(Reason::ConnectionFailed), advice).await,
-            None => drop(deliver(&postfix, &provider, &mail_to(ANA)).await?),
-        }
+        deliver(&postfix, &provider, &mail_to(ANA)).await?;
+        assert_fails(&client_of(&postfix, json!({})).await?, not_taken(Reason::ConnectionFailed), "ca_cert")
+            .await;
     }
     Ok(())
 }

@@ -1,6 +1,7 @@
 //! The SMTP adapter: against Postfix and Mailpit, and against the fake for what those cannot be made to do.
 
 mod connections;
+mod dialects;
 mod logins;
 mod oauth;
 mod reading;

@@ -1,8 +1,7 @@
-//! One consumer and one line for each queue, and one task for each mail that either hands over.
+//! One consumer for each queue, and one task for each mail that a consumer or the line hands over.
 
 use std::sync::Arc;
 
-use futures_util::future::join_all;
 use onceword_broker::{Consumer, Doorbell};
 use onceword_contracts::Queue;
 use onceword_domain::transitions::Rules;
@@ -10,20 +9,20 @@ use onceword_instruments::trace;
 use onceword_keys::{PayloadRing, held_keys};
 use onceword_runtime::{Need, Outage, Service};
 use onceword_settings::AppSettings;
-use onceword_store::{Database, known_keys};
+use onceword_store::known_keys;
 use tokio::sync::Semaphore;
 use tokio_util::task::TaskTracker;
 use tracing::Instrument;
 
 use crate::allowlist::Allowlist;
+use crate::check::Checks;
 use crate::courier::Courier;
-use crate::doubting::Doubting;
+use crate::dispatch::Dispatcher;
 use crate::events::Events;
 use crate::ledger::Ledger;
 use crate::line::Line;
 use crate::metrics::Metrics;
 use crate::opener::Opener;
-use crate::routes::Routes;
 use crate::task::{INTAKE, Task};
 
 /// Some hosted brokers close a connection that holds more unacknowledged deliveries.
@@ -42,29 +41,34 @@ pub async fn prepare_on(
 ) -> anyhow::Result<impl Future<Output = anyhow::Result<()>>> {
     let Service { settings, database, stopping, readiness, .. } = &service;
     let metrics = Metrics::new(&settings.apps);
-    let routes = Routes::new(&service, metrics.clone()).await?;
+    let dispatcher = Dispatcher::new(&service).await?;
+    let checks = Checks::new(&service, dispatcher.clone(), metrics.clone())?;
     let ring = Arc::new(PayloadRing::from_settings(&settings.keys)?);
     let held = held_keys::payload(&ring);
     database.require(move |conn| known_keys::check(conn, &held).map(drop));
+    let outlets = &dispatcher.outlets;
     let rules_of = |app: &AppSettings| Rules {
-        providers: routes.all().iter().map(|route| route.terms.clone()).collect(),
-        barred: (0..routes.all().len()).filter(|&at| !app.may_use(&routes.all()[at].terms.name)).collect(),
+        providers: outlets.iter().map(|outlet| outlet.terms.clone()).collect(),
+        barred: (0..outlets.len()).filter(|&at| !app.may_use(&outlets[at].terms.name)).collect(),
         retry_base: settings.sender.retry_base,
         retry_cap: settings.sender.retry_cap,
         unresolved_after: settings.sender.unresolved_after,
     };
     let courier = Arc::new(Courier {
-        rules: settings.apps.iter().map(|app| (app.name.clone(), rules_of(app))).collect(),
-        settings: settings.clone(),
-        fairness: Default::default(),
+        apps: settings
+            .apps
+            .iter()
+            .enumerate()
+            .map(|(at, app)| (app.name.clone(), (at, rules_of(app))))
+            .collect(),
         ledger: Ledger::new(
             &service,
             Allowlist { settings: settings.clone(), ring: ring.clone() },
             metrics.clone(),
         ),
-        doubting: Doubting::new(&service, metrics.clone())?,
         opener: Opener { ring, templates: Arc::default(), database: database.clone() },
-        routes,
+        dispatcher: dispatcher.clone(),
+        at_work: Default::default(),
         joined_line: Default::default(),
         metrics,
         stopping: stopping.clone(),
@@ -75,7 +79,6 @@ pub async fn prepare_on(
     let [signup, recovery] = [Queue::Signup, Queue::Recovery].map(|queue| Lane {
         queue,
         prefetch,
-        database: database.clone(),
         doorbell: doorbell.clone(),
         courier: courier.clone(),
         connected: readiness.need("the broker is unreachable"),
@@ -83,23 +86,29 @@ pub async fn prepare_on(
         room: Arc::new(Semaphore::new(usize::from(slots) + usize::from(prefetch))),
         intake: Arc::new(Semaphore::new(INTAKE)),
     });
+    // The line is in the database, so it is served during a broker outage too.
+    let line = Line { database: database.clone(), courier, tasks: TaskTracker::new() };
+    let stopping = stopping.clone();
     Ok(async move {
-        let watches = courier.routes.all().iter().map(|route| courier.doubting.watch(route));
-        let watching = courier.stopping.run_until_cancelled(join_all(watches));
-        let (signup, recovery, events, _) = tokio::join!(
+        let scheduling = tokio::spawn(async move {
+            let work = async { tokio::join!(dispatcher.run(), checks.run(), line.serve()) };
+            stopping.run_until_cancelled(work).await;
+            line.tasks.close();
+            line.tasks.wait().await;
+        });
+        let (signup, recovery, events, scheduling) = tokio::join!(
             tokio::spawn(signup.run()),
             tokio::spawn(recovery.run()),
             tokio::spawn(events.run()),
-            watching
+            scheduling
         );
-        Ok(signup.and(recovery).and(events)?)
+        Ok(signup.and(recovery).and(events).and(scheduling)?)
     })
 }
 
 struct Lane {
     queue: Queue,
     prefetch: u16,
-    database: Database,
     doorbell: Doorbell,
     courier: Arc<Courier>,
     connected: Need,
@@ -113,12 +122,6 @@ impl Lane {
     async fn run(self) {
         let stopping = &self.courier.stopping;
         let mut outage = Outage::default();
-        let database = self.database.clone();
-        let courier = self.courier.clone();
-        let tasks = self.tasks.clone();
-        let line = Line { queue: self.queue, database, courier, tasks, at_work: Arc::default() };
-        // The line is in the database, so it is served during a broker outage too.
-        self.tasks.spawn(stopping.clone().run_until_cancelled_owned(async move { line.serve().await }));
         let mut consumer = None;
         while let Some(Err(error)) =
             stopping.run_until_cancelled(self.consume(&mut consumer, &mut outage)).await
@@ -158,10 +161,7 @@ impl Lane {
             let span = trace::process_span(system, self.queue, envelope.message_id, parent);
             let courier = self.courier.clone();
             self.tasks.spawn(async move {
-                courier
-                    .deliver(Task::from_broker(envelope.message_id, intake, receipt))
-                    .instrument(span)
-                    .await;
+                courier.deliver(Task::new(envelope.message_id, intake, Some(receipt))).instrument(span).await;
                 drop(room);
             });
         }

@@ -1,4 +1,4 @@
-//! Drives the production rules, doubts and gates through seeded histories of faults, on simulated time.
+//! Drives the production rules, scheduler and health through seeded histories of faults, on simulated time.
 //!
 //! The database, relay, broker and providers are models. `-- --ignored` runs a million histories, and
 //! `SIMULATION_SEED=N` runs only that one and prints its every event.
@@ -37,8 +37,17 @@ fn no_history_loses_delays_repeats_or_revives_a_mail() {
     let tally = run_all(0..100_000);
     let endings = ["accepted", "delivered", "bounced", "rejected", "expired", "superseded", "unresolved"];
     let paths = ["lease_expired", "reconciled", "not_found", "not_started", "failed_over"];
-    let events =
-        ["lost race", "rescued", "deduplicated", "put in line", "called", "doubt lifted", "clock jump"];
+    let events = [
+        "lost race",
+        "rescued",
+        "deduplicated",
+        "put in line",
+        "called",
+        "put off",
+        "turn",
+        "heard of",
+        "clock jump",
+    ];
     for expected in endings.into_iter().chain(paths).chain(events) {
         assert!(tally.contains_key(expected), "no history came to {expected}: {tally:?}");
     }

@@ -1,15 +1,15 @@
 //! The database: a message's row, its outbox row, and the writes that the store's SQL makes.
 
-use onceword_contracts::{Feedback, MessageState, Reason};
+use onceword_contracts::{Feedback, MessageState, Queue, Reason};
 use onceword_domain::message::{Message, Progress, Transition};
 use onceword_domain::transitions::{self, Report};
 use rand::RngExt;
 use rand::rngs::SmallRng;
 use uuid::Uuid;
 
-use crate::outage::UNVERIFIED_DOMAIN;
+use crate::outage::{DEAD_DOMAIN, UNVERIFIED_DOMAIN};
 use crate::provider::Call;
-use crate::world::{LONG_LIFE, Millis, World, timestamp};
+use crate::world::{APPS, LONG_LIFE, Millis, World, timestamp};
 
 #[derive(Debug)]
 pub struct Mail {
@@ -21,6 +21,9 @@ pub struct Mail {
     pub expires_at: Millis,
     /// Of its From address.
     pub domain: &'static str,
+    pub recipient_domain: &'static str,
+    pub app: usize,
+    pub queue: Queue,
     /// Every provider refuses it.
     pub is_refused: bool,
     /// It was submitted to a provider that was known to fail, while another stood by.
@@ -73,6 +76,9 @@ impl Mail {
             in_queue: 0,
             asked_at,
             domain: if rng.random() { "example.com" } else { UNVERIFIED_DOMAIN },
+            recipient_domain: ["a.example", "b.example", "c.example", DEAD_DOMAIN][rng.random_range(0..4)],
+            app: rng.random_range(0..APPS),
+            queue: if rng.random() { Queue::Signup } else { Queue::Recovery },
             was_probe: false,
             waited: 0,
             expires_at,

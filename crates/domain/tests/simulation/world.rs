@@ -6,15 +6,14 @@ use std::time::{Duration, Instant};
 
 use chrono::DateTime;
 use onceword_contracts::{Feedback, Timestamp};
-use onceword_domain::doubt::Doubt;
-use onceword_domain::transitions::Rules;
-use onceword_sender::circuit::Circuit;
-use onceword_sender::gate::Gate;
+use onceword_domain::health::Limits;
+use onceword_domain::schedule::{Route, Scheduler};
+use onceword_domain::transitions::{Rules, longest_wait};
 use rand::rngs::SmallRng;
 use rand::{RngExt, SeedableRng};
 
 use crate::Tally;
-use crate::outage::Outage;
+use crate::outage::{FLOOD, Outage, Trouble};
 use crate::provider::{Call, Provider};
 use crate::sender::{Sender, Task};
 use crate::store::Mail;
@@ -22,8 +21,10 @@ use crate::store::Mail;
 /// True time, from the start of the history. The database's clock may jump; this does not.
 pub type Millis = i64;
 
+const HOUR: Millis = 3_600_000;
 const RESCUE_AFTER: Millis = 15_000;
-pub const COOLDOWN: Duration = Duration::from_secs(5);
+pub const LIMITS: Limits = Limits { threshold: 5, cooldown: Duration::from_secs(5) };
+pub const APPS: usize = 2;
 const RELAY_PAUSE: Millis = 500;
 const LONGEST_STALL: Millis = 25_000;
 /// Between the requests of a history with an outage.
@@ -54,9 +55,6 @@ pub struct World<'a> {
     pub mails: Vec<Mail>,
     pub providers: Vec<Provider>,
     pub senders: Vec<Sender>,
-    pub doubts: Vec<Doubt>,
-    /// When the doubted providers were last checked.
-    pub checked_at: Millis,
     /// A history has either this one lasting fault, or many short ones.
     pub outage: Option<Outage>,
     /// When the short faults, and the stalls that they began, are over.
@@ -103,8 +101,6 @@ impl<'a> World<'a> {
             outage,
             harshness: rng.random_range(0.1..0.9),
             senders: Vec::new(),
-            doubts: Vec::new(),
-            checked_at: 0,
             events: VecDeque::new(),
             began: Instant::now(),
             breaches: BTreeSet::new(),
@@ -116,14 +112,23 @@ impl<'a> World<'a> {
             tally,
             rng,
         };
+        if world.outage.as_ref().is_some_and(|outage| outage.trouble == Trouble::Flood) {
+            world.flood();
+        }
         for _ in 0..world.rng.random_range(1..=3) {
-            let gates = world.fresh_gates();
-            world.senders.push(Sender { life: 0, gates });
+            let sender = world.fresh_sender(0);
+            world.senders.push(sender);
         }
         if world.outage.is_none() {
             world.plan_faults();
         }
         world
+    }
+
+    fn flood(&mut self) {
+        self.providers.iter_mut().for_each(|provider| provider.spacing = Some(Duration::from_secs(1)));
+        let crowd = (0..FLOOD).map(|n| Mail { app: 0, ..Mail::new(1000 + u128::from(n), 0, &mut self.rng) });
+        self.mails.splice(..0, Vec::from_iter(crowd));
     }
 
     fn plan_faults(&mut self) {
@@ -135,6 +140,7 @@ impl<'a> World<'a> {
                 5..8 => Event::Duplicate { mail },
                 8..10 => Event::Purge,
                 10 => Event::Withdraw { mail },
+                _ if self.rng.random_bool(0.2) => Event::Jump(-HOUR),
                 _ => Event::Jump(self.rng.random_range(-30_000..60_000)),
             };
             // Most of the work is done early, so most faults come early too.
@@ -150,7 +156,9 @@ impl<'a> World<'a> {
             println!("The short faults end at {}.", self.calm_at);
         }
         self.after(0, Event::Relay);
-        while let Some((at, event)) = self.events.pop_front().filter(|(at, _)| *at < HORIZON) {
+        while let Some((at, event)) =
+            self.events.pop_front().filter(|(at, _)| *at < HORIZON - self.skew.min(0))
+        {
             self.now = at;
             if self.is_traced && !matches!(event, Event::Relay) {
                 println!("{at:7} {event:?}");
@@ -169,7 +177,7 @@ impl<'a> World<'a> {
             Event::Deliver { mail } => {
                 self.mails[mail].in_queue -= 1;
                 let sender = self.rng.random_range(0..self.senders.len());
-                self.start_task(mail, sender);
+                self.start_task(mail, sender, false);
             }
             Event::Resume(task) => self.resume(task),
             Event::Arrive(call) => self.take_mail(call),
@@ -177,14 +185,18 @@ impl<'a> World<'a> {
             Event::Withdraw { mail } => self.withdraw(mail),
             Event::Duplicate { mail } => self.enqueue(mail),
             Event::Crash { sender } => {
-                let (life, gates) = (self.senders[sender].life + 1, self.fresh_gates());
-                self.senders[sender] = Sender { life, gates };
+                let fresh = self.fresh_sender(self.senders[sender].life + 1);
+                let mut dead = std::mem::replace(&mut self.senders[sender], fresh).scheduler;
+                // The broker delivers again what waited in it.
+                let later = self.instant() + Duration::from_hours(1);
+                dead.tick(later);
+                dead.decide(later).into_iter().for_each(|(task, _)| self.resume(task));
             }
             Event::Purge => self.mails.iter_mut().for_each(|mail| mail.in_queue = 0),
             Event::Jump(by) => {
                 (self.skew, self.jumped_at) = (self.skew + by, Some(self.now));
-                // A clock that goes back puts off every time that is written down.
-                self.judged_from -= by.min(0);
+                // A small step back cannot be told from a wait, and puts off every time that is written down.
+                self.judged_from += -by.min(0) * Millis::from(by > -HOUR);
                 self.count("clock jump");
             }
         }
@@ -195,6 +207,13 @@ impl<'a> World<'a> {
         for mail in 0..self.mails.len() {
             let Mail { outbox: Some(row), in_queue, .. } = &mut self.mails[mail] else { continue };
             has_work = true;
+            let is_from_before_a_step = match row.published_at {
+                Some(at) => at > clock + 5_000,
+                None => row.due_at > clock + longest_wait(self.rules.retry_cap).as_millis() as Millis,
+            };
+            if is_from_before_a_step {
+                (row.due_at, row.published_at) = (clock, None);
+            }
             let is_due = row.published_at.is_none() && row.due_at <= clock;
             let is_rescued = *in_queue == 0 && row.published_at.is_some_and(|at| at + RESCUE_AFTER <= clock);
             if !is_due && !is_rescued {
@@ -211,8 +230,8 @@ impl<'a> World<'a> {
         }
         if has_work {
             self.judge_waits(RELAY_PAUSE);
-            self.check_doubted_providers();
-            self.serve_line();
+            let first = self.rng.random_range(0..self.senders.len());
+            (first..self.senders.len()).chain(0..first).for_each(|sender| self.run_background(sender));
             self.after(RELAY_PAUSE, Event::Relay);
         }
     }
@@ -223,9 +242,11 @@ impl<'a> World<'a> {
         self.soon(Event::Deliver { mail });
     }
 
-    fn fresh_gates(&mut self) -> Vec<Gate> {
-        let threshold = self.rng.random_range(1..=3);
-        self.providers.iter().map(|_| Gate::new(Circuit::new(threshold, COOLDOWN, 8), COOLDOWN)).collect()
+    fn fresh_sender(&self, life: u32) -> Sender {
+        let routes =
+            self.providers.iter().map(|provider| Route::new(8, provider.spacing, self.instant())).collect();
+        let apps = vec![Vec::from_iter(self.rules.usable()); APPS];
+        Sender { life, scheduler: Scheduler::new(routes, apps, LIMITS), checked_at: 0 }
     }
 
     /// The database's.

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use onceword_contracts::{Feedback, LookupOutcome, Reason, Reconciliation, SubmitOutcome};
-use onceword_domain::doubt::Check;
+use onceword_domain::health::Check;
 use onceword_domain::transitions::ProviderTerms;
 use onceword_settings::OnNotFound;
 use rand::RngExt;
@@ -22,6 +22,9 @@ const SHORT_WINDOW: Duration = Duration::from_secs(25);
 pub struct Provider {
     pub terms: ProviderTerms,
     pub search_lag: Millis,
+    /// Between the turns of `max_per_second`.
+    pub spacing: Option<Duration>,
+    pub next_turn: Millis,
     has_webhooks: bool,
 }
 
@@ -57,6 +60,8 @@ impl Provider {
         };
         Self {
             terms,
+            spacing: rng.random_bool(0.2).then(|| Duration::from_millis(rng.random_range(100..1500))),
+            next_turn: 0,
             // Now and then the search is slower than its settle time allows for.
             search_lag: rng.random_range(0..SETTLE_TIME * 5 / 4),
             has_webhooks: match reconciliation {

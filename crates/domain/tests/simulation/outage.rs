@@ -15,6 +15,9 @@ const LONGEST_WAIT: Millis = 30_000;
 const LONGEST_PAUSE: Millis = 300_000;
 /// The time for news of an unknown outcome to be written, and for calls planned before it to begin.
 const NEWS_TAKES: Millis = 1_000;
+pub const DEAD_DOMAIN: &str = "dead.example";
+/// In a flood, application 0 asks for this many mails at once, and each provider takes one a second.
+pub const FLOOD: u8 = 120;
 pub const UNVERIFIED_DOMAIN: &str = "unverified.example";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -28,6 +31,11 @@ pub enum Trouble {
     RefusesDomain,
     /// One 429 that asks for an hour.
     Throttles,
+    /// Naming a recipient at one domain hangs.
+    DomainHangs,
+    /// "No such user" to everybody, once it has the mail.
+    DeniesEveryMailbox,
+    Flood,
 }
 
 #[derive(Debug)]
@@ -42,10 +50,19 @@ pub struct Outage {
 impl Outage {
     pub fn new(providers: usize, rng: &mut SmallRng) -> Self {
         use Trouble::*;
-        let all = [Fails, FailsSubmits, RefusesConnections, RefusesEveryMail, RefusesDomain, Throttles];
+        let all = [
+            Fails,
+            FailsSubmits,
+            RefusesConnections,
+            RefusesEveryMail,
+            RefusesDomain,
+            Throttles,
+            DomainHangs,
+            DeniesEveryMailbox,
+        ];
         Self {
             provider: if rng.random_bool(0.8) { 0 } else { rng.random_range(0..providers) },
-            trouble: all[rng.random_range(0..all.len())],
+            trouble: if rng.random_bool(0.02) { Flood } else { all[rng.random_range(0..all.len())] },
             until: rng.random_range(1_000..120_000),
             noticed_at: None,
         }
@@ -55,11 +72,20 @@ impl Outage {
         (self.provider, self.trouble) == (provider, trouble) && now < self.until
     }
 
+    /// Whether an adapter could not tell whose fault this outcome is.
+    pub fn is_unproven(&self, outcome: &SubmitOutcome) -> bool {
+        matches!(outcome.reason(), Some(Reason::RecipientDomainFailing | Reason::HardBounce))
+    }
+
     fn stops(&self, mail: &Mail, provider: usize, now: Millis) -> bool {
+        if self.trouble == Trouble::Flood {
+            return mail.app == 0;
+        }
         provider == self.provider
             && match self.trouble {
                 Trouble::Throttles => self.noticed_at.is_some_and(|at| now < at + LONGEST_PAUSE),
                 Trouble::RefusesDomain => now < self.until && mail.domain == UNVERIFIED_DOMAIN,
+                Trouble::DomainHangs => now < self.until && mail.recipient_domain == DEAD_DOMAIN,
                 _ => now < self.until,
             }
     }
@@ -75,17 +101,22 @@ impl World<'_> {
             Trouble::Throttles if provider == outage.provider && outage.noticed_at.is_none() => {
                 not_taken(Reason::RateLimited, Some(Duration::from_hours(1)))
             }
-            Trouble::Throttles => return None,
+            Trouble::Throttles | Trouble::Flood => return None,
             _ if !outage.stops(mail, provider, now) => return None,
             Trouble::Fails | Trouble::FailsSubmits => SubmitOutcome::Unknown(Reason::ServerError),
             Trouble::RefusesConnections => not_taken(Reason::ConnectionFailed, None),
             Trouble::RefusesEveryMail => SubmitOutcome::Rejected(Reason::InvalidMessage),
+            Trouble::DomainHangs => not_taken(Reason::RecipientDomainFailing, None),
+            Trouble::DeniesEveryMailbox => SubmitOutcome::Rejected(Reason::HardBounce),
             Trouble::RefusesDomain => SubmitOutcome::AccountRefused(Reason::SenderNotVerified),
         };
         let is_known = outage.noticed_at.is_some_and(|at| at + NEWS_TAKES < now);
         let is_repeat = mail.row.progress.unknown_since.is_some();
         mail.was_probe |= outage.trouble == Trouble::Fails && is_known && has_standby && !is_repeat;
         mail.is_refused |= outage.trouble == Trouble::RefusesEveryMail && !has_standby;
+        // A refusal that a sender has nothing to compare with is believed in the end.
+        mail.is_refused |=
+            outage.trouble == Trouble::DeniesEveryMailbox && mail.row.progress.attempt_number >= 7;
         outage.noticed_at = Some(outage.noticed_at.unwrap_or(Millis::MAX).min(now + takes));
         Some(outcome)
     }
