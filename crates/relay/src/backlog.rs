@@ -30,7 +30,10 @@ pub async fn watch(service: &Service) {
             let measure = move |conn: &mut _| Ok((outbox::backlog(conn, queue)?, outbox::held(conn, queue)?));
             let measured = service.database.run("measure backlog", measure).await;
             database_up.record(f64::from(measured.is_ok()), &[]);
-            read_only.record(f64::from(matches!(measured, Err(StoreError::ReadOnly(_)))), &[]);
+            read_only.record(
+                f64::from(matches!(measured, Err(StoreError::ReadOnly(_) | StoreError::NoStandby))),
+                &[],
+            );
             // An error is not logged here, because the publishing loop already logs it.
             let Ok((backlog, groups)) = measured else { continue };
             let queue = label("queue", queue.as_str());

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use onceword_contracts::Timestamp;
 use onceword_store::last_seen::{self, Change};
-use onceword_store::{Connection, PoolOptions, Result, StoreError, transaction};
+use onceword_store::{Connection, PoolOptions, Result, StoreError, disk, transaction};
 
 use crate::Service;
 
@@ -51,9 +51,12 @@ pub(crate) async fn run(service: Service, options: PoolOptions) -> StoreError {
             }
             Err(error @ StoreError::WrongSettings(_)) => return error,
             // Other loops report an outage.
-            Err(StoreError::Unreachable(_) | StoreError::ReadOnly(_) | StoreError::NotMigrated) => {
-                INTERVAL_AFTER_FAILURE
-            }
+            Err(
+                StoreError::Unreachable(_)
+                | StoreError::ReadOnly(_)
+                | StoreError::NoStandby
+                | StoreError::NotMigrated,
+            ) => INTERVAL_AFTER_FAILURE,
             Err(error) => {
                 let warning = error.to_string();
                 if last_warning.replace(warning.clone()).as_ref() != Some(&warning) {
@@ -70,9 +73,8 @@ pub(crate) async fn run(service: Service, options: PoolOptions) -> StoreError {
 async fn step(service: &Service, options: &PoolOptions, remembered: &mut Option<Timestamp>) -> Result<()> {
     service.database.check_requirements().await?;
     let earlier = *remembered;
-    if let Some(at) =
-        service.database.run("note running", move |conn| last_seen::renew(conn, earlier)).await?
-    {
+    let renew = move |conn: &mut _| disk::tell_if_full(conn).and_then(|()| last_seen::renew(conn, earlier));
+    if let Some(at) = service.database.run("note running", renew).await? {
         *remembered = Some(at);
         return Ok(());
     }

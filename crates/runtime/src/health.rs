@@ -9,11 +9,13 @@ use actix_web::web::{self, Data};
 use actix_web::{App, HttpResponse, HttpServer};
 use anyhow::Context;
 use onceword_store::upgrade::{self, Upgrade};
-use onceword_store::{Connection, Database, StoreError, last_seen, schema};
+use onceword_store::{Connection, Database, StoreError, disk, last_seen, schema};
 use prometheus::{Registry, TextEncoder};
 
 use crate::Service;
 
+/// Further callers wait, and so cannot take the descriptors that mail needs.
+const MAX_CONNECTIONS: usize = 32;
 const WATCH_EVERY: Duration = Duration::from_secs(1);
 
 /// What a service needs besides the database.
@@ -83,7 +85,8 @@ pub fn serve(address: SocketAddr, service: Service, registry: Registry) -> anyho
             .route("/readyz", web::get().to(ready))
             .route("/metrics", web::get().to(metrics))
     });
-    let server = server.workers(1).disable_signals().bind(address);
+    let server =
+        server.workers(1).max_connections(MAX_CONNECTIONS).keep_alive(None).disable_signals().bind(address);
     let server =
         server.with_context(|| format!("cannot listen on {address} (the setting operator_listen)"))?;
     tracing::info!(role = "operator", address = %server.addrs()[0], "listening");
@@ -130,9 +133,13 @@ async fn ready(service: Data<Service>) -> HttpResponse {
             None => HttpResponse::Ok().body("ok\n"),
         },
         Ok(Some(fault)) => not_ready(fault),
-        Err(error @ (StoreError::NotMigrated | StoreError::NotCleanedUp | StoreError::WrongSettings(_))) => {
-            not_ready(&error.to_string())
-        }
+        Err(
+            error @ (StoreError::NotMigrated
+            | StoreError::NotCleanedUp
+            | StoreError::WrongSettings(_)
+            | StoreError::NoStandby
+            | StoreError::DiskFull),
+        ) => not_ready(&error.to_string()),
         Err(error) => {
             tracing::warn!(%error, "not ready");
             not_ready(match error {
@@ -149,6 +156,7 @@ fn schema_fault(conn: &mut Connection) -> Result<Option<&'static str>, StoreErro
         return Err(StoreError::NotMigrated);
     }
     last_seen::ensure_unchanged(conn)?;
+    disk::ensure_room(conn)?;
     Ok((upgrade::read(conn)? == Upgrade::Overtaken).then_some(upgrade::OVERTAKEN))
 }
 

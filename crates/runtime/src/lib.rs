@@ -13,4 +13,4 @@ pub use database_watch::CleanUp;
 pub use endings::{Ending, Endings};
 pub use health::{Need, Readiness};
 pub use outage::Outage;
-pub use run::{Service, run, run_with};
+pub use run::{Service, open_file_limit, run, run_with};

@@ -148,6 +148,11 @@ fn allow_more_connections() {
     }
 }
 
+/// How many files and sockets this process may have open.
+pub fn open_file_limit() -> usize {
+    getrlimit(Resource::RLIMIT_NOFILE).ok().and_then(|(soft, _)| soft.try_into().ok()).unwrap_or(usize::MAX)
+}
+
 fn stop_on_signal(stopping: CancellationToken) -> std::io::Result<()> {
     for kind in [SignalKind::terminate(), SignalKind::interrupt()] {
         let mut signals = signal(kind)?;

@@ -168,8 +168,8 @@ impl Database {
     }
 
     fn check_out(&self) -> Result<PooledConnection<Manager>> {
-        // While the database is read-only, fail at once. The pool goes on connecting in the background.
-        if let Some(error @ StoreError::ReadOnly(_)) = self.shared.connect_error() {
+        // While the database takes no writes, fail at once. The pool goes on connecting in the background.
+        if let Some(error @ (StoreError::ReadOnly(_) | StoreError::NoStandby)) = self.shared.connect_error() {
             return self.pool.try_get().ok_or(error);
         }
         let generation = self.shared.generation();

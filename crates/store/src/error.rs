@@ -1,8 +1,10 @@
 use diesel::result::{DatabaseErrorKind, Error, SqlState};
 
+use crate::disk;
 use crate::watchdog::last_statement_timed_out;
 
 const LOCK_NOT_AVAILABLE: [u8; 5] = *b"55P03";
+const DISK_FULL: [u8; 5] = *b"53100";
 /// Raised by `onceword_refuse_if_changed()`.
 const DATABASE_CHANGED: [u8; 5] = *b"OW001";
 
@@ -16,6 +18,10 @@ pub enum StoreError {
     Unreachable(String),
     #[error("the database is read-only: {0}")]
     ReadOnly(String),
+    #[error("the database's commits wait for a synchronous standby that does not answer")]
+    NoStandby,
+    #[error("the database's disk is full")]
+    DiskFull,
     #[error("the unique constraint {0} was violated")]
     Duplicate(String),
     #[error("another transaction holds a lock that the statement needs")]
@@ -55,6 +61,10 @@ impl From<Error> for StoreError {
             }
             Error::DatabaseError(_, info) if info.sqlstate() == SqlState::new(DATABASE_CHANGED) => {
                 Self::NotCleanedUp
+            }
+            Error::DatabaseError(_, info) if info.sqlstate() == SqlState::new(DISK_FULL) => {
+                disk::note_full();
+                Self::DiskFull
             }
             Error::DatabaseError(..) if last_statement_timed_out() => Self::silent(),
             Error::DatabaseError(DatabaseErrorKind::ClosedConnection, info) => {

@@ -5,7 +5,9 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use diesel::connection::{CacheSize, SimpleConnection};
-use diesel::{Connection as _, RunQueryDsl};
+use diesel::dsl::sql;
+use diesel::sql_types::Bool;
+use diesel::{Connection as _, ExpressionMethods, RunQueryDsl};
 use onceword_settings::ENCODING_ADVICE;
 
 use crate::database_url::{CONNECT_TIMEOUT_SECONDS, Url};
@@ -22,7 +24,7 @@ const SYSTEM_TCP_TIMEOUT_MS: u32 = 925_000;
 pub fn connect(options: &PoolOptions, patience: Duration) -> Result<Connection> {
     let hosts = Hosts::new(options);
     let session = match hosts.writable_session() {
-        Err(error @ StoreError::ReadOnly(_)) => {
+        Err(error @ (StoreError::ReadOnly(_) | StoreError::NoStandby)) => {
             hosts.urls.iter().find_map(|url| hosts.log_in(url).ok()).ok_or(error)?
         }
         session => session?,
@@ -32,9 +34,27 @@ pub fn connect(options: &PoolOptions, patience: Duration) -> Result<Connection> 
 }
 
 /// Fails with [`StoreError::ReadOnly`] on a standby, and in a session that is read-only by default.
+///
+/// Fails with [`StoreError::NoStandby`] while a commit of this role has waited for a standby for 5 s. No timeout ends
+/// such a wait, and its backend outlives the connection. So the pool opens no more connections until it is over.
 pub fn ensure_writable(conn: &mut Connection) -> Result<()> {
-    let read_only: String = diesel::select(current_setting("transaction_read_only")).get_result(conn)?;
-    if read_only == "on" { Err(StoreError::read_only()) } else { Ok(()) }
+    let is_stuck = sql::<Bool>(
+        "EXISTS (SELECT FROM pg_stat_activity WHERE wait_event = 'SyncRep' AND query_start < now() - interval '5 s')",
+    );
+    match diesel::select((current_setting("transaction_read_only").eq("on"), is_stuck)).get_result(conn)? {
+        (true, _) => Err(StoreError::read_only()),
+        (_, true) => Err(StoreError::NoStandby),
+        _ => Ok(()),
+    }
+}
+
+/// For a role that cannot see the services' commits: fails if commits need a standby and none is connected.
+pub fn ensure_standby_connected(conn: &mut Connection) -> Result<()> {
+    let is_missing = sql::<Bool>(
+        "current_setting('synchronous_standby_names') <> '' AND current_setting('synchronous_commit') NOT IN ('local', 'off')
+        AND NOT EXISTS (SELECT FROM pg_stat_replication)",
+    );
+    if diesel::select(is_missing).get_result(conn)? { Err(StoreError::NoStandby) } else { Ok(()) }
 }
 
 pub(crate) struct WatchedConnection {
@@ -83,6 +103,7 @@ impl Hosts {
                     self.first.store(index, Ordering::Relaxed);
                     return Ok(session);
                 }
+                Err(StoreError::NoStandby) => return Err(StoreError::NoStandby),
                 Err(StoreError::ReadOnly(_)) => is_read_only = true,
                 Err(StoreError::Unreachable(cause)) => failures.push(cause),
                 Err(error) => failures.push(error.to_string()),

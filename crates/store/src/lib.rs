@@ -20,6 +20,7 @@ mod watchdog;
 pub mod api_keys;
 pub mod apps;
 pub mod console;
+pub mod disk;
 pub mod erasure;
 pub mod events;
 pub mod health;
@@ -54,7 +55,7 @@ use diesel::RunQueryDsl;
 pub use batcher::Batcher;
 pub use database::{Connection, Database, PoolOptions, transaction};
 pub use error::{Result, StoreError};
-pub use hosts::{connect, ensure_writable};
+pub use hosts::{connect, ensure_standby_connected, ensure_writable};
 pub use tables::NAMES as TABLE_NAMES;
 pub use watchdog::silent_connections;
 

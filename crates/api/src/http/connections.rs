@@ -11,10 +11,7 @@ use actix_web::dev::{Extensions, Payload, ServiceRequest, ServiceResponse};
 use actix_web::web::Bytes;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
-/// Further callers wait to be accepted.
-pub const MAX_CONNECTIONS: usize = 4096;
-/// Beyond this many, none is kept alive, so that idle connections cannot keep a new caller waiting.
-const MAX_KEPT_ALIVE: usize = MAX_CONNECTIONS * 3 / 4;
+const MAX_CONNECTIONS: usize = 4096;
 
 /// After an early answer the server reads and discards for this long, or the caller might see only a reset.
 pub const LINGER: Duration = Duration::from_secs(1);
@@ -22,6 +19,8 @@ pub const LINGER: Duration = Duration::from_secs(1);
 const MAX_LINGERING: usize = 64;
 
 pub struct Connections {
+    /// Further callers wait to be accepted.
+    pub limit: usize,
     /// Each open connection holds a clone.
     open: Arc<Open>,
     lingering: Arc<Semaphore>,
@@ -31,15 +30,18 @@ struct Open;
 
 impl Connections {
     pub fn new() -> Self {
-        Self { open: Arc::new(Open), lingering: Arc::new(Semaphore::new(MAX_LINGERING)) }
+        // The other half of the descriptors is for the database, the broker and the providers.
+        let limit = MAX_CONNECTIONS.min(onceword_runtime::open_file_limit() / 2);
+        Self { limit, open: Arc::new(Open), lingering: Arc::new(Semaphore::new(MAX_LINGERING)) }
     }
 
     pub fn count_in(&self, connection_data: &mut Extensions) {
         connection_data.insert(self.open.clone());
     }
 
+    /// Then none is kept alive, so that idle connections cannot keep a new caller waiting.
     pub fn are_crowded(&self) -> bool {
-        Arc::strong_count(&self.open) > MAX_KEPT_ALIVE
+        Arc::strong_count(&self.open) > self.limit * 3 / 4
     }
 
     pub fn place_to_linger(&self) -> Option<OwnedSemaphorePermit> {

@@ -24,7 +24,7 @@ use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpSocket, TcpStream};
 
 use super::budget::Budget;
-use super::connections::{Connections, LINGER, MAX_CONNECTIONS};
+use super::connections::{Connections, LINGER};
 use super::meter::Metered;
 
 /// Longer than load balancers keep an idle connection, so that it is they who close it.
@@ -93,7 +93,7 @@ impl Listener {
         let workers = std::thread::available_parallelism().map_or(2, usize::from);
         let server = Server::build()
             .workers(workers)
-            .max_concurrent_connections(MAX_CONNECTIONS.div_ceil(workers))
+            .max_concurrent_connections(self.connections.limit.div_ceil(workers))
             .shutdown_timeout(DRAIN_SECONDS)
             .shutdown_signal(self.service.stopping.cancelled_owned());
         let draining = server.graceful_shutdown_signal();

@@ -55,6 +55,10 @@ fn needs_database() -> Outcome {
 
 fn database(conn: &mut Connection) -> Outcome {
     onceword_store::ensure_writable(conn)?;
+    onceword_store::ensure_standby_connected(conn)?;
+    if schema::pending(conn).is_ok_and(|pending| pending.is_empty()) {
+        onceword_store::disk::ensure_room(conn)?;
+    }
     ok("connected, and it takes writes")
 }
 

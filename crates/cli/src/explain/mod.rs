@@ -67,7 +67,7 @@ fn gather(operator: &Operator, typed: &str) -> anyhow::Result<Vec<Case>> {
     };
     let mut cases = read(conn)?;
     match onceword_store::ensure_writable(conn) {
-        Err(StoreError::ReadOnly(_)) => {
+        Err(StoreError::ReadOnly(_) | StoreError::NoStandby) => {
             return Ok(cases.into_iter().map(|case| Case { is_database_read_only: true, ..case }).collect());
         }
         checked => checked?,

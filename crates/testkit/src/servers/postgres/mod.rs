@@ -179,6 +179,12 @@ impl Postgres {
         self.administer(format!("DROP DATABASE {name} WITH (FORCE)")).await
     }
 
+    /// Commits wait for a synchronous standby of this name, or for none if it is empty.
+    pub async fn require_standby(&self, name: &str) -> Result<()> {
+        self.administer(format!("ALTER SYSTEM SET synchronous_standby_names = '{name}'")).await?;
+        self.administer("SELECT pg_reload_conf()".into()).await
+    }
+
     async fn initialise(&self) -> Result<()> {
         self.write("password", &self.password)?;
         let mut command = self.command("initdb");

@@ -13,6 +13,7 @@ mod newer_rows;
 mod one_server;
 mod own_endpoint;
 mod rate;
+mod readiness;
 mod refusals;
 mod scopes;
 mod settling;
