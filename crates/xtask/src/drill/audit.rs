@@ -12,7 +12,7 @@ use onceword_testkit::fake_provider::{Answered, Fault, SeenSubmit};
 use serde::Deserialize;
 use uuid::Uuid;
 
-use super::clients::{Promise, Subject};
+use super::clients::{Promise, Subject, UNREACHABLE};
 use super::lateness::{LONGEST_WAIT, Record};
 use super::{Drill, PROVIDER_TIMEOUT, SETTLE_TIME};
 
@@ -131,7 +131,8 @@ impl Case {
     /// refuses its address, when it is no longer wanted, or when its own attempt has an unknown outcome. That
     /// last is no excuse if the provider was known to fail.
     fn waited(&self, record: &Record) -> TimeDelta {
-        let Some(message) = &self.message else { return TimeDelta::zero() };
+        let counts = |_: &&Message| !self.promise.address.starts_with(UNREACHABLE);
+        let Some(message) = self.message.as_ref().filter(counts) else { return TimeDelta::zero() };
         let [deduplicating, second] = self.doubts();
         let refusal = Answered::Fault(Fault::RecipientRefused);
         let decided =
@@ -190,7 +191,11 @@ pub async fn run(drill: &Drill, is_whole: bool) -> Result<usize> {
     check("accepted requests without a final state", &|case| case.state().is_none_or(MessageState::is_open));
     let was_answered = |case: &Case| case.lost_smtp_answer(&drill.record).is_none();
     check("unresolved", &|case| case.state() == Some(MessageState::Unresolved) && was_answered(case));
-    check("mails lost", &|case| case.is_lost() && was_answered(case));
+    let has_no_excuse = |case: &Case| match drill.has_one_server {
+        true => case.doubts()[1].is_empty(),
+        false => was_answered(case),
+    };
+    check("mails lost", &|case| case.is_lost() && has_no_excuse(case));
     check("mails late", &|case| case.waited(&drill.record) > LONGEST_WAIT);
     check("submitted after expiry", &Case::was_submitted_expired);
     check("submitted though replaced before the claim", &Case::was_submitted_replaced);

@@ -15,6 +15,8 @@ use serde_json::json;
 use tokio::time::{Instant, sleep, sleep_until};
 use uuid::Uuid;
 
+/// People of this name are at a domain of their own, whose faults excuse their waits.
+pub const UNREACHABLE: &str = "unreachable";
 pub const RESET_PAGE: &str = "https://app.example.com/reset";
 /// Starts the addresses of people who will ask again, and so replace their first mail.
 pub const IMPATIENT: &str = "impatient";
@@ -229,7 +231,8 @@ impl Clients {
 
     /// Everyone has an address of their own, so no quota is reached however large the drill.
     pub fn new_address(&self, name: &str) -> String {
-        format!("{name}-{}@example.org", self.people.fetch_add(1, Relaxed))
+        let domain = if name == UNREACHABLE { "dead.example" } else { "example.org" };
+        format!("{name}-{}@{domain}", self.people.fetch_add(1, Relaxed))
     }
 }
 

@@ -5,6 +5,7 @@ mod clients;
 mod events;
 mod failover;
 mod lateness;
+mod one_server;
 mod provider_faults;
 mod quiet_faults;
 mod schedule;
@@ -36,15 +37,21 @@ const SETTLE_TIME: Duration = Duration::from_secs(8);
 const STALLED_AFTER: Duration = Duration::from_secs(60);
 
 /// Short waits, so that every kind of recovery happens many times in a few minutes.
-const SETTINGS: [(&str, &str); 7] = [
+const SHORT_WAITS: [(&str, &str); 4] = [
     ("relay.rescue_after", "5s"),
     ("sender.retry_base", "500ms"),
     ("sender.retry_cap", "4s"),
     ("sender.circuit_cooldown", "2s"),
-    ("signup.resend_cooldown", "0s"),
-    ("signup.code_ttl", "30m"),
-    ("reset.link_url", clients::RESET_PAGE),
 ];
+const FOR_CLIENTS: [(&str, &str); 3] =
+    [("signup.resend_cooldown", "0s"), ("signup.code_ttl", "30m"), ("reset.link_url", clients::RESET_PAGE)];
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Providers {
+    /// One that deduplicates, and one of this kind.
+    Two(ProviderKind),
+    OneSmtpServer,
+}
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -69,6 +76,9 @@ pub struct Options {
     /// Drill two copies of `onceword serve` on PostgreSQL alone, in place of the three services
     #[arg(long)]
     one_process: bool,
+    /// Drill one `onceword serve` with one SMTP server and default waits, under faults of its own
+    #[arg(long, conflicts_with_all = ["only", "smtp", "one_process"])]
+    one_server: bool,
 }
 
 impl Options {
@@ -79,7 +89,7 @@ impl Options {
     }
 
     fn shape(&self) -> Shape {
-        if self.one_process { Shape::OneProcess } else { Shape::ThreeServices }
+        if self.one_process || self.one_server { Shape::OneProcess } else { Shape::ThreeServices }
     }
 }
 
@@ -91,6 +101,8 @@ struct Drill {
     /// Speaks as Postmark, with a search that lags; or SMTP.
     second: FakeProvider,
     speaks_smtp: bool,
+    /// `second` is the only provider.
+    has_one_server: bool,
     /// `None` with `--binaries`, which may be those of a release without events.
     backend: Option<Backend>,
     record: Record,
@@ -116,17 +128,21 @@ pub async fn run(options: Options) -> Result<()> {
         false => Servers::start_logging_to(Durability::Fsync, &local.logs()).await?,
     };
     let second = if options.smtp { ProviderKind::Smtp } else { ProviderKind::Postmark };
+    let providers = if options.one_server { Providers::OneSmtpServer } else { Providers::Two(second) };
     let binaries = options.binaries.as_deref();
     let backend = binaries.is_none().then(Backend::start).transpose()?;
-    let drill = Drill::start(&local, second, servers, options.shape(), binaries, backend).await?;
-    if options.one_process {
+    let drill = Drill::start(&local, providers, servers, options.shape(), binaries, backend).await?;
+    if options.shape() == Shape::OneProcess {
         drill.stack.servers().rabbitmq.kill().await?;
     }
     drill.providers().into_iter().for_each(FakeProvider::keep_only_digests);
     let began = Instant::now();
 
-    let is_whole = options.only.is_empty();
+    let is_whole = options.only.is_empty() && !options.one_server;
     let faults = async {
+        if options.one_server {
+            return one_server::run(&drill, &options, seed).await;
+        }
         if is_whole {
             failover::run(&drill, failover::Outage::RefusingConnections).await?;
             failover::run(&drill, failover::Outage::Hanging).await?;
@@ -153,12 +169,14 @@ pub async fn run(options: Options) -> Result<()> {
 impl Drill {
     async fn start(
         local: &Local,
-        second: ProviderKind,
+        providers: Providers,
         servers: Arc<Servers>,
         shape: Shape,
         binaries: Option<&Path>,
         backend: Option<Backend>,
     ) -> Result<Self> {
+        let second = if let Providers::Two(kind) = providers { kind } else { ProviderKind::Smtp };
+        let has_one_server = providers == Providers::OneSmtpServer;
         let deduplicating = FakeProvider::start(ProviderKind::Resend).await;
         let (speaks_smtp, second) = (second == ProviderKind::Smtp, FakeProvider::start(second).await);
         let builder = binaries
@@ -167,17 +185,34 @@ impl Drill {
             .servers(servers)
             .shape(shape)
             .with_proxies()
-            .logs(&local.logs())
-            .replicas(2)
-            .provider("deduplicating", &deduplicating)
-            .provider("second", &second)
-            .set("providers.deduplicating.timeout", format!("{PROVIDER_TIMEOUT:?}"))
-            .set("providers.second.timeout", format!("{PROVIDER_TIMEOUT:?}"))
-            .set("providers.second.settle_time", format!("{SETTLE_TIME:?}"));
-        let builder = SETTINGS.into_iter().fold(builder, |builder, (name, value)| builder.set(name, value));
+            .logs(&local.logs());
+        let set = |builder: StackBuilder, (name, value)| builder.set(name, value);
+        let builder = FOR_CLIENTS.into_iter().fold(builder, set);
+        let builder = match providers {
+            Providers::OneSmtpServer => builder.provider("second", &second),
+            Providers::Two(_) => SHORT_WAITS
+                .into_iter()
+                .fold(builder, set)
+                .replicas(2)
+                .provider("deduplicating", &deduplicating)
+                .provider("second", &second)
+                .set("providers.deduplicating.timeout", format!("{PROVIDER_TIMEOUT:?}"))
+                .set("providers.second.timeout", format!("{PROVIDER_TIMEOUT:?}"))
+                .set("providers.second.settle_time", format!("{SETTLE_TIME:?}")),
+        };
         let stack = backend.iter().fold(builder, |builder, backend| backend.set_in(builder)).start().await?;
         let (clients, (record, breaches)) = (Clients::new(stack.api()), Default::default());
-        let drill = Self { clients, stack, deduplicating, second, speaks_smtp, backend, record, breaches };
+        let drill = Self {
+            clients,
+            stack,
+            deduplicating,
+            second,
+            speaks_smtp,
+            has_one_server,
+            backend,
+            record,
+            breaches,
+        };
         drill.heal_providers().await;
         Ok(drill)
     }

@@ -55,8 +55,15 @@ pub async fn run(options: Options) -> Result<()> {
     );
     let servers = Servers::start_logging_to(Durability::Fsync, &local.logs()).await?;
     let (second, backend) = (ProviderKind::Postmark, Some(Backend::start()?));
-    let drill =
-        Drill::start(&local, second, servers, Shape::ThreeServices, Some(&old.binaries), backend).await?;
+    let drill = Drill::start(
+        &local,
+        super::Providers::Two(second),
+        servers,
+        Shape::ThreeServices,
+        Some(&old.binaries),
+        backend,
+    )
+    .await?;
     let backend = drill.backend.as_ref().context("events are off")?;
 
     let (rollout, is_over) = (Rollout { drill: &drill, backend, began: Instant::now() }, Cell::new(false));
