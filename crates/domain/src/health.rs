@@ -229,6 +229,10 @@ impl Health {
             Finding::FailedFor(_, witness) if !fault.is_borne_out_by(witness, limits) => {}
             // The recipients may all be at domains that hang, so it is left to a check.
             Finding::FailedFor(Reason::Timeout, _) => fault.suspect(reason, limits, now),
+            // A stranger can cause such refusals, so the next mail is tried at once.
+            Finding::FailedFor(Reason::InvalidMessage | Reason::MessageTooLarge, _) => {
+                fault.pause(reason, Duration::ZERO, now)
+            }
             Finding::FailedFor(..) => fault.pause(reason, limits.cooldown, now),
             _ => {
                 fault.failures = fault.failures.saturating_add(1);

@@ -57,7 +57,9 @@ impl Courier {
         let patience = if progress.is_in_line && !task.is_called { Duration::ZERO } else { PATIENCE };
         let waits_until = Instant::now() + patience;
         let since_attempt = progress.attempt_started_at.and_then(|at| (snapshot.now() - at).to_std().ok());
-        let tried_at = since_attempt.and_then(|since| Instant::now().checked_sub(since));
+        let refused_at = since_attempt
+            .filter(|_| progress.reason == Some(Reason::Deferred))
+            .and_then(|since| Instant::now().checked_sub(since));
         while !providers.is_empty() {
             let answer = self.dispatcher.ask(Mail {
                 id: task.message_id,
@@ -70,7 +72,7 @@ impl Courier {
                 created_at: snapshot.row.message.created_at,
                 providers: providers.clone(),
                 attempts: progress.attempt_number,
-                tried_at,
+                refused_at,
                 waits_until,
             });
             if answer.is_empty() {
@@ -239,7 +241,7 @@ fn report(
     span.record("onceword.outcome", outcome.disposition().as_str())
         .record("onceword.provider_code", provider_code);
     if let Some(reason) = outcome.reason() {
-        trace::fail(&span, reason.as_str());
+        trace::fail(span, reason.as_str());
     }
     let message_id = attempt.message_id;
     let advice = advice.as_deref();

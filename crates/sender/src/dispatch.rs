@@ -40,6 +40,7 @@ pub struct Dispatcher {
 }
 
 /// A [`Decision`], whose call cannot be forgotten.
+#[expect(clippy::large_enum_variant, reason = "most answers are to go")]
 pub enum Answer {
     Go(Slot),
     JoinLine(Reason),

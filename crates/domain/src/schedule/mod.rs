@@ -39,12 +39,13 @@ pub struct Mail {
     /// Those that it may go to, the preferred one first.
     pub providers: Vec<usize>,
     pub attempts: i32,
-    /// When its latest attempt began.
-    pub tried_at: Option<Instant>,
+    /// When its latest attempt began, if that was refused or deferred.
+    pub refused_at: Option<Instant>,
     pub waits_until: Instant,
 }
 
 #[derive(Debug)]
+#[expect(clippy::large_enum_variant, reason = "most decisions are to go")]
 pub enum Decision {
     Go(Call),
     /// It waits in the database until this scheduler, or another, asks for mail from the line.
@@ -61,7 +62,7 @@ pub struct Call {
     pub turn: Instant,
     mail: Mail,
     began_at: Instant,
-    /// The provider has taken other mail since this mail's last attempt.
+    /// The provider has taken other mail since it last refused this one.
     follows_other_mail: bool,
 }
 
@@ -153,7 +154,7 @@ impl<T> Scheduler<T> {
             self.turn_order.retain(|other| *other != app);
             self.turn_order.push_back(app);
             let follows_other_mail =
-                mail.tried_at.is_some_and(|at| self.routes[provider].health.has_worked_since(at));
+                mail.refused_at.is_some_and(|at| self.routes[provider].health.has_worked_since(at));
             let turn = self.routes[provider].begin(queue, &mail.domains, now);
             self.decisions
                 .push((task, Decision::Go(Call { provider, turn, mail, began_at: now, follows_other_mail })));

@@ -134,11 +134,13 @@ impl Route {
         let Heard { outcome, is_proven, code } = heard;
         let mail = &call.mail;
         let [from, to] = &mail.domains;
-        if let (Rejected(reason), false) = (&outcome, is_proven) {
+        if let (Rejected(reason), false) = (&outcome, is_proven)
+            && self.health.has_only_witness(mail.id)
+        {
             if call.follows_other_mail {
                 return outcome;
             }
-            if mail.attempts + 1 >= ATTEMPTS_TO_BELIEVE && self.health.has_only_witness(mail.id) {
+            if mail.attempts + 1 >= ATTEMPTS_TO_BELIEVE {
                 // That is too little to suppress the address on.
                 return Rejected(if *reason == Reason::HardBounce {
                     Reason::InvalidRecipient
@@ -155,6 +157,7 @@ impl Route {
         };
         let of_domain =
             Witness { mail: mail.id, group: BuildHasherDefault::<DefaultHasher>::new().hash_one(to) };
+        let alone = Witness { mail: mail.id, group: mail.id.as_u64_pair().1 };
         let not_taken = |reason| NotTaken { reason, retry_after: None };
         let (scope, finding) = match outcome {
             Accepted { .. } => {
@@ -163,7 +166,6 @@ impl Route {
                 (None, Finding::Worked)
             }
             _ if !is_proven => {
-                let alone = Witness { mail: mail.id, group: mail.id.as_u64_pair().1 };
                 let (own_reason, for_everybody) = match outcome.reason() {
                     Some(reason @ Reason::RecipientDomainFailing) => (reason, not_taken(Reason::Timeout)),
                     Some(reason @ Reason::RelayDenied) => (reason, outcome),
@@ -186,7 +188,7 @@ impl Route {
             }
             NotTaken { reason: Reason::Deferred | Reason::NotStarted, .. } => return outcome,
             Rejected(reason) if reason.blames_recipient() => return outcome,
-            Rejected(reason) => (None, Finding::FailedFor(reason, of_domain)),
+            Rejected(reason) => (None, Finding::FailedFor(reason, alone)),
             AccountRefused(reason @ Reason::SenderNotVerified) => {
                 // Trying it again takes at most one turn in twenty from other mail.
                 (Some(from), Finding::Refused(reason, Some(limits.cooldown.max(spacing * 20))))

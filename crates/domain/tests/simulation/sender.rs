@@ -163,7 +163,9 @@ impl World<'_> {
             created_at: task.seen.created_at,
             providers,
             attempts: progress.attempt_number,
-            tried_at: since_attempt.and_then(|since| now.checked_sub(since)),
+            refused_at: since_attempt
+                .filter(|_| progress.reason == Some(Reason::Deferred))
+                .and_then(|since| now.checked_sub(since)),
             waits_until: now + if progress.is_in_line && !task.is_called { Duration::ZERO } else { PATIENCE },
         };
         let sender = task.sender;

@@ -23,7 +23,7 @@ pub use dialects::{form_fields, sign_as_sns};
 pub use faults::Fault;
 pub use inbox::{Person, ReceivedMail};
 pub use server::SeenRequest;
-pub use smtp::SmtpHabits;
+pub use smtp::{SmtpAnswers, SmtpHabits};
 pub use submit::{Answered, SeenSubmit};
 pub use webhook_post::WebhookPost;
 

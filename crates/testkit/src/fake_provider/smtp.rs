@@ -22,6 +22,8 @@ use super::{Answered, Fault, Person, ReceivedMail, Shared};
 const USERNAME: &str = "fake-user";
 const PASSWORD: &str = "fake-password";
 
+pub type SmtpAnswers = fn(&str) -> Option<Vec<u8>>;
+
 #[derive(Debug, Clone, Default)]
 pub struct SmtpHabits {
     /// Never answers the command that begins with this word. `GREETING` stands for the first line, and
@@ -32,7 +34,7 @@ pub struct SmtpHabits {
     /// Offers only XOAUTH2, and takes only this token.
     pub token: Option<String>,
     /// Its own answer to a line, or to `GREETING`. An empty one never comes.
-    pub answer: Option<fn(&str) -> Option<Vec<u8>>>,
+    pub answer: Option<SmtpAnswers>,
     /// How long its answers take to arrive.
     pub latency: Duration,
 }

@@ -31,6 +31,11 @@ pub fn advice(failure: &Failure, envelope: &Envelope, server: &Server, table: &s
         Failure::BrokeOff(SmtpStage::Greeting) => format!(
             "{place} hung up or is no mail server: check the port and {table}.hello_name, and {other_scheme}"
         ),
+        Failure::Silence(SmtpStage::RcptTo) => {
+            format!(
+                "{place} went silent at RCPT TO: the recipient's domain may be dead; if all are slow, raise {table}.timeout"
+            )
+        }
         Failure::Silence(step) => {
             format!("{place} went silent {}: if it is only slow, raise {table}.timeout", when(*step))
         }

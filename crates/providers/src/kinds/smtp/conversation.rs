@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
+use onceword_contracts::Address;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::failure::Failure;
@@ -16,8 +17,6 @@ use super::server::Server;
 
 /// The answer to `DATA` that asks for the mail.
 const GO_AHEAD: u16 = 354;
-/// An answer is slow after this long, or after four times as long as usual.
-const SLOW_ANSWER: Duration = Duration::from_secs(1);
 /// No server has this domain as its own, and no mail can reach it (RFC 2606).
 const OUTSIDER: &str = "check@onceword.invalid";
 
@@ -135,22 +134,21 @@ impl Conversations {
     async fn open(&self, seat: &Seat, envelope: &Envelope) -> Result<Link, Failure> {
         let mut link = self.server.connect(&envelope.from, self.deadline()).await?;
         seat.note_login();
-        let asked_at = Instant::now();
         link.ask(&mail_from(envelope, &link.offers)?, MailFrom, self.deadline()).await?;
-        self.pool.note_wait(asked_at.elapsed());
         Ok(link)
     }
 
     async fn name_recipient(&self, link: &mut Link, envelope: &Envelope) -> Result<(), Failure> {
         let asked_at = Instant::now();
         self.or_give_way(link.ask(&rcpt_to(envelope), RcptTo, self.deadline())).await?;
-        self.pool.note_wait(asked_at.elapsed());
+        self.pool.note_recipient_accepted(asked_at);
         go_ahead(link.ask("DATA", Data, self.deadline()).await)
     }
 
     /// `None` if a new connection must try. The server may have closed this one, or allow only so many mails on it.
     async fn resume(&self, kept: Kept, envelope: &Envelope) -> Option<Begun> {
         let Kept { mut writer, offers, reader, .. } = kept;
+        let asked_at = Instant::now();
         let pipelines = offers.has("PIPELINING");
         let mut commands = mail_from(envelope, &offers).ok()? + "\r\n";
         if pipelines {
@@ -163,16 +161,22 @@ impl Conversations {
         }
         let mut link = Link { reader: reader.await.ok()?, writer, offers };
         // A kept connection that is slower than this was probably forgotten by a firewall.
-        let soon = self.deadline().min(Instant::now() + self.patience() * 2);
+        let soon = self.deadline().min(Instant::now() + self.pool.patience() * 2);
         link.writer.send(commands.as_bytes(), MailFrom, soon).await.ok()?;
         let named = match self.or_give_way(link.reader.answer(MailFrom, soon)).await {
             Err(gave_way @ Failure::Silence(RcptTo)) => Err(gave_way),
             Err(_) => return None,
             Ok(_) if !pipelines => self.name_recipient(&mut link, envelope).await,
             Ok(_) => match self.or_give_way(link.reader.answer(RcptTo, self.deadline())).await {
-                Ok(_) => go_ahead(link.reader.answer(Data, self.deadline()).await),
-                // RFC 2920 warns that a server may ask for a mail that has no recipient.
-                Err(Failure::Refused(_)) if link.reader.answer(Data, soon).await.is_ok() => return None,
+                Ok(_) => {
+                    self.pool.note_recipient_accepted(asked_at);
+                    go_ahead(link.reader.answer(Data, self.deadline()).await)
+                }
+                Err(refused @ Failure::Refused(_)) => match link.reader.answer(Data, self.deadline()).await {
+                    Err(Failure::Refused(_)) => Err(refused),
+                    // RFC 2920 warns that a server may ask for a mail that has no recipient.
+                    _ => return None,
+                },
                 Err(failure) => Err(failure),
             },
         };
@@ -181,12 +185,18 @@ impl Conversations {
 
     /// Names other recipients, to learn whom the refusal is about. No mail follows.
     async fn cross_check(&self, link: &mut Link, refusal: &mut Refusal, envelope: &Envelope) {
-        let postmaster = format!("postmaster@{}", envelope.to.domain());
+        let postmaster = |address: &Address| format!("postmaster@{}", address.domain());
+        let others = [
+            OUTSIDER.into(),
+            postmaster(&envelope.to),
+            envelope.from.expose().into(),
+            postmaster(&envelope.from),
+        ];
         let mut are_all_alike = true;
-        for other in [OUTSIDER, &postmaster, envelope.from.expose()] {
+        for (other, is_our_own) in others.iter().zip([false, false, true, true]) {
             match self.or_give_way(link.ask(&format!("RCPT TO:<{other}>"), RcptTo, self.deadline())).await {
                 // A server that relays for nobody still takes mail for its own domain.
-                Ok(_) if other == envelope.from.expose() && !refusal.denies_domain() => are_all_alike = false,
+                Ok(_) if is_our_own && !refusal.denies_domain() => return refusal.extent = Extent::Domain,
                 Ok(_) => return refusal.extent = Extent::Recipient,
                 Err(Failure::Refused(other)) => are_all_alike &= other.code() == refusal.code(),
                 Err(_) => return,
@@ -201,18 +211,15 @@ impl Conversations {
         answer: impl Future<Output = Result<Answer, Failure>>,
     ) -> Result<Answer, Failure> {
         let is_in_the_way = async {
-            sleep(self.patience()).await;
+            sleep(self.pool.patience()).await;
             self.pool.until_wanted().await;
+            self.pool.note_gave_way();
         };
         tokio::select! {
             biased;
             answer = answer => answer,
             () = is_in_the_way => Err(Failure::Silence(RcptTo)),
         }
-    }
-
-    fn patience(&self) -> Duration {
-        SLOW_ANSWER.max(self.pool.usual_wait() * 4)
     }
 
     fn deadline(&self) -> Instant {

@@ -19,6 +19,7 @@ const FIRST_CONNECTIONS: usize = 3;
 const MOST_CONNECTIONS: usize = 20;
 /// After a server has refused one more connection, none is added for this long.
 const GROWTH_PAUSE: Duration = Duration::from_mins(1);
+const SLOW_ANSWER: Duration = Duration::from_secs(1);
 
 pub struct Pool {
     state: Mutex<State>,
@@ -38,8 +39,10 @@ struct State {
     kept: Vec<Kept>,
     limit: usize,
     shrunk_at: Option<Instant>,
-    /// How long the server took to accept the latest sender or recipient.
+    /// How long the server took to accept the latest recipient.
     usual_wait: Duration,
+    /// When a mail first gave up its connection, unless a recipient was accepted since.
+    giving_way_since: Option<Instant>,
     /// The recipient domains for which it has just taken mail.
     proven_domains: HashSet<String>,
 }
@@ -135,12 +138,22 @@ impl Pool {
         self.state.lock().unwrap().limit
     }
 
-    pub fn usual_wait(&self) -> Duration {
-        self.state.lock().unwrap().usual_wait
+    /// How long a recipient may take before it counts as hanging. That grows while none is accepted, because the
+    /// server may have become slow for all.
+    pub fn patience(&self) -> Duration {
+        let state = self.state.lock().unwrap();
+        let grown = state.giving_way_since.map_or(Duration::ZERO, |since| since.elapsed() / 2);
+        grown.clamp(SLOW_ANSWER, SLOW_ANSWER * 5).max(state.usual_wait * 4)
     }
 
-    pub fn note_wait(&self, wait: Duration) {
-        self.state.lock().unwrap().usual_wait = wait;
+    pub fn note_recipient_accepted(&self, asked_at: Instant) {
+        let mut state = self.state.lock().unwrap();
+        state.usual_wait = asked_at.elapsed();
+        state.giving_way_since = None;
+    }
+
+    pub fn note_gave_way(&self) {
+        self.state.lock().unwrap().giving_way_since.get_or_insert_with(Instant::now);
     }
 
     pub fn is_proven(&self, domain: &str) -> bool {

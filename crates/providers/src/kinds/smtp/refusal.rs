@@ -68,9 +68,11 @@ impl Refusal {
         code_of(&self.answer)
     }
 
-    /// Whether its status says that the recipient's address is malformed, or that its domain takes no mail.
+    /// Whether it says that the recipient's address is malformed, or that its domain takes no mail.
     pub fn denies_domain(&self) -> bool {
         matches!(detail(&self.answer), "1.2" | "1.3" | "1.10")
+            // Exim's words, which come with no enhanced status.
+            || self.answer.text.expose().contains("Unrouteable address")
     }
 
     pub fn cause(&self, envelope: &Envelope) -> Cause {
@@ -91,13 +93,10 @@ impl Refusal {
     }
 
     pub fn is_proven(&self, envelope: &Envelope) -> bool {
-        let reading = Reading::new(self, envelope);
         match self.extent {
             Extent::Recipient | Extent::Everybody => true,
             Extent::Domain => false,
-            Extent::Unclear => {
-                reading.is_greylisting() || reading.quotes_only_sender && self.answer.status >= 500
-            }
+            Extent::Unclear => Reading::new(self, envelope).is_greylisting(),
         }
     }
 }
@@ -240,14 +239,14 @@ mod tests {
     }
 
     #[test]
-    fn after_the_mail_its_words_name_a_cause_and_prove_it_only_by_quoting_the_sender() {
+    fn after_the_mail_its_words_name_a_cause_and_prove_nothing() {
         let unverified = "554 Message rejected: Email address is not verified:";
         for (reply, cause, is_proven) in [
             ("432 4.3.2 Concurrent connections limit exceeded", Cause::Throttled, false),
             ("550 5.4.5 Daily user sending limit exceeded.", Cause::Quota, false),
             ("454 Throttling failure: Maximum sending rate exceeded", Cause::Throttled, false),
-            ("554 5.2.252 SendAsDenied; not allowed to send as no-reply@example.com", Cause::Sender, true),
-            (&format!("{unverified} no-reply@example.com"), Cause::Sender, true),
+            ("554 5.2.252 SendAsDenied; not allowed to send as no-reply@example.com", Cause::Sender, false),
+            (&format!("{unverified} no-reply@example.com"), Cause::Sender, false),
             (&format!("{unverified} ana@example.org"), Cause::Mail(Reason::InvalidMessage), false),
             (
                 "554 5.2.2 mailbox full; STOREDRV.Submission.Exception:QuotaExceededException",

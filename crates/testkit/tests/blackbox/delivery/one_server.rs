@@ -1,6 +1,6 @@
 //! `onceword serve` with one SMTP server and default waits, while that server, the database or the process fails.
 
-use onceword_testkit::fake_provider::SmtpHabits;
+use onceword_testkit::fake_provider::{SmtpAnswers, SmtpHabits};
 use onceword_testkit::{Shape, Stack};
 
 use super::*;
@@ -15,7 +15,7 @@ pub(super) async fn serve(
     Ok(Hosted { stack: adjust(builder).start().await?, fake })
 }
 
-pub(super) fn answering(answer: fn(&str) -> Option<Vec<u8>>) -> SmtpHabits {
+pub(super) fn answering(answer: SmtpAnswers) -> SmtpHabits {
     SmtpHabits { answer: Some(answer), ..Default::default() }
 }
 

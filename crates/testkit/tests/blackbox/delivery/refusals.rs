@@ -15,7 +15,11 @@ async fn mail_that_one_provider_refuses_leaves_by_the_next_unless_the_recipient_
     hosted.fake.fail_all(Fault::answer(400, "{}"));
     second.fail_recipient(BO, Fault::answer(400, "{}"));
     let (no_such_person, refused_by_both) = (hosted.signup(ANA).await?, hosted.signup(BO).await?);
-    hosted.signups("user", 20).await?;
+    // One at a time: while a trial at the first provider is under way, other mail passes it by.
+    for number in 0..20 {
+        hosted.stack.wait_until_settled().await?;
+        hosted.signup(&format!("user{number}@example.com")).await?;
+    }
     hosted.stack.wait_until_settled().await?;
     assert_eq!((hosted.fake.submits().len(), second.submits().len(), second.received_count()), (22, 21, 20));
 
@@ -27,7 +31,7 @@ async fn mail_that_one_provider_refuses_leaves_by_the_next_unless_the_recipient_
         assert_eq!(state_and_reason(&message), json!(["rejected", reason]));
         assert_eq!(each(&message, "attempts", "provider"), providers);
     }
-    hosted.doctor_finds("providers.main", "warning", &["last call failed", "provider_code 400"]).await
+    hosted.doctor_finds("providers.main", "failed", &["down", "provider_code 400"]).await
 }
 
 #[tokio::test]

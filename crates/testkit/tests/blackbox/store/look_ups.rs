@@ -76,7 +76,7 @@ const LOOK_UPS: &[(&str, &[&str], LookUp)] = &[
         rules.into_iter().try_for_each(|rule| retention::delete_batch(conn, rule).map(drop))
     }),
     ("clock step", &["outbox"], |conn, _| {
-        outbox::undo_clock_step(conn, Queue::Signup, Duration::from_hours(24)).map(drop)
+        outbox::undo_clock_step(conn, Queue::Recovery, Duration::from_hours(24)).map(drop)
     }),
 ];
 

@@ -116,3 +116,21 @@ async fn postfix_gets_each_mail_of_a_pipelined_backlog_once_and_none_that_was_ta
     assert!(!postfix.log()?.contains("improper command pipelining"));
     Ok(())
 }
+
+#[tokio::test]
+async fn a_server_that_is_slow_over_every_recipient_still_gets_its_backlog() -> Result<()> {
+    let fake = FakeProvider::start(ProviderKind::Smtp).await;
+    // The fake's thread stands still meanwhile, which its one connection cannot tell from a slow look-up.
+    let answer = |line: &str| {
+        if line.starts_with("RCPT") {
+            std::thread::sleep(LATENCY * 40);
+        }
+        None
+    };
+    fake.set_smtp_habits(SmtpHabits { answer: Some(answer), ..Default::default() });
+    let provider = provider_for(&fake, json!({ "max_connections": 1 })).await?;
+    let insist = async || while submit(&provider, &mail()).await.outcome.reason().is_some() {};
+    tokio::time::timeout(std::time::Duration::from_mins(3), join_all((0..3).map(|_| insist()))).await?;
+    assert_eq!(fake.received_count(), 3);
+    Ok(())
+}

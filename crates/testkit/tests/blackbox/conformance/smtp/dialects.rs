@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
+use onceword_testkit::fake_provider::SmtpAnswers;
+
 use super::*;
 
-type Answers = fn(&str) -> Option<Vec<u8>>;
-
-async fn outcome_with(answer: Answers, changes: Value) -> Result<Submitted> {
+async fn outcome_with(answer: SmtpAnswers, changes: Value) -> Result<Submitted> {
     let fake = FakeProvider::start(ProviderKind::Smtp).await;
     fake.set_smtp_habits(SmtpHabits { answer: Some(answer), ..Default::default() });
     Ok(submit(&provider_for(&fake, changes).await?, &mail_to(ANA)).await)
@@ -14,7 +14,7 @@ async fn outcome_with(answer: Answers, changes: Value) -> Result<Submitted> {
 
 #[tokio::test]
 async fn a_code_counts_whatever_bytes_follow_it() -> Result<()> {
-    let in_gbk: Answers =
+    let in_gbk: SmtpAnswers =
         |line| line.starts_with("AUTH").then(|| b"535 \xc8\xcf\xd6\xa4\xca\xa7\xb0\xdc".into());
     assert_eq!(outcome_with(in_gbk, json!({})).await?.outcome, AccountRefused(Reason::CredentialsRefused));
     Ok(())
@@ -22,7 +22,7 @@ async fn a_code_counts_whatever_bytes_follow_it() -> Result<()> {
 
 #[tokio::test]
 async fn the_prompts_of_a_login_are_answered_in_order_whatever_they_say() -> Result<()> {
-    let answer: Answers = |line| {
+    let answer: SmtpAnswers = |line| {
         Some(match line {
             "AUTH LOGIN" => "334".into(),
             "YW5h" => "334 VXNlciBOYW1lOg==".into(),
@@ -37,7 +37,7 @@ async fn the_prompts_of_a_login_are_answered_in_order_whatever_they_say() -> Res
 
 #[tokio::test]
 async fn helo_is_enough_where_no_login_is_needed() -> Result<()> {
-    let answer: Answers = |line| match line.get(..4) {
+    let answer: SmtpAnswers = |line| match line.get(..4) {
         Some("EHLO") => Some("502 Not implemented".into()),
         // This also makes the fake do without a login.
         Some("HELO") => Some("235 fake.example".into()),
@@ -78,7 +78,11 @@ async fn other_recipients_show_whom_a_refusal_is_about() -> Result<()> {
     fn refuse(is_refused: bool, line: &str, reply: &str) -> Option<Vec<u8>> {
         (is_refused && line.starts_with("RCPT")).then(|| reply.into())
     }
-    let cases: [(Answers, _); 6] = [
+    let cases: [(SmtpAnswers, _); 7] = [
+        (
+            |line| refuse(!line.contains("postmaster@example.com"), line, "550 Unrouteable address"),
+            Rejected(Reason::HardBounce),
+        ),
         (|line| refuse(line.contains(ANA), line, "550 5.7.1 No such user!"), Rejected(Reason::HardBounce)),
         (
             |line| refuse(line.contains(ANA), line, "452 4.2.2 over the daily limit"),
