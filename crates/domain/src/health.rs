@@ -90,9 +90,10 @@ struct Fault {
     witnesses: VecDeque<Witness>,
     /// Calls that began before this say nothing about a recovery.
     noticed_at: Instant,
-    /// How often it was tried again and failed. Pauses and rests grow with this.
+    /// How often it was tried again and failed. Pauses grow with this.
     relapses: u32,
     paused_until: Instant,
+    risky_since: Option<Instant>,
     /// Until then a risky provider is avoided.
     rests_until: Instant,
     /// When the latest call with no clear answer began, unless a later call has worked.
@@ -282,6 +283,7 @@ impl Fault {
             noticed_at: now,
             relapses: 0,
             paused_until: now,
+            risky_since: None,
             rests_until: now,
             unclear_since: None,
             has_failed_check: false,
@@ -291,7 +293,8 @@ impl Fault {
     fn suspect(&mut self, reason: Reason, limits: Limits, now: Instant) {
         self.account = Account { state: State::Suspect, reason, provider_code: None, is_risky: true };
         self.noticed_at = now;
-        self.rests_until = now + LONGEST_REST.min(limits.cooldown * 6 * 4u32.pow(self.relapses.min(5)));
+        let has_lasted = now - *self.risky_since.get_or_insert(now);
+        self.rests_until = now + (has_lasted * 4).min(LONGEST_REST).max(limits.cooldown * 6);
     }
 
     fn pause(&mut self, reason: Reason, pause: Duration, now: Instant) {
