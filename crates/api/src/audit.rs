@@ -58,13 +58,13 @@ pub async fn record(
                     text("command_id").filter(|id| fields::command_id(id).is_ok()).map(Into::into);
                 refused.expires_at = text("expires_at").and_then(|typed| fields::instant("", typed).ok());
                 (
-                    MailKind::PasswordReset,
+                    MailKind::PASSWORD_RESET,
                     text("template_version").filter(|name| is_version_name(name)),
                     address("from"),
                 )
             }
             Asked::Mail(kind) => {
-                let version = recipient.map(|to| controls.template_version(app, kind, &to));
+                let version = recipient.and_then(|to| controls.template_version(app, kind, &to));
                 (kind, version, Some(app.sender.address.clone()))
             }
         };

@@ -60,7 +60,8 @@ impl App {
         kind: MailKind,
         to: &Address,
     ) -> Result<Arc<Template>> {
-        let template = self.template(conn, kind, controls.template_version(self, kind, to))?;
+        let version = controls.template_version(self, kind, to);
+        let template = version.map(|version| self.template(conn, kind, version)).transpose()?.flatten();
         template.ok_or(Failure::Unreadable("the built-in templates are missing; run `onceword migrate`"))
     }
 
@@ -133,6 +134,10 @@ fn refusal(template: &Template, error: RenderError) -> Box<Problem> {
         }
         RenderError::UnknownVariable(name) => {
             about_variable(ErrorCode::UnknownTemplateField, "has no", &printable_name(&name))
+        }
+        RenderError::BadVariable { name, rule } => {
+            let detail = format!("{version} refuses the variable `{name}`: {rule}.");
+            Problem::new(ErrorCode::InvalidField, detail).field(format!("variables.{name}"))
         }
         RenderError::Failed(cause) => {
             Problem::new(ErrorCode::TemplateRenderFailed, format!("{version} failed: {cause}."))

@@ -6,6 +6,7 @@ use std::time::Instant;
 
 use onceword_contracts::{Address, AppName, MailKind};
 use onceword_keys::random;
+use onceword_publishing::base_version;
 use onceword_publishing::built_in_templates::starting_version;
 use onceword_store::api_keys::{self, ApiKey};
 use onceword_store::rollouts::{self, Rollout};
@@ -25,16 +26,23 @@ pub struct Controls {
 }
 
 impl Controls {
-    pub fn template_version(&self, app: &App, kind: MailKind, address: &Address) -> &str {
+    /// `None` if the application has no such kind.
+    pub fn template_version(&self, app: &App, kind: MailKind, address: &Address) -> Option<&str> {
         let starting = starting_version(&app.name, kind);
         let Some(rollout) = self.rollouts.iter().find(|rollout| rollout.kind == kind) else {
             return starting;
         };
         let cohort = || app.index.percentile(&format!("{kind} {}", rollout.version), address);
         if rollout.percent == 100 || i32::from(cohort()) < rollout.percent {
-            return &rollout.version;
+            return Some(&rollout.version);
         }
-        rollout.base_version.as_deref().unwrap_or(starting)
+        Some(base_version(rollout, starting))
+    }
+
+    /// Those that the application can send.
+    #[allow(dead_code)]
+    pub fn kinds(&self) -> Vec<MailKind> {
+        onceword_publishing::with_built_in_kinds(self.rollouts.iter().map(|rollout| rollout.kind))
     }
 }
 

@@ -1,7 +1,9 @@
 use std::time::Duration;
 
 use onceword_contracts::{AppName, Feedback, Layer, MailKind, Problem};
-use onceword_instruments::metrics::{app_label, counter, counter_from_zero, label, reason_label, seconds};
+use onceword_instruments::metrics::{
+    app_label, counter, counter_from_zero, kind_label, label, reason_label, seconds,
+};
 use onceword_runtime::Endings;
 use onceword_settings::Settings;
 use opentelemetry::KeyValue;
@@ -71,8 +73,8 @@ impl Metrics {
     /// Its series begin at zero, since Prometheus sees no increase in a first sample.
     pub fn for_app(&self, app: &AppName) -> Self {
         let own = Self { app: app_label(app), ..self.clone() };
-        for kind in MailKind::ALL {
-            own.messages_queued.add(0, &own.with(label("kind", kind.as_str())));
+        for &kind in onceword_templates::built_in_kinds() {
+            own.messages_queued.add(0, &own.with(kind_label(Some(kind))));
         }
         own.signups_started.add(0, own.app());
         own.resend_requested.add(0, own.app());
@@ -128,7 +130,7 @@ impl Metrics {
     }
 
     pub fn queued(&self, kind: MailKind) {
-        self.messages_queued.add(1, &self.with(label("kind", kind.as_str())));
+        self.messages_queued.add(1, &self.with(kind_label(Some(kind))));
     }
 
     pub fn signup_started(&self) {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Code, MailKind, Mailbox, Secret, Timestamp};
+use crate::{Code, GivenCode, GivenMail, MailKind, Mailbox, Secret, Timestamp};
 
 /// A caller's own template values. They may be personal, so they are secrets too.
 pub type Variables = BTreeMap<String, Secret>;
@@ -56,33 +56,87 @@ pub struct Wording {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum MailContent {
-    Signup { code: Code, code_label: String },
-    PasswordReset { reset_url: Secret },
+    Signup {
+        code: Code,
+        code_label: String,
+    },
+    PasswordReset {
+        reset_url: Secret,
+    },
     PasswordChanged,
-    ChangeEmail { code: Code, code_label: String },
-    ConfirmEmail { code: Code, code_label: String },
-    EmailChanged { new_email_hint: String },
+    ChangeEmail {
+        code: Code,
+        code_label: String,
+    },
+    ConfirmEmail {
+        code: Code,
+        code_label: String,
+    },
+    EmailChanged {
+        new_email_hint: String,
+    },
+    /// Make it with `MailContent::from`.
+    Given(GivenMail),
 }
 
 impl MailContent {
     pub fn kind(&self) -> MailKind {
         match self {
-            Self::Signup { .. } => MailKind::Signup,
-            Self::PasswordReset { .. } => MailKind::PasswordReset,
-            Self::PasswordChanged => MailKind::PasswordChanged,
-            Self::ChangeEmail { .. } => MailKind::ChangeEmail,
-            Self::ConfirmEmail { .. } => MailKind::ConfirmEmail,
-            Self::EmailChanged { .. } => MailKind::EmailChanged,
+            Self::Signup { .. } => MailKind::SIGNUP,
+            Self::PasswordReset { .. } => MailKind::PASSWORD_RESET,
+            Self::PasswordChanged => MailKind::PASSWORD_CHANGED,
+            Self::ChangeEmail { .. } => MailKind::CHANGE_EMAIL,
+            Self::ConfirmEmail { .. } => MailKind::CONFIRM_EMAIL,
+            Self::EmailChanged { .. } => MailKind::EMAIL_CHANGED,
+            Self::Given(given) => given.kind,
         }
     }
 
-    /// The code and its label, in a mail that has them.
-    pub fn code(&self) -> Option<(&Code, &str)> {
+    /// Onceword's own code and its label.
+    pub fn own_code(&self) -> Option<(&Code, &str)> {
         match self {
             Self::Signup { code, code_label }
             | Self::ChangeEmail { code, code_label }
             | Self::ConfirmEmail { code, code_label } => Some((code, code_label)),
-            Self::PasswordReset { .. } | Self::PasswordChanged | Self::EmailChanged { .. } => None,
+            _ => None,
+        }
+    }
+
+    pub fn code(&self) -> Option<&str> {
+        match self {
+            Self::Given(given) => given.code.as_ref().map(GivenCode::expose),
+            _ => self.own_code().map(|(code, _)| code.expose()),
+        }
+    }
+
+    pub fn link(&self) -> Option<&str> {
+        match self {
+            Self::PasswordReset { reset_url } => Some(reset_url.expose()),
+            Self::Given(given) => given.link.as_ref().map(Secret::expose),
+            _ => None,
+        }
+    }
+
+    pub fn link_mut(&mut self) -> Option<&mut Secret> {
+        match self {
+            Self::PasswordReset { reset_url } => Some(reset_url),
+            Self::Given(given) => given.link.as_mut(),
+            _ => None,
+        }
+    }
+
+    pub fn new_email_hint(&self) -> Option<&str> {
+        match self {
+            Self::EmailChanged { new_email_hint } => Some(new_email_hint),
+            Self::Given(given) => given.new_email_hint.as_deref(),
+            _ => None,
+        }
+    }
+
+    pub fn states_expiry(&self) -> bool {
+        match self {
+            Self::Given(given) => given.states_expiry,
+            _ => self.code().is_some() || self.link().is_some(),
         }
     }
 }
@@ -92,6 +146,17 @@ pub struct Brand {
     pub name: String,
     pub logo_url: Option<String>,
     pub support_url: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub palette: Option<Palette>,
+}
+
+/// The brand's colour, and those that stay readable with it. Each is `#rrggbb`.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Palette {
+    pub color: String,
+    pub text_on_color: String,
+    pub color_on_light: String,
+    pub color_on_dark: String,
 }
 
 /// What a provider is given.

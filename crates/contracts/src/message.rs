@@ -3,17 +3,6 @@
 use crate::text_enum;
 
 text_enum! {
-    pub enum MailKind {
-        Signup = "signup",
-        PasswordReset = "password_reset",
-        PasswordChanged = "password_changed",
-        ChangeEmail = "change_email",
-        ConfirmEmail = "confirm_email",
-        EmailChanged = "email_changed",
-    }
-}
-
-text_enum! {
     /// Recovery mail has its own queue, so that it never waits behind signup mail.
     pub enum Queue {
         Signup = "signup",
@@ -26,32 +15,6 @@ impl Queue {
         match self {
             Self::Signup => "onceword.signup",
             Self::Recovery => "onceword.recovery",
-        }
-    }
-}
-
-/// What a mail gives its reader. Queues, templates and checks go by this, so that few of them name a kind.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum MailForm {
-    Code,
-    Link,
-    /// Tells of a change, and holds no secret.
-    Notice,
-}
-
-impl MailKind {
-    pub fn form(self) -> MailForm {
-        match self {
-            Self::Signup | Self::ChangeEmail | Self::ConfirmEmail => MailForm::Code,
-            Self::PasswordReset => MailForm::Link,
-            Self::PasswordChanged | Self::EmailChanged => MailForm::Notice,
-        }
-    }
-
-    pub fn queue(self) -> Queue {
-        match self.form() {
-            MailForm::Code => Queue::Signup,
-            MailForm::Link | MailForm::Notice => Queue::Recovery,
         }
     }
 }

@@ -24,7 +24,7 @@ pub struct ResetCommand {
     pub command_id: String,
     /// 1 to 255 visible ASCII characters.
     pub idempotency_key: Secret,
-    /// Exactly this version is rendered. The built-in ones are `onceword-2` and `v1`.
+    /// Exactly this version is rendered. The built-in ones are `onceword-3`, `onceword-2` and `v1`.
     pub template_version: String,
     /// An address or `Name <address>`, at one of `identity.sender_domains`.
     pub from: Secret,

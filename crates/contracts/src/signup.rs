@@ -52,9 +52,9 @@ impl Purpose {
 
     pub fn mail_kind(self) -> MailKind {
         match self {
-            Self::Signup => MailKind::Signup,
-            Self::ChangeEmail => MailKind::ChangeEmail,
-            Self::ConfirmEmail => MailKind::ConfirmEmail,
+            Self::Signup => MailKind::SIGNUP,
+            Self::ChangeEmail => MailKind::CHANGE_EMAIL,
+            Self::ConfirmEmail => MailKind::CONFIRM_EMAIL,
         }
     }
 

@@ -63,5 +63,5 @@ pub fn reason_label(reason: Option<Reason>) -> KeyValue {
 }
 
 pub fn kind_label(kind: Option<MailKind>) -> KeyValue {
-    label("kind", kind.map_or("unrecognised", MailKind::as_str))
+    label("kind", kind.as_ref().map_or("unrecognised", MailKind::as_str).to_owned())
 }

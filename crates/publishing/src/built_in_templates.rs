@@ -6,7 +6,9 @@
 use onceword_contracts::{AppName, MailKind, Timestamp};
 use onceword_store::templates::{self, Publication, PublishedVersion};
 use onceword_store::{Connection, Result, rollouts};
-use onceword_templates::{TemplateSource, all_built_in, first_built_in, is_version_name};
+use onceword_templates::{
+    BUILT_IN_VERSION, TemplateSource, all_built_in, built_in_kinds, first_built_in, is_version_name,
+};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Deployment {
@@ -33,8 +35,8 @@ pub fn publish<'a>(
     }
     if deployment == Deployment::New {
         let newest =
-            MailKind::ALL.iter().filter_map(|kind| built_in.iter().rfind(|source| source.kind == *kind));
-        for source in newest.filter(|source| source.version != first_built_in(source.kind)) {
+            built_in_kinds().iter().filter_map(|kind| built_in.iter().rfind(|source| source.kind == *kind));
+        for source in newest.filter(|source| Some(&*source.version) != first_built_in(source.kind)) {
             // It was published above.
             _ = rollouts::roll_out(conn, app, source.kind, &source.version, 100)?;
         }
@@ -42,10 +44,11 @@ pub fn publish<'a>(
     Ok(name_taken)
 }
 
-/// The version that an application uses while it has no rollout.
-pub fn starting_version(app: &AppName, kind: MailKind) -> &'static str {
-    // Not the newest, since an upgrade must not change anyone's mail. This one came with applications.
-    if app.is_default() { first_built_in(kind) } else { "onceword-2" }
+/// The version that an application uses while it has no rollout. `None` for a kind of the operator's own.
+pub fn starting_version(app: &AppName, kind: MailKind) -> Option<&'static str> {
+    // Not the newest, since an upgrade must not change anyone's mail. `onceword-2` came with applications.
+    let first = first_built_in(kind)?;
+    Some(if first == BUILT_IN_VERSION && !app.is_default() { "onceword-2" } else { first })
 }
 
 /// A version that the application has: one that it published, or a built-in one.

@@ -1,23 +1,52 @@
 //! Publishing a template version and rolling it out, for the command and the console alike.
 
 pub mod built_in_templates;
+mod kinds;
 mod sample;
 mod template_cache;
 
 use onceword_contracts::{AppName, MailKind};
+use onceword_store::rollouts::Rollout;
 use onceword_store::templates::{self, Publication};
 use onceword_store::{Connection, Result, rollouts};
 use onceword_templates::{Template, TemplateSource};
 
 use crate::built_in_templates::starting_version;
+use crate::kinds::Standing;
+pub use crate::kinds::{kinds, with_built_in_kinds};
 pub use crate::sample::Sample;
 pub use crate::template_cache::{Compiled, DoesNotCompile, TemplateCache};
 
-/// `source` must have passed `check`.
-pub fn publish(conn: &mut Connection, app: &AppName, source: &TemplateSource) -> Result<Publication> {
+#[must_use]
+pub enum PublishOutcome {
+    Published,
+    /// The first version of a kind, which everyone now gets.
+    NewKind,
+    AlreadyPublished,
+    /// The name is taken by other content.
+    Conflict,
+    Refused(String),
+}
+
+/// Call it in a transaction. `source` must have passed `check`.
+pub fn publish(conn: &mut Connection, app: &AppName, source: &TemplateSource) -> Result<PublishOutcome> {
     let TemplateSource { kind, version, files } = source;
+    rollouts::lock(conn)?;
+    let standing = kinds::standing(conn, app, source)?;
+    if let Standing::Refused(reason) = standing {
+        return Ok(PublishOutcome::Refused(reason));
+    }
     built_in_templates::reserve(conn, app, *kind, version)?;
-    templates::publish(conn, app, *kind, version, &source.digest(), files)
+    Ok(match (templates::publish(conn, app, *kind, version, &source.digest(), files)?, standing) {
+        (Publication::New, Standing::New) => {
+            // It was published above.
+            _ = rollouts::roll_out(conn, app, *kind, version, 100)?;
+            PublishOutcome::NewKind
+        }
+        (Publication::New, _) => PublishOutcome::Published,
+        (Publication::AlreadyPublished, _) => PublishOutcome::AlreadyPublished,
+        (Publication::Conflict, _) => PublishOutcome::Conflict,
+    })
 }
 
 #[must_use]
@@ -60,14 +89,19 @@ pub fn leak(source: &TemplateSource) -> Option<String> {
     Some(format!("{} {} could leak its secret ({first})", source.kind, source.version))
 }
 
-/// The versions that anyone gets, each with its percentage of recipients.
+/// What the recipients outside a rollout's share get. If a kind has no earlier version, they get this one too.
+pub fn base_version<'a>(rollout: &'a Rollout, starting: Option<&'a str>) -> &'a str {
+    rollout.base_version.as_deref().or(starting).unwrap_or(&rollout.version)
+}
+
+/// The versions that anyone gets, each with its percentage of recipients. Empty if the kind cannot be sent.
 pub fn shares(conn: &mut Connection, app: &AppName, kind: MailKind) -> Result<Vec<(String, i32)>> {
-    let built_in = starting_version(app, kind).to_owned();
+    let starting = starting_version(app, kind);
     let Some(rollout) = rollouts::in_force(conn, app)?.into_iter().find(|rollout| rollout.kind == kind)
     else {
-        return Ok(vec![(built_in, 100)]);
+        return Ok(Vec::from_iter(starting.map(|version| (version.to_owned(), 100))));
     };
-    let base = rollout.base_version.unwrap_or(built_in);
+    let base = base_version(&rollout, starting).to_owned();
     if base == rollout.version {
         return Ok(vec![(base, 100)]);
     }

@@ -2,8 +2,10 @@
 
 use std::time::Duration;
 
-use anyhow::Result;
-use onceword_contracts::{MailContent, MailForm, MailModel, Mailbox, RenderedMail, Secret, Timestamp};
+use anyhow::{Result, anyhow};
+use onceword_contracts::{
+    GivenCode, GivenMail, MailContent, MailKind, MailModel, Mailbox, RenderedMail, Secret, Timestamp,
+};
 use onceword_settings::{AppSettings, link_with_token, parse_link};
 use onceword_templates::{Circumstances, SAMPLE_TOKEN, Template};
 
@@ -12,8 +14,10 @@ use onceword_templates::{Circumstances, SAMPLE_TOKEN, Template};
 pub struct Sample {
     pub time_zone: Option<String>,
     pub recipient: Option<Mailbox>,
-    /// The whole reset link.
+    /// A caller's own. With neither, the mail has a link if its kind can.
     pub link: Option<String>,
+    pub code: Option<GivenCode>,
+    pub hides_expiry: bool,
     pub requested_at: Option<Timestamp>,
     pub lifetime: Option<Duration>,
     pub variables: Vec<(String, String)>,
@@ -46,16 +50,12 @@ impl Sample {
         model.brand = settings.brand.to_brand();
         model.to = self.recipient.clone().unwrap_or(model.to);
         model.requested_at = self.requested_at.unwrap_or(model.requested_at);
-        let lifetime = self.lifetime.unwrap_or(match template.kind().form() {
-            MailForm::Code => settings.signup.code_ttl,
-            MailForm::Link | MailForm::Notice => settings.reset.link_ttl,
+        let lifetime = self.lifetime.unwrap_or(match template.kind().has_own_code() {
+            true => settings.signup.code_ttl,
+            false => settings.reset.link_ttl,
         });
         model.expires_at = model.requested_at + lifetime;
-        if let (MailContent::PasswordReset { reset_url }, Some(link)) =
-            (&mut model.content, self.link(settings)?)
-        {
-            *reset_url = Secret::new(link);
-        }
+        model.content = self.content(template, model.content, settings)?;
         // In a comparison, a variable may belong to one side only.
         for (name, value) in &self.variables {
             model.variables.entry(name.clone()).and_modify(|sample| *sample = Secret::new(value));
@@ -64,17 +64,43 @@ impl Sample {
         let circumstances = Circumstances {
             time_zone: self.time_zone.as_deref(),
             site_url: site_url.as_deref(),
-            // A whole link is what a reset command gives.
-            only_newest_link: self.link.is_none(),
+            only_newest_link: template.kind() == MailKind::PASSWORD_RESET && !self.is_callers(),
         };
         template.localize(&mut model, circumstances)?;
         Ok(model)
     }
 
-    fn link(&self, settings: &AppSettings) -> Result<Option<String>> {
-        match (&self.link, &settings.reset.link_url) {
-            (None, Some(page)) => Ok(Some(link_with_token(&parse_link(page)?, SAMPLE_TOKEN)?)),
-            (link, _) => Ok(link.clone()),
+    fn is_callers(&self) -> bool {
+        self.link.is_some() || self.code.is_some() || self.hides_expiry
+    }
+
+    fn content(
+        &self,
+        template: &Template,
+        sample: MailContent,
+        settings: &AppSettings,
+    ) -> Result<MailContent> {
+        let kind = template.kind();
+        // The mail has Onceword's own code, or is a notice.
+        if sample.link().is_none() && self.code.is_none() {
+            return Ok(sample);
         }
+        let link = match (&self.link, &settings.reset.link_url) {
+            (Some(link), _) => Some(link.clone()),
+            _ if self.code.is_some() => None,
+            (None, Some(page)) if kind == MailKind::PASSWORD_RESET => {
+                Some(link_with_token(&parse_link(page)?, SAMPLE_TOKEN)?)
+            }
+            _ => sample.link().map(str::to_owned),
+        };
+        let content = MailContent::from(GivenMail {
+            kind,
+            code: self.code.clone(),
+            link: link.map(Secret::new),
+            new_email_hint: sample.new_email_hint().map(str::to_owned),
+            states_expiry: !self.hides_expiry,
+        });
+        template.carries(&content).map_err(|cause| anyhow!("{kind} {} {cause}", template.version()))?;
+        Ok(content)
     }
 }

@@ -15,7 +15,7 @@ const WITHIN: [(f64, &str); 4] = [(10.0, "10s"), (30.0, "30s"), (120.0, "2m"), (
 
 pub struct Ending<'a> {
     pub app: &'a AppName,
-    /// `None` for a kind that only a newer release knows.
+    /// `None` for a name that only a newer release can read.
     pub kind: Option<MailKind>,
     pub is_resend: bool,
     pub template_version: &'a str,

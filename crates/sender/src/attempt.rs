@@ -30,7 +30,7 @@ impl Courier {
         mut providers: Vec<usize>,
         task: &mut Task,
     ) -> Result<Next> {
-        // This release does not know the kind. A sender of a newer release may take the message later.
+        // This release cannot read the kind's name. A sender of a newer release may take the message later.
         let Some(kind) = snapshot.row.kind else {
             return self.hold(snapshot, Reason::PayloadUnreadable).await;
         };

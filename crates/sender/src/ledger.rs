@@ -105,7 +105,7 @@ impl Ledger {
             tracing::info!(
                 message_id = %message.id,
                 app = snapshot.row.app.as_str(),
-                kind = snapshot.row.kind.map(|kind| kind.as_str()),
+                kind = snapshot.row.kind.as_ref().map(|kind| kind.as_str()),
                 state = progress.state.as_str(),
                 reason = progress.reason.map(|reason| reason.as_str()),
                 attempt = progress.attempt_number,

@@ -6,6 +6,7 @@
 mod apps;
 mod challenge;
 mod checks;
+mod color;
 mod console;
 mod events;
 mod links;

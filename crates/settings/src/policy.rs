@@ -8,6 +8,7 @@ use serde::Deserialize;
 use sha2::{Digest, Sha256};
 use url::Url;
 
+use crate::color::BrandColor;
 use crate::values::{self, Domain, IpOverride, List};
 use crate::{ChallengeSettings, Origin, Recipients, server_urls};
 
@@ -153,11 +154,12 @@ pub struct BrandSettings {
     pub support_url: Option<Url>,
     #[serde(deserialize_with = "server_urls::url")]
     pub site_url: Option<Url>,
+    pub color: Option<BrandColor>,
 }
 
 impl Default for BrandSettings {
     fn default() -> Self {
-        Self { name: "Onceword".into(), logo_url: None, support_url: None, site_url: None }
+        Self { name: "Onceword".into(), logo_url: None, support_url: None, site_url: None, color: None }
     }
 }
 
@@ -178,6 +180,7 @@ impl BrandSettings {
             name: self.name.clone(),
             logo_url: self.logo_url.as_ref().map(Url::to_string),
             support_url: self.support_url.as_ref().map(Url::to_string),
+            palette: self.color.clone().map(|color| color.0),
         }
     }
 }

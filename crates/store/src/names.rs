@@ -12,7 +12,7 @@ use diesel::query_dsl::LoadQuery;
 use diesel::result::Error::DeserializationError;
 use diesel::sql_types::{Nullable, Text};
 use diesel::{QueryResult, RunQueryDsl};
-use onceword_contracts::{AppName, ErrorCode, Layer, MailKind, MessageState, Queue, Reason, UnknownName};
+use onceword_contracts::{AppName, ErrorCode, Layer, MailKind, MessageState, Queue, Reason};
 use onceword_domain::quotas::Counter;
 
 use crate::{Connection, Result};
@@ -48,17 +48,21 @@ impl From<StoredApp> for AppName {
     }
 }
 
-fn parse<T: FromStr<Err = UnknownName>>(value: PgValue<'_>) -> deserialize::Result<Result<T, UnknownName>> {
-    Ok(std::str::from_utf8(value.as_bytes())?.parse())
+#[derive(Debug, thiserror::Error)]
+#[error("a name that only a newer release knows")]
+struct UnknownName;
+
+fn parse<T: FromStr>(value: PgValue<'_>) -> deserialize::Result<Result<T, UnknownName>> {
+    Ok(std::str::from_utf8(value.as_bytes())?.parse().map_err(|_| UnknownName))
 }
 
-impl<T: FromStr<Err = UnknownName>> FromSql<Text, Pg> for Known<T> {
+impl<T: FromStr> FromSql<Text, Pg> for Known<T> {
     fn from_sql(value: PgValue<'_>) -> deserialize::Result<Self> {
         Ok(Self(parse(value)??))
     }
 }
 
-impl<SqlType, T: FromStr<Err = UnknownName>> FromSql<SqlType, Pg> for KnownOrNone<T> {
+impl<SqlType, T: FromStr> FromSql<SqlType, Pg> for KnownOrNone<T> {
     fn from_sql(value: PgValue<'_>) -> deserialize::Result<Self> {
         Ok(Self(parse(value)?.ok()))
     }

@@ -1,6 +1,6 @@
 //! Which template version Onceword chooses for each kind of mail.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use diesel::dsl::exists;
 use diesel::prelude::*;
@@ -51,15 +51,14 @@ pub fn in_force(conn: &mut Connection, app: &AppName) -> Result<Vec<Rollout>> {
 /// Like [`in_force`], for every application that has a rollout.
 pub fn all_in_force(conn: &mut Connection) -> Result<BTreeMap<AppName, Vec<Rollout>>> {
     let rollouts = |steps: &[RolloutStep]| {
-        let rollout = |&kind: &MailKind| {
+        let rollout = |kind: MailKind| {
             let (since_base, base) = split_at_base(steps, kind);
             let RolloutStep { version, percent, .. } = since_base.first()?;
             let base_version = base.map(|base| base.version.clone());
             Some(Rollout { kind, version: version.clone(), percent: *percent, base_version })
         };
-        let mut rollouts = Vec::from_iter(MailKind::ALL.iter().filter_map(rollout));
-        rollouts.sort_by_key(|rollout| rollout.kind.as_str());
-        rollouts
+        let kinds = BTreeSet::from_iter(steps.iter().filter_map(|step| step.kind.parse().ok()));
+        Vec::from_iter(kinds.into_iter().filter_map(rollout))
     };
     Ok(standing_steps(conn)?.into_iter().map(|(app, steps)| (app, rollouts(&steps))).collect())
 }

@@ -13,7 +13,7 @@ const ROUNDS: usize = 30;
 
 fn main() {
     println!("version     localize  render  a mail (localize, render twice)  bytes");
-    for source in all_built_in().iter().filter(|source| source.kind == MailKind::Signup) {
+    for source in all_built_in().iter().filter(|source| source.kind == MailKind::SIGNUP) {
         let template = Template::compile(source).expect("a built-in version compiles");
         let samples = Vec::from_iter(template.locales().map(|locale| template.smallest_sample(locale)));
         let mut models = Vec::from_iter(samples.into_iter().cycle().take(MAILS));

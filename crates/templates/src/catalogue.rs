@@ -5,10 +5,10 @@ use std::sync::Arc;
 use onceword_contracts::MailKind;
 use toml::de::{DeTable, DeValue};
 
-use crate::Fault;
-use crate::built_in::Language;
+use crate::languages::Language;
 use crate::lifetime::UNITS;
 use crate::sentence::Sentence;
+use crate::{Fault, built_in_kinds};
 
 pub(crate) const FOLDER: &str = "languages";
 const PLURAL_CATEGORIES: [&str; 6] = ["zero", "one", "two", "few", "many", "other"];
@@ -27,7 +27,7 @@ pub(crate) enum Table {
     Duration(&'static str),
 }
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub(crate) struct Entry {
     pub table: Table,
     pub key: Box<str>,
@@ -47,9 +47,13 @@ impl Catalogue {
         })?;
         let mut entries = Vec::new();
         collect(root.get_ref(), &[], &mut entries).map_err(|(offset, message)| at(offset, &message))?;
+        Ok(Self::new(entries))
+    }
+
+    pub fn new(mut entries: Vec<Entry>) -> Self {
         // So that a kind's own sentence is found before a shared one.
         entries.sort_by_key(|entry| !matches!(entry.table, Table::Kind(_)));
-        Ok(Self(entries.into()))
+        Self(entries.into())
     }
 }
 
@@ -83,13 +87,15 @@ fn table_of(path: &[&str], key: &str) -> Result<Table, String> {
             })
         }
         _ => {
-            let kind = MailKind::ALL.iter().find(|kind| path == [kind.as_str()]);
-            kind.copied().map(Table::Kind).ok_or_else(|| {
-                let kinds = Vec::from_iter(MailKind::ALL.iter().map(|kind| kind.as_str())).join(", ");
-                format!("this line must be in [duration] or in one of {kinds}")
-            })
+            let kind = path[0].parse().ok().filter(|kind: &MailKind| path == [kind.as_str()]);
+            kind.map(Table::Kind).ok_or_else(misplaced)
         }
     }
+}
+
+pub(crate) fn misplaced() -> String {
+    let kinds = Vec::from_iter(built_in_kinds().iter().map(MailKind::as_str)).join(", ");
+    format!("this line must be in [duration], in the table of this version's kind or in one of {kinds}")
 }
 
 #[derive(Debug, Clone)]
@@ -117,6 +123,10 @@ impl Catalogues {
     }
 
     pub fn sentence(&self, kind: MailKind, key: &str) -> Option<&Sentence> {
+        self.entry(kind, key).map(|entry| &entry.sentence)
+    }
+
+    pub fn entry(&self, kind: MailKind, key: &str) -> Option<&Entry> {
         self.find(key, |table| match table {
             Table::Kind(own) => own == kind,
             Table::Shared => true,
@@ -133,7 +143,8 @@ impl Catalogues {
     }
 
     pub fn duration(&self, unit: &'static str, plural: &str) -> Option<&Sentence> {
-        [plural, "other"].into_iter().find_map(|key| self.find(key, |table| table == Table::Duration(unit)))
+        let find = |key| self.find(key, |table| table == Table::Duration(unit));
+        [plural, "other"].into_iter().find_map(find).map(|entry| &entry.sentence)
     }
 
     /// Every wording of a duration in the version's own files.
@@ -143,14 +154,10 @@ impl Catalogues {
         entries.filter(|entry| matches!(entry.table, Table::Duration(_))).map(|entry| &entry.sentence)
     }
 
-    fn find(&self, key: &str, fits: impl Fn(Table) -> bool) -> Option<&Sentence> {
-        let found = self.0.iter().find_map(|layer| {
-            layer
-                .catalogue()
-                .0
-                .iter()
-                .find(|entry| entry.key.len() == key.len() && fits(entry.table) && *entry.key == *key)
-        });
-        found.map(|entry| &entry.sentence)
+    fn find(&self, key: &str, fits: impl Fn(Table) -> bool) -> Option<&Entry> {
+        self.0
+            .iter()
+            .flat_map(|layer| &layer.catalogue().0)
+            .find(|entry| *entry.key == *key && fits(entry.table))
     }
 }

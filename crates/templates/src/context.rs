@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use minijinja::Value;
 use minijinja::value::Object;
-use onceword_contracts::{MailContent, MailModel, Secret, Timestamp};
+use onceword_contracts::{MailKind, MailModel, Palette, Secret, Timestamp};
 
 use crate::Template;
 use crate::filling::{Language, Sentences};
@@ -14,6 +14,10 @@ use crate::locale::Locale;
 /// The values that come from the model's `wording`.
 pub(crate) const WORDED: [&str; 7] =
     ["dir", "greeting_name", "local_expires_at", "local_requested_at", "only_newest_link", "site_url", "t"];
+
+/// The members of `brand` that come from its palette.
+pub(crate) const COLORS: [&str; 4] = ["color", "text_on_color", "color_on_light", "color_on_dark"];
+const DEFAULT_COLORS: [&str; 4] = ["#4a54e1", "#fff", "#3f48cc", "#a5b0ff"];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Part {
@@ -25,7 +29,8 @@ pub(crate) enum Part {
 pub(crate) struct Values {
     /// What was not given is empty, so that `{% if … %}` can ask for it.
     public: Vec<(&'static str, Value)>,
-    secret: Option<(&'static str, Value)>,
+    /// The code and the link, under each of their names.
+    for_bodies: Vec<(&'static str, Value)>,
     pub brand_name: Value,
     /// If the locale has a catalogue.
     pub language: Option<Language>,
@@ -35,14 +40,24 @@ impl Values {
     pub fn of(model: &MailModel, template: &Template, locale: &Locale, duration: Option<String>) -> Self {
         let text = |given: Option<&str>| given.map_or(Value::from(""), |text| one_line(text).into());
         let brand_name = text(Some(&model.brand.name));
-        let brand = [
+        let mut brand = vec![
             ("name", brand_name.clone()),
             ("logo_url", text(model.brand.logo_url.as_deref())),
             ("support_url", text(model.brand.support_url.as_deref())),
         ];
+        if template.needs.colors {
+            let colors = model.brand.palette.as_ref().map_or(DEFAULT_COLORS, |palette| {
+                let Palette { color, text_on_color, color_on_light, color_on_dark } = palette;
+                [color, text_on_color, color_on_light, color_on_dark].map(String::as_str)
+            });
+            brand.extend(COLORS.into_iter().zip(colors.map(Value::from)));
+        }
         let variable = |name| text(model.variables.get(name).map(Secret::expose));
         let variables = template.variables.keys().map(|name| (name.as_str(), variable(name)));
-        let secret = secret(model).map(|(name, value)| (name, Value::from(value)));
+        let code = model.content.code().map(|code| ("code", Value::from(code)));
+        let link = model.content.link().map(Value::from);
+        let links = template.link_names().iter().filter_map(|name| Some((*name, link.clone()?)));
+        let for_bodies = code.into_iter().chain(links).collect();
 
         let mut public = Vec::with_capacity(16);
         public.extend([
@@ -54,13 +69,15 @@ impl Values {
         let mut add = |name, value: Option<Value>| public.extend(value.map(|value| (name, value)));
         if template.needs.utc_times {
             add("requested_at", Some(instant(model.requested_at).into()));
-            add("expires_at", secret.is_some().then(|| instant(model.expires_at).into()));
+            add(
+                "expires_at",
+                template.shows_expiry(&model.content).then(|| instant(model.expires_at).into()),
+            );
         }
         add("duration", duration.map(Value::from));
-        add("code_label", model.content.code().map(|(_, label)| label.into()));
-        if let MailContent::EmailChanged { new_email_hint } = &model.content {
-            add("new_email_hint", Some(text(Some(new_email_hint))));
-        }
+        add("code_label", model.content.own_code().map(|(_, label)| label.into()));
+        let hint = model.content.new_email_hint().filter(|_| template.takes_new_email());
+        add("new_email_hint", hint.map(|hint| text(Some(hint))));
         if let Some(wording) = &model.wording {
             add("dir", Some(if wording.right_to_left { "rtl" } else { "ltr" }.into()));
             add("greeting_name", Some(text(wording.greeting_name.as_ref().map(Secret::expose))));
@@ -72,10 +89,11 @@ impl Values {
         let language =
             model.wording.as_ref().filter(|_| !locale.catalogues.is_empty()).map(|wording| Language {
                 kind: template.kind(),
+                holds: template.holds(),
                 catalogues: locale.catalogues.clone(),
                 right_to_left: wording.right_to_left,
             });
-        Self { public, secret, brand_name, language }
+        Self { public, for_bodies, brand_name, language }
     }
 
     pub fn get(&self, name: &str) -> Option<&Value> {
@@ -101,11 +119,11 @@ impl Object for PartValues {
     }
 
     fn get_value_by_str(self: &Arc<Self>, name: &str) -> Option<Value> {
-        match &self.values.secret {
+        match self.values.for_bodies.iter().find(|(known, _)| *known == name) {
             _ if name == "t" => self.sentences.clone(),
             // Providers keep and index subjects, so a subject cannot have the secret.
-            Some((secret, value)) if *secret == name => (self.part != Part::Subject).then(|| value.clone()),
-            _ => self.values.get(name).cloned(),
+            Some((_, value)) => (self.part != Part::Subject).then(|| value.clone()),
+            None => self.values.get(name).cloned(),
         }
     }
 }
@@ -116,11 +134,15 @@ impl fmt::Debug for PartValues {
     }
 }
 
-/// The name and value of what only the bodies may hold.
-pub(crate) fn secret(model: &MailModel) -> Option<(&'static str, &str)> {
-    match &model.content {
-        MailContent::PasswordReset { reset_url } => Some(("reset_url", reset_url.expose())),
-        content => content.code().map(|(code, _)| ("code", code.expose())),
+impl Template {
+    /// What a body may call the link. A version without `holds` may have a `link` of its own.
+    pub(crate) fn link_names(&self) -> &'static [&'static str] {
+        match (self.states_holds, self.kind() == MailKind::PASSWORD_RESET) {
+            (true, true) => &["link", "reset_url"],
+            (true, false) => &["link"],
+            (false, true) => &["reset_url"],
+            (false, false) => &[],
+        }
     }
 }
 

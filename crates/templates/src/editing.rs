@@ -6,8 +6,12 @@ use serde::Serialize;
 
 use crate::context::Part;
 use crate::engine::{MAX_FILES, MAX_SOURCE_BYTES, too_large};
+use crate::html::Page;
 use crate::manifest::{self, Manifest};
+use crate::sample::FULL_CIRCUMSTANCES;
+use crate::sentence::Sentence;
 use crate::source::{is_template_file, normalize};
+use crate::variations::wordings;
 use crate::{Fault, Faults, Template, TemplateSource, catalogue, check, locale};
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
@@ -21,7 +25,7 @@ pub struct SentenceText {
 /// Trying `only` one locale is quick enough for each pause in typing, but does not make a draft fit to publish.
 pub fn check_draft(source: &TemplateSource, only: Option<&str>) -> Result<Template, Faults> {
     let manifest = Manifest::read(&source.files)?;
-    if (manifest.kind, manifest.version.get_ref()) != (source.kind, &source.version) {
+    if (manifest.kind(), manifest.version.get_ref()) != (source.kind, &source.version) {
         let message = format!("`kind` must stay \"{}\" and `version` \"{}\"", source.kind, source.version);
         return Err(Fault::in_file(manifest::FILE, message).into());
     }
@@ -29,20 +33,25 @@ pub fn check_draft(source: &TemplateSource, only: Option<&str>) -> Result<Templa
 }
 
 impl Template {
-    /// The sentences that a full sample of this mail shows, in the order in which it shows them.
+    /// The sentences that this mail can show: first those of a full sample, in the order in which it shows them.
     pub fn sentences(&self, tag: &str) -> Vec<SentenceText> {
         let catalogues = &locale::named(&self.locales, tag).catalogues;
-        let Ok(mail) = self.render(&self.full_sample(tag)) else { return Vec::new() };
-        let page = crate::html::Page::read(mail.html.expose());
-        let shown = [mail.subject.expose(), mail.text.expose(), &page.text].join("\n");
+        let full = self.full_sample(tag);
+        let mut without_words = full.clone();
+        without_words.variables.retain(|name, _| self.variables[name].words().is_empty());
+        let shown = wordings(self, &full).into_iter().chain([without_words]).filter_map(|mut model| {
+            self.localize(&mut model, FULL_CIRCUMSTANCES).ok()?;
+            let mail = self.render(&model).ok()?;
+            Some([mail.text.expose(), &Page::read(mail.html.expose()).text].join("\n"))
+        });
+        let shown = Vec::from_iter(shown).join("\n");
+        if shown.is_empty() {
+            return Vec::new();
+        }
         let placed = BTreeSet::from_iter(catalogues.keys(self.kind())).into_iter().filter_map(|key| {
             let sentence = catalogues.sentence(self.kind(), key)?;
-            let words = sentence.pieces.iter().map(|(words, _)| words).chain([&sentence.end]);
-            let longest =
-                words.map(|words| words.as_str(Part::Text).trim()).max_by_key(|words| words.len())?;
             // A title may repeat the words of the subject, which comes first all the same.
-            let place =
-                if key == "subject" { 0 } else { 1 + shown[mail.subject.expose().len()..].find(longest)? };
+            let place = if key == "subject" { 0 } else { 1 + place_in(&shown, sentence)? };
             Some((place, SentenceText { key: key.to_owned(), text: sentence.written() }))
         });
         let mut placed = Vec::from_iter(placed);
@@ -55,6 +64,12 @@ impl Template {
         let locale = locale::named(&self.locales, tag);
         [&locale.subject, &locale.text, &locale.html]
     }
+}
+
+/// Found by its longest run of words.
+fn place_in(shown: &str, sentence: &Sentence) -> Option<usize> {
+    let words = sentence.pieces.iter().map(|(words, _)| words).chain([&sentence.end]);
+    shown.find(words.map(|words| words.as_str(Part::Text).trim()).max_by_key(|words| words.len())?)
 }
 
 impl TemplateSource {
@@ -109,6 +124,6 @@ impl TemplateSource {
     }
 }
 
-fn catalogue_path(tag: &str) -> String {
+pub(crate) fn catalogue_path(tag: &str) -> String {
     format!("{}/{tag}.toml", catalogue::FOLDER)
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use minijinja::value::Object;
 use minijinja::{Error, ErrorKind, Value};
-use onceword_contracts::{MailForm, MailKind};
+use onceword_contracts::{Holds, MailKind};
 
 use crate::catalogue::Catalogues;
 use crate::context::{Part, Values};
@@ -22,6 +22,7 @@ const POP_ISOLATE: &str = "\u{2069}";
 /// Where a mail's sentences come from.
 pub(crate) struct Language {
     pub kind: MailKind,
+    pub holds: Holds,
     pub catalogues: Catalogues,
     pub right_to_left: bool,
 }
@@ -92,7 +93,7 @@ impl Language {
             Placeholder::Label => "code_label",
             Placeholder::Address => "new_email_hint",
             Placeholder::Duration => "duration",
-            Placeholder::Time if self.kind.form() == MailForm::Notice => "local_requested_at",
+            Placeholder::Time if self.holds != Holds::Secret => "local_requested_at",
             Placeholder::Time => "local_expires_at",
         };
         values.get(name).cloned()

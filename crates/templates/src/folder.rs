@@ -7,8 +7,8 @@ use std::path::Path;
 
 use crate::engine::{MAX_FILES, MAX_SOURCE_BYTES, too_large};
 use crate::manifest::{self, Manifest};
-use crate::source::{VERSION_NAME_RULE, is_template_file, normalize};
-use crate::{Fault, Template, TemplateSource, catalogue, is_version_name};
+use crate::source::{is_template_file, normalize};
+use crate::{Fault, Template, TemplateSource, catalogue};
 
 impl TemplateSource {
     /// Kind and version come from the manifest, so the folder may have any name.
@@ -53,7 +53,7 @@ impl TemplateSource {
             files.insert(path, normalize(text));
         }
         let manifest = Manifest::read(&files)?;
-        Ok(Self { kind: manifest.kind, version: manifest.version.into_inner(), files })
+        Ok(Self { kind: manifest.kind(), version: manifest.version.into_inner(), files })
     }
 
     /// Refuses a folder that holds anything, so that no edit is lost.
@@ -72,19 +72,6 @@ impl TemplateSource {
             fs::write(file, text)?;
         }
         Ok(())
-    }
-
-    /// The same files as another version.
-    pub fn renamed(&self, version: &str) -> Result<Self, Fault> {
-        if !is_version_name(version) {
-            return Err(Fault::in_file(manifest::FILE, VERSION_NAME_RULE));
-        }
-        let old_name = Manifest::read(&self.files)?.version.span();
-        let mut files = self.files.clone();
-        if let Some(text) = files.get_mut(manifest::FILE) {
-            text.replace_range(old_name, &format!("\"{version}\""));
-        }
-        Ok(Self { kind: self.kind, version: version.to_owned(), files })
     }
 }
 

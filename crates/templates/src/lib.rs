@@ -5,11 +5,13 @@
 
 mod bounds;
 mod built_in;
+mod carrying;
 mod catalogue;
 mod check;
 mod compare;
 mod conditional;
 mod context;
+mod copy;
 mod editing;
 mod eml;
 mod engine;
@@ -17,6 +19,7 @@ mod fault;
 mod filling;
 mod folder;
 mod html;
+mod languages;
 mod lifetime;
 mod locale;
 mod manifest;
@@ -26,11 +29,15 @@ mod sample;
 mod sentence;
 mod source;
 mod template;
+mod variables;
 mod variations;
 mod wording;
 
-pub use built_in::{BUILT_IN_VERSION, NEWEST_BUILT_IN, all_built_in, built_in, first_built_in};
-pub use check::{check, leaks};
+pub use built_in::{
+    BUILT_IN_VERSION, NEWEST_BUILT_IN, all_built_in, built_in, built_in_kinds, first_built_in,
+};
+pub use carrying::CannotCarry;
+pub use check::{check, leaks, untranslated};
 pub use compare::{Aspect, Comparison, Difference, Reading, compare};
 pub use editing::{SentenceText, check_draft};
 pub use eml::EmlError;

@@ -5,9 +5,10 @@ use std::iter;
 use std::sync::{Arc, OnceLock};
 
 use crate::catalogue::{self, Catalogue, Catalogues, Layer};
+use crate::languages::Languages;
 use crate::manifest::Manifest;
 use crate::matching::Kin;
-use crate::{Fault, Faults, built_in};
+use crate::{Fault, Faults};
 
 const SUBJECT: &str = "subject.txt";
 const TEXT: &str = "body.txt";
@@ -61,7 +62,7 @@ pub(crate) fn find_all(files: &BTreeMap<String, String>, manifest: &Manifest) ->
             Err(fault) => faults.push(fault),
         }
     }
-    let built_in = manifest.languages.as_ref().and_then(|name| built_in::languages(name.get_ref()));
+    let built_in = manifest.languages.as_ref().and_then(|name| Languages::of(name.get_ref()));
     let is_kept = |tag: &&str| {
         manifest.only.as_ref().is_none_or(|only| only.iter().any(|kept| same_tag(kept.get_ref(), tag)))
     };

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use minijinja::machinery::{Instruction, get_compiled_template};
 
 use crate::Template;
-use crate::context::WORDED;
+use crate::context::{COLORS, WORDED};
 use crate::engine::Detail;
 use crate::variations::Variations;
 
@@ -18,16 +18,18 @@ pub(crate) struct Needs {
     pub sentences: bool,
     pub local_requested_at: bool,
     pub utc_times: bool,
+    pub colors: bool,
 }
 
 impl Needs {
     pub const PLAIN: Self =
-        Self { wording: false, sentences: false, local_requested_at: false, utc_times: true };
+        Self { wording: false, sentences: false, local_requested_at: false, utc_times: true, colors: false };
 
     /// The template has [`Self::PLAIN`] so far.
     pub fn of(template: &Template) -> Self {
         let mut read = HashSet::new();
         let mut set = HashSet::new();
+        let mut members = HashSet::new();
         for (_, file) in template.engine.templates() {
             let compiled = get_compiled_template(&file);
             for code in compiled.blocks.values().chain([&compiled.instructions]) {
@@ -35,14 +37,15 @@ impl Needs {
                     match step {
                         Instruction::Lookup(name) => read.insert(*name),
                         Instruction::StoreLocal(name) => set.insert(*name),
+                        Instruction::GetAttr(name) => members.insert(*name),
                         _ => continue,
                     };
                 }
             }
         }
         let locales = &template.locales;
-        let has_newer_files =
-            locales.iter().any(|locale| locale.shares_files() || !locale.catalogues.is_empty());
+        let has_newer_files = template.states_holds
+            || locales.iter().any(|locale| locale.shares_files() || !locale.catalogues.is_empty());
         let reads_newer_name = WORDED.into_iter().chain(["plural"]).any(|name| read.contains(name))
             || read.contains("duration") && locales.iter().any(|locale| locale.duration.is_none());
         Self {
@@ -51,6 +54,7 @@ impl Needs {
             sentences: read.contains("t") && !set.contains("t"),
             local_requested_at: read.contains("local_requested_at"),
             utc_times: read.contains("requested_at") || read.contains("expires_at"),
+            colors: COLORS.iter().any(|name| members.contains(name)),
         }
     }
 }

@@ -1,13 +1,16 @@
 //! Synthetic data. It never changes, so that another system can be given the same.
 
 use chrono::{TimeDelta, TimeZone, Utc};
-use onceword_contracts::{Brand, Code, MailContent, MailForm, MailKind, MailModel, Mailbox, Secret};
+use onceword_contracts::{
+    Brand, Code, GivenCode, GivenMail, Holds, MailContent, MailKind, MailModel, Mailbox, Secret,
+};
 
-use crate::manifest::Need;
+use crate::variables::Need;
 use crate::{Circumstances, Template};
 
 pub const SAMPLE_TOKEN: &str = "sample-token";
 const SAMPLE_CODE: u64 = 40_721_593;
+const SAMPLE_HINT: &str = "n***@example.org";
 
 pub(crate) const FULL_CIRCUMSTANCES: Circumstances<'_> =
     Circumstances { time_zone: None, site_url: Some("https://app.example.com/"), only_newest_link: true };
@@ -38,13 +41,14 @@ impl Template {
     pub(crate) fn unworded_sample(&self, tag: &str) -> MailModel {
         let mailbox = |text| Mailbox::parse(text).expect("a sample address is valid");
         let requested_at = Utc.with_ymd_and_hms(2030, 1, 15, 9, 0, 0).unwrap();
-        let lifetime = match self.kind().form() {
-            MailForm::Code => TimeDelta::minutes(10),
-            MailForm::Link => TimeDelta::minutes(30),
-            MailForm::Notice => TimeDelta::days(1),
+        let lifetime = match self.holds() {
+            _ if self.kind().has_own_code() => TimeDelta::minutes(10),
+            Holds::Secret => TimeDelta::minutes(30),
+            Holds::Link | Holds::Nothing => TimeDelta::days(1),
         };
-        let link = format!("https://app.example.com/reset?token={SAMPLE_TOKEN}");
-        let variable = |name: &String| (name.clone(), Secret::new(format!("[{name}]")));
+        let variable = |(name, need): (&String, &Need)| {
+            (name.clone(), Secret::new(need.words().first().cloned().unwrap_or_else(|| format!("[{name}]"))))
+        };
         MailModel {
             template_version: self.version().to_owned(),
             template_digest: self.digest().to_owned(),
@@ -56,26 +60,53 @@ impl Template {
                 name: "Example".to_owned(),
                 logo_url: None,
                 support_url: Some("https://example.com/help".to_owned()),
+                palette: None,
             },
             requested_at,
             expires_at: requested_at + lifetime,
-            content: content(self.kind(), SAMPLE_CODE, &link),
-            variables: self.variables.keys().map(variable).collect(),
+            content: self.sample_contents().swap_remove(0),
+            variables: self.variables.iter().map(variable).collect(),
             wording: None,
         }
     }
-}
 
-/// It holds whichever of the two secrets the kind has.
-pub(crate) fn content(kind: MailKind, code: u64, link: &str) -> MailContent {
-    let code = Code::from_number(code, 8);
-    let code_label = "KTW".to_owned();
-    match kind {
-        MailKind::Signup => MailContent::Signup { code, code_label },
-        MailKind::ChangeEmail => MailContent::ChangeEmail { code, code_label },
-        MailKind::ConfirmEmail => MailContent::ConfirmEmail { code, code_label },
-        MailKind::PasswordReset => MailContent::PasswordReset { reset_url: Secret::new(link) },
-        MailKind::PasswordChanged => MailContent::PasswordChanged,
-        MailKind::EmailChanged => MailContent::EmailChanged { new_email_hint: "n***@example.org".to_owned() },
+    /// One for each combination of what the version can be given. The samples have the first.
+    pub(crate) fn sample_contents(&self) -> Vec<MailContent> {
+        let kind = self.kind();
+        let code = Code::from_number(SAMPLE_CODE, 8);
+        let code_label = "KTW".to_owned();
+        match kind {
+            MailKind::SIGNUP => return vec![MailContent::Signup { code, code_label }],
+            MailKind::CHANGE_EMAIL => return vec![MailContent::ChangeEmail { code, code_label }],
+            MailKind::CONFIRM_EMAIL => return vec![MailContent::ConfirmEmail { code, code_label }],
+            _ => {}
+        }
+        let code = GivenCode::parse(code.expose()).ok();
+        let link = Some(Secret::new(match self.holds() {
+            _ if kind == MailKind::PASSWORD_RESET => {
+                format!("https://app.example.com/reset?token={SAMPLE_TOKEN}")
+            }
+            Holds::Secret => format!("https://app.example.com/continue?token={SAMPLE_TOKEN}"),
+            Holds::Link | Holds::Nothing => "https://app.example.com/account".to_owned(),
+        }));
+        let hints = [Some(SAMPLE_HINT.to_owned()), None];
+        let mut contents = Vec::new();
+        for new_email_hint in hints.iter().filter(|hint| hint.is_none() || self.takes_new_email()) {
+            for states_expiry in
+                [true, false].into_iter().filter(|states| !states || self.holds() == Holds::Secret)
+            {
+                for (code, link) in [(&None, &link), (&code, &None), (&code, &link), (&None, &None)] {
+                    contents.push(MailContent::from(GivenMail {
+                        kind,
+                        code: code.clone(),
+                        link: link.clone(),
+                        new_email_hint: new_email_hint.clone(),
+                        states_expiry,
+                    }));
+                }
+            }
+        }
+        contents.retain(|content| self.carries(content).is_ok());
+        contents
     }
 }

@@ -37,7 +37,7 @@ impl Placeholder {
     }
 }
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub(crate) struct Words {
     text: Value,
     html: Value,
@@ -60,7 +60,7 @@ impl Words {
     }
 }
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub(crate) struct Sentence {
     /// Each placeholder, after the words that come before it.
     pub pieces: Box<[(Words, Placeholder)]>,

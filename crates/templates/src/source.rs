@@ -6,8 +6,9 @@ use onceword_contracts::MailKind;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
+use crate::catalogue;
+use crate::languages::Languages;
 use crate::manifest::{self, Manifest};
-use crate::{built_in, catalogue};
 
 pub(crate) const VERSION_NAME_RULE: &str = "a version's name is 1 to 40 letters, digits, dots, hyphens or underscores, and starts with a letter or digit";
 
@@ -24,7 +25,7 @@ impl TemplateSource {
     pub fn digest(&self) -> String {
         let files = self.files.iter().flat_map(|(path, text)| [path.as_str(), text]);
         let named = Manifest::read(&self.files).ok().and_then(|manifest| manifest.languages);
-        let languages = named.and_then(|name| built_in::languages(name.get_ref()));
+        let languages = named.and_then(|name| Languages::of(name.get_ref()));
         digest_of(files.chain(languages.map(|languages| languages.digest())))
     }
 }

@@ -4,15 +4,17 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use minijinja::{Environment, Value};
-use onceword_contracts::{MailContent, MailKind, MailModel, RenderedMail, Secret};
+use onceword_contracts::{Holds, MailKind, MailModel, RenderedMail, Secret};
 
+use crate::carrying::Limits;
 use crate::context::{Part, Values};
 use crate::engine::{self, Detail};
 use crate::lifetime::Lifetime;
 use crate::locale::{self, Locale};
-use crate::manifest::{MAX_VARIABLE_NAME_CHARS, Manifest, Need};
+use crate::manifest::Manifest;
 use crate::needs::Needs;
-use crate::{Fault, Faults, TemplateSource, context, matching};
+use crate::variables::{NEW_EMAIL, Need};
+use crate::{Fault, Faults, TemplateSource, built_in, context, matching};
 
 const MAX_SUBJECT_CHARS: usize = 255;
 const MAX_BODY_BYTES: usize = 256 << 10;
@@ -24,6 +26,8 @@ pub enum RenderError {
     MissingVariable(String),
     #[error("the template has no variable `{0}`")]
     UnknownVariable(String),
+    #[error("the template refuses the variable `{name}`: {rule}")]
+    BadVariable { name: String, rule: String },
     #[error("{0}")]
     Failed(String),
 }
@@ -33,7 +37,14 @@ pub struct Template {
     kind: MailKind,
     version: String,
     digest: String,
+    pub(crate) is_built_in: bool,
+    pub(crate) holds: Holds,
+    /// Whether its manifest has `holds`, so that it shows a code, a link or both, with or without an expiry.
+    pub(crate) states_holds: bool,
+    pub(crate) limits: Limits,
+    pub(crate) takes_new_email: bool,
     pub(crate) variables: BTreeMap<String, Need>,
+    pub(crate) trusted: Vec<String>,
     pub(crate) locales: Vec<Locale>,
     pub(crate) engine: Environment<'static>,
     pub(crate) needs: Needs,
@@ -41,13 +52,21 @@ pub struct Template {
 
 impl Template {
     pub fn compile(source: &TemplateSource) -> Result<Self, Faults> {
-        let manifest = Manifest::read(&source.files)?;
+        let mut manifest = Manifest::read(&source.files)?;
         let engine = engine::compile(&source.files)?;
         let locales = locale::find_all(&source.files, &manifest)?;
+        let states_holds = manifest.stated_holds.is_some();
+        let declares_new_email = states_holds && manifest.variables.remove(NEW_EMAIL).is_some();
         let template = Self {
             kind: source.kind,
             version: source.version.clone(),
             digest: source.digest(),
+            is_built_in: built_in::has(source),
+            holds: manifest.holds(),
+            states_holds,
+            limits: Limits::of(&manifest),
+            takes_new_email: declares_new_email || source.kind == MailKind::EMAIL_CHANGED,
+            trusted: manifest.trusted.into_iter().map(|name| name.into_inner()).collect(),
             variables: manifest.variables.into_iter().map(|(name, need)| (name, need.into_inner())).collect(),
             needs: Needs::PLAIN,
             engine,
@@ -90,41 +109,13 @@ impl Template {
         found.map_or_else(|| self.resolve_locale(&[]), |locale| &locale.tag)
     }
 
-    /// Whether a request may give this variable.
-    pub fn takes_variable(&self, name: &str) -> bool {
-        self.variables.contains_key(name)
-    }
-
-    /// Why a request that `old` takes could be refused by this version.
-    pub fn breaks_callers_of(&self, old: &Self) -> Vec<String> {
-        let dropped = old.variables.keys().filter(|name| !self.variables.contains_key(*name));
-        let newly_required = self
-            .variables
-            .iter()
-            .filter(|(name, need)| **need == Need::Required && old.variables.get(*name) != Some(need));
-        let dropped = dropped.map(|name| format!("no longer takes the variable `{name}`"));
-        dropped.chain(newly_required.map(|(name, _)| format!("requires the variable `{name}`"))).collect()
-    }
-
     pub fn render(&self, model: &MailModel) -> Result<RenderedMail, RenderError> {
         if model.content.kind() != self.kind {
             return Err(RenderError::Failed(format!("this template is for {} mail", self.kind)));
         }
+        self.carries(&model.content).map_err(|cause| RenderError::Failed(format!("it {cause}")))?;
         self.check_variables(model)?;
         self.render_parts(model, Detail::Hidden).map_err(|fault| RenderError::Failed(fault.to_string()))
-    }
-
-    fn check_variables(&self, model: &MailModel) -> Result<(), RenderError> {
-        // Unknown names come first: a misspelt one is also a missing one, and this answer shows the typo.
-        if let Some(unknown) = model.variables.keys().find(|name| !self.variables.contains_key(*name)) {
-            let name = context::one_line(unknown).chars().take(MAX_VARIABLE_NAME_CHARS).collect();
-            return Err(RenderError::UnknownVariable(name));
-        }
-        let is_blank = |name| model.variables.get(name).is_none_or(|value| value.expose().trim().is_empty());
-        match self.variables.iter().find(|(name, need)| **need == Need::Required && is_blank(*name)) {
-            Some((name, _)) => Err(RenderError::MissingVariable(name.clone())),
-            None => Ok(()),
-        }
     }
 
     pub(crate) fn render_parts(&self, model: &MailModel, detail: Detail) -> Result<RenderedMail, Fault> {
@@ -137,8 +128,7 @@ impl Template {
             let message = format!("a subject has 1 to {MAX_SUBJECT_CHARS} characters");
             return Err(Fault::in_file(&locale.subject, message));
         }
-        if matches!(&model.content, MailContent::PasswordReset { reset_url } if subject.contains(reset_url.expose()))
-        {
+        if self.holds == Holds::Secret && model.content.link().is_some_and(|link| subject.contains(link)) {
             return Err(Fault::in_file(&locale.subject, "a variable puts the link in the subject"));
         }
         Ok(RenderedMail {
@@ -162,7 +152,7 @@ impl Template {
         }
         let duration = match (&model.wording, &locale.duration) {
             (Some(wording), _) => wording.duration.clone(),
-            (None, Some(file)) if context::secret(model).is_some() => {
+            (None, Some(file)) if self.shows_expiry(&model.content) => {
                 let values = Lifetime::rounded_down(model.expires_at - model.requested_at).values();
                 Some(self.render_file(file, Value::from_pairs(values), detail)?.trim().to_owned())
             }

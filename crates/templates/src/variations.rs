@@ -1,10 +1,11 @@
-//! The models that `check` tries. They also decide a version's `Needs`, and so its mail, so they never change.
+//! The models that `check` tries. For a version without `holds`, they also decide its `Needs`, and so its mail, so
+//! those never change.
 
 use chrono::TimeDelta;
-use onceword_contracts::{MailContent, MailModel, Secret};
+use onceword_contracts::{GivenMail, MailContent, MailModel, Secret};
 
 use crate::Template;
-use crate::manifest::Need;
+use crate::variables::Need;
 
 /// In a value, these show up unchanged where it is not escaped, and as an attribute where it is not quoted.
 pub(crate) const MARKUP_PROBE: &str = "<\"'>";
@@ -29,9 +30,12 @@ impl Variations {
             model
         };
 
-        let mut changed =
-            vec![with(&use_markup), sample.clone(), with(&|model| model.brand.support_url = None)];
-        for (name, _) in template.variables.iter().filter(|(_, need)| **need == Need::Optional) {
+        let mut changed = vec![
+            with(&|model| use_markup(template, model)),
+            sample.clone(),
+            with(&|model| model.brand.support_url = None),
+        ];
+        for (name, _) in template.variables.iter().filter(|(_, need)| **need != Need::Required) {
             changed.push(with(&|model| model.variables.retain(|given, _| given != name)));
         }
         for lifetime in
@@ -39,7 +43,13 @@ impl Variations {
         {
             changed.push(with(&|model| model.expires_at = model.requested_at + lifetime));
         }
-        Self { smallest: template.without_optional(sample), fullest, changed }
+        let smallest = template.without_optional(sample);
+        for mut model in wordings(template, &fullest).into_iter().skip(1) {
+            changed.push(MailModel { content: model.content.clone(), ..smallest.clone() });
+            use_markup(template, &mut model);
+            changed.push(model);
+        }
+        Self { smallest, fullest, changed }
     }
 
     pub fn all(&self) -> impl Iterator<Item = &MailModel> {
@@ -47,18 +57,35 @@ impl Variations {
     }
 }
 
+/// `full`, and then `full` with each other content and each other word of a list.
+pub(crate) fn wordings(template: &Template, full: &MailModel) -> Vec<MailModel> {
+    let contents = template.sample_contents().into_iter();
+    let mut models = Vec::from_iter(contents.map(|content| MailModel { content, ..full.clone() }));
+    for (name, need) in &template.variables {
+        for word in need.words().iter().skip(1) {
+            let mut model = full.clone();
+            model.variables.insert(name.clone(), Secret::new(word));
+            models.push(model);
+        }
+    }
+    models
+}
+
 /// Puts this text wherever a person's own can be.
-pub(crate) fn use_text(model: &mut MailModel, text: &str) {
-    model.variables.values_mut().for_each(|value| *value = Secret::new(text));
-    if let MailContent::EmailChanged { new_email_hint } = &mut model.content {
+pub(crate) fn use_text(template: &Template, model: &mut MailModel, text: &str) {
+    let free = model.variables.iter_mut().filter(|(name, _)| template.variables[*name].words().is_empty());
+    free.for_each(|(_, value)| *value = Secret::new(text));
+    if let MailContent::EmailChanged { new_email_hint }
+    | MailContent::Given(GivenMail { new_email_hint: Some(new_email_hint), .. }) = &mut model.content
+    {
         text.clone_into(new_email_hint);
     }
     text.clone_into(&mut model.brand.name);
 }
 
-fn use_markup(model: &mut MailModel) {
-    use_text(model, &format!("{MARKUP_PROBE} {ATTRIBUTE_PROBE} x"));
-    if let MailContent::PasswordReset { reset_url } = &mut model.content {
-        *reset_url = Secret::new(format!("{}&amp;next='/'", reset_url.expose()));
+fn use_markup(template: &Template, model: &mut MailModel) {
+    use_text(template, model, &format!("{MARKUP_PROBE} {ATTRIBUTE_PROBE} x"));
+    if let Some(link) = model.content.link_mut() {
+        *link = Secret::new(format!("{}&amp;next='/'", link.expose()));
     }
 }

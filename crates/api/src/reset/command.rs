@@ -55,7 +55,7 @@ pub async fn send(call: Call) -> Result<HttpResponse> {
         let answer =
             backend.app.transaction("queue reset mail", move |app, conn| command.run(app, conn)).await?;
         if !answer.is_replay {
-            backend.app.queued(MailKind::PasswordReset);
+            backend.app.queued(MailKind::PASSWORD_RESET);
         }
         Ok(answer.respond(StatusCode::ACCEPTED))
     };
@@ -149,7 +149,7 @@ impl Command {
 
     fn render(&self, app: &App, conn: &mut Connection, now: Timestamp) -> Result<NewMessage> {
         let template =
-            app.template(conn, MailKind::PasswordReset, &self.template_version)?.ok_or_else(|| {
+            app.template(conn, MailKind::PASSWORD_RESET, &self.template_version)?.ok_or_else(|| {
                 let detail =
                     "No password_reset template has this version. `onceword templates list` shows them.";
                 Problem::new(ErrorCode::UnknownTemplateVersion, detail).field("template_version")

@@ -56,7 +56,7 @@ struct Completion {
 }
 
 pub async fn complete(call: Call) -> Result<HttpResponse> {
-    run(&call, MailKind::PasswordChanged, |_| {
+    run(&call, MailKind::PASSWORD_CHANGED, |_| {
         let counter = Counter::Notice;
         let notice = MailContent::PasswordChanged;
         Ok(Change { name: "complete reset", counter, notice, new_email: None, request: call.json()? })
@@ -65,7 +65,7 @@ pub async fn complete(call: Call) -> Result<HttpResponse> {
 }
 
 pub async fn complete_email_change(call: Call) -> Result<HttpResponse> {
-    run(&call, MailKind::EmailChanged, |app| {
+    run(&call, MailKind::EMAIL_CHANGED, |app| {
         let EmailChangeRequest { user_id, to, new_email, locale, time_zone, correlation_id } = call.json()?;
         let new_email = fields::address("new_email", &new_email, &app.settings.mail)?;
         Ok(Change {

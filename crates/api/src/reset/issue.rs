@@ -27,7 +27,7 @@ use crate::fields;
 use crate::http::{Backend, Call};
 use crate::replay::{APPLICATION, IdempotencyKey, KeyUse, Success};
 
-const KIND: MailKind = MailKind::PasswordReset;
+const KIND: MailKind = MailKind::PASSWORD_RESET;
 
 struct Issue {
     message_id: Uuid,

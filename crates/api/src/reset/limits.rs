@@ -38,11 +38,11 @@ pub fn admit_reset(
 /// Onceword never learns that an application's own link was used, except by the password that was changed. Anyone can
 /// make up a `+tag`, so one that never had a reset counts as having a link.
 pub fn last_link_expiry(conn: &mut Connection, to: &Address, mail: &NewMessage) -> Result<Option<Timestamp>> {
-    let kinds = [MailKind::PasswordReset, MailKind::PasswordChanged];
+    let kinds = [MailKind::PASSWORD_RESET, MailKind::PASSWORD_CHANGED];
     let Some(last) = reports::last_mail(conn, &mail.recipient_hash, &kinds)? else {
         return Ok(to.has_tag().then_some(mail.created_at + SLOW_PACE));
     };
-    Ok((last.kind == MailKind::PasswordReset && last.state != MessageState::Superseded)
+    Ok((last.kind == MailKind::PASSWORD_RESET && last.state != MessageState::Superseded)
         .then_some(last.expires_at))
 }
 

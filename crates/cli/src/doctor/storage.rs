@@ -3,13 +3,13 @@
 use std::time::Duration;
 
 use anyhow::{Context, anyhow, bail, ensure};
-use onceword_contracts::{AppName, MailKind, Queue};
+use onceword_contracts::{AppName, Queue};
 use onceword_keys::{IndexKey, KeyId};
 use onceword_publishing::TemplateCache;
 use onceword_store::templates::PublishedVersion;
 use onceword_store::upgrade::{self, Upgrade};
 use onceword_store::{Connection, known_keys, outbox, privileges, schema, switches, templates};
-use onceword_templates::first_built_in;
+use onceword_templates::{built_in_kinds, first_built_in};
 
 use super::{Findings, Outcome, Status, ok, restore};
 use crate::keys::{RingName, describe_use};
@@ -113,8 +113,7 @@ fn templates(conn: &mut Connection) -> Outcome {
         let compiled = cache.load(conn, &version.app, version.kind, &version.version)?.transpose();
         compiled.map_err(|error| anyhow!("{}{error}", prefix(&version.app)))?;
     }
-    for &kind in MailKind::ALL {
-        let version = first_built_in(kind);
+    for (kind, version) in built_in_kinds().iter().filter_map(|&kind| Some((kind, first_built_in(kind)?))) {
         let missing = || format!("{kind} {version} is not published; run `onceword migrate`");
         cache.cached(&AppName::default(), kind, version).with_context(missing)??;
     }

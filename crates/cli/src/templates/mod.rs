@@ -9,13 +9,13 @@ mod versions;
 
 use std::path::PathBuf;
 
-use onceword_contracts::{MailKind, UnknownName};
+use onceword_contracts::MailKind;
 
 use crate::operator::Operator;
 
 #[derive(Debug, clap::Subcommand)]
 pub enum Command {
-    /// Copy a version into a folder, to edit as a new one
+    /// Copy a version into a folder, to edit as a new one or as a new kind of mail
     New(versions::New),
     /// Show the published versions, and who gets each
     List,
@@ -38,7 +38,6 @@ pub enum Command {
     /// Undo the rollout in force: everyone gets the version that came before it
     Rollback {
         /// signup, password_reset, or another that `onceword templates list` shows
-        #[arg(value_parser = parse_kind)]
         kind: MailKind,
     },
 }
@@ -56,8 +55,4 @@ impl Command {
             Self::Rollback { kind } => rollout::roll_back(kind, &operator()?),
         }
     }
-}
-
-fn parse_kind(typed: &str) -> Result<MailKind, UnknownName> {
-    typed.replace('-', "_").parse()
 }

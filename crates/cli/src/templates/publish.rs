@@ -4,12 +4,12 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
 use onceword_contracts::AppName;
-use onceword_store::templates::Publication;
+use onceword_publishing::PublishOutcome;
 use onceword_store::{Connection, transaction};
 use onceword_templates::{Faults, Template, TemplateSource};
 
 use super::versions::placed;
-use crate::operator::Operator;
+use crate::operator::{Operator, wait_for_replicas};
 
 pub fn check(folders: &[PathBuf]) -> Result<()> {
     for (_, template) in check_all(folders)? {
@@ -22,8 +22,12 @@ pub fn check(folders: &[PathBuf]) -> Result<()> {
 pub fn publish(folders: &[PathBuf], operator: &Operator) -> Result<()> {
     let checked = check_all(folders)?;
     let (app, conn) = &mut operator.connect_for_app()?;
+    let kinds_before = onceword_publishing::kinds(conn, app)?;
     let outcomes: Vec<String> =
         transaction(conn, |conn| checked.iter().map(|(source, _)| store(conn, app, source)).collect())?;
+    if checked.iter().any(|(source, _)| !kinds_before.contains(&source.kind)) {
+        wait_for_replicas();
+    }
     println!("{}", outcomes.join("\n"));
     Ok(())
 }
@@ -31,11 +35,15 @@ pub fn publish(folders: &[PathBuf], operator: &Operator) -> Result<()> {
 fn store(conn: &mut Connection, app: &AppName, source: &TemplateSource) -> Result<String> {
     let TemplateSource { kind, version, .. } = source;
     match onceword_publishing::publish(conn, app, source)? {
-        Publication::New => Ok(format!("published {kind} {version}")),
-        Publication::AlreadyPublished => {
+        PublishOutcome::Published => Ok(format!("published {kind} {version}")),
+        PublishOutcome::NewKind => {
+            Ok(format!("published {kind} {version}: a new kind of mail, which can be sent now"))
+        }
+        PublishOutcome::Refused(reason) => bail!("{reason}. Nothing was published"),
+        PublishOutcome::AlreadyPublished => {
             Ok(format!("{kind} {version} is already published, with this content"))
         }
-        Publication::Conflict => bail!(
+        PublishOutcome::Conflict => bail!(
             "{kind} {version} is already published with other content, and a version never changes: \
              set a new `version` in manifest.toml. Nothing was published"
         ),
@@ -58,5 +66,9 @@ fn check_all(folders: &[PathBuf]) -> Result<Vec<(TemplateSource, Template)>> {
 
 fn check_folder(folder: &Path) -> Result<(TemplateSource, Template), Faults> {
     let source = TemplateSource::read_folder(folder)?;
-    onceword_templates::check(&source).map(|template| (source, template))
+    let template = onceword_templates::check(&source)?;
+    for note in placed(folder, Faults(onceword_templates::untranslated(&source, None))).0 {
+        eprintln!("warning: {note}");
+    }
+    Ok((source, template))
 }

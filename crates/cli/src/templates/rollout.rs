@@ -1,21 +1,22 @@
 //! Which version Onceword chooses, and changing it.
 
-use anyhow::{Result, bail, ensure};
-use onceword_contracts::{AppName, MailForm, MailKind};
+use anyhow::{Result, bail};
+use onceword_contracts::{AppName, MailKind};
 use onceword_explain::show_time;
-use onceword_publishing::built_in_templates::{self, starting_version};
+use onceword_publishing::built_in_templates;
 use onceword_publishing::{RollOutOutcome, parse_percent, shares};
 use onceword_store::rollouts::RollBackOutcome;
 use onceword_store::{Connection, rollouts, transaction};
 use onceword_templates::Template;
 
-use super::{parse_kind, versions};
+use super::versions;
 use crate::operator::{Operator, wait_for_replicas};
+
+const NOT_SENT: &str = "no version is rolled out, so requests for it are refused";
 
 #[derive(Debug, clap::Args)]
 pub struct RollOut {
     /// signup, password_reset, or another that `onceword templates list` shows
-    #[arg(value_parser = parse_kind)]
     kind: MailKind,
     version: String,
     /// The share of recipients, from 0 to 100
@@ -38,15 +39,14 @@ impl RollOut {
             onceword_publishing::changes_for_callers(conn, app, &new)?
         };
         for change in changes {
-            match kind.form() {
-                MailForm::Link => bail!(
-                    "{change}, so requests for a reset link could be refused. \
+            if !kind.has_own_code() {
+                bail!(
+                    "{change}, so requests for {kind} mail could be refused. \
                      When the application is changed to fit, add --callers-are-ready"
-                ),
-                // Most starts carry no variables.
-                MailForm::Code => eprintln!("warning: {change}, so a start that gives it will be refused"),
-                MailForm::Notice => {}
+                );
             }
+            // Most starts carry no variables.
+            eprintln!("warning: {change}, so a start that gives it will be refused");
         }
         match onceword_publishing::roll_out(conn, app, &source, percent)? {
             RollOutOutcome::RolledOut => take_effect(conn, app, kind),
@@ -58,12 +58,14 @@ impl RollOut {
 
 pub fn roll_back(kind: MailKind, operator: &Operator) -> Result<()> {
     let (app, conn) = &mut operator.connect_for_app()?;
+    versions::require_kind(conn, app, kind)?;
     transaction(conn, |conn| {
-        ensure!(
-            rollouts::roll_back(conn, app, kind)? == RollBackOutcome::RolledBack,
-            "{kind} has no rollout to undo: everyone gets {}",
-            starting_version(app, kind)
-        );
+        if rollouts::roll_back(conn, app, kind)? == RollBackOutcome::NoRollout {
+            match shares(conn, app, kind)?.first() {
+                Some((version, _)) => bail!("{kind} has no rollout to undo: everyone gets {version}"),
+                None => bail!("{kind} has no rollout to undo: {NOT_SENT}"),
+            }
+        }
         for (version, _) in shares(conn, app, kind)? {
             if let Some(leak) = onceword_publishing::leak_in(conn, app, kind, &version)? {
                 bail!("{leak}; nothing was changed, so roll another version out instead");
@@ -78,14 +80,16 @@ pub fn list(operator: &Operator) -> Result<()> {
     let (app, conn) = &mut operator.connect_for_app()?;
     let published = built_in_templates::list(conn, app)?;
     let width = published.iter().map(|row| row.version.len()).fold("VERSION".len(), usize::max);
-    println!("{:16}  {:width$}  SHARE  {:20}  DIGEST", "KIND", "VERSION", "PUBLISHED");
-    for &kind in MailKind::ALL {
+    let kinds = onceword_publishing::kinds(conn, app)?;
+    let kind_width = kinds.iter().map(|kind| kind.as_str().len()).max().unwrap_or_default();
+    println!("{:kind_width$}  {:width$}  SHARE  {:20}  DIGEST", "KIND", "VERSION", "PUBLISHED");
+    for kind in kinds {
         let shares = shares(conn, app, kind)?;
         for row in published.iter().filter(|row| row.kind == kind) {
             let share = shares.iter().find(|(version, _)| *version == row.version);
             let share = share.map_or("-".to_owned(), |(_, percent)| format!("{percent}%"));
             let at = row.published_at.map_or("built-in".to_owned(), show_time);
-            println!("{kind:16}  {:width$}  {share:>5}  {at:20}  {:.12}", row.version, row.digest);
+            println!("{kind:kind_width$}  {:width$}  {share:>5}  {at:20}  {:.12}", row.version, row.digest);
         }
     }
     Ok(())
@@ -95,6 +99,7 @@ fn take_effect(conn: &mut Connection, app: &AppName, kind: MailKind) -> Result<(
     wait_for_replicas();
     let shares =
         shares(conn, app, kind)?.into_iter().map(|(version, percent)| format!("{percent}% get {version}"));
-    println!("{kind}: {}", Vec::from_iter(shares).join(", "));
+    let shares = Vec::from_iter(shares).join(", ");
+    println!("{kind}: {}", if shares.is_empty() { NOT_SENT } else { &shares });
     Ok(())
 }

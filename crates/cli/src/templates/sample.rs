@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
-use onceword_contracts::{Mailbox, Timestamp};
+use onceword_contracts::{GivenCode, Mailbox, Timestamp};
 use onceword_settings::parse_link;
 use onceword_templates::{Template, is_time_zone};
 
@@ -21,9 +21,15 @@ pub struct Sample {
     /// [default: recipient@example.com]
     #[arg(long, value_name = "ADDRESS", value_parser = crate::operator::parse_recipient)]
     recipient: Option<Mailbox>,
-    /// The whole reset link [default: reset.link_url with a sample token]
+    /// The whole link [default: a sample; for a reset, reset.link_url with a sample token]
     #[arg(long, value_name = "URL")]
     link: Option<String>,
+    /// A code of your own, in place of the link, or beside --link
+    #[arg(long, value_parser = GivenCode::parse)]
+    code: Option<GivenCode>,
+    /// As for a request that gives no expiry
+    #[arg(long, conflicts_with = "lifetime")]
+    no_expiry: bool,
     /// RFC 3339 [default: 2030-01-15T09:00:00Z]
     #[arg(long, value_name = "TIME")]
     requested_at: Option<Timestamp>,
@@ -51,6 +57,8 @@ impl Sample {
             time_zone: self.time_zone.clone(),
             recipient: self.recipient.clone(),
             link: self.link.clone(),
+            code: self.code.clone(),
+            hides_expiry: self.no_expiry,
             requested_at: self.requested_at,
             lifetime: self.lifetime,
             variables: self.variables.clone(),

@@ -9,8 +9,8 @@ use actix_web::HttpResponse;
 use chrono::{DurationRound, TimeDelta};
 use onceword_contracts::{MailKind, Timestamp};
 use onceword_settings::{AppSettings, ConsoleRole};
-use onceword_store::Connection;
 use onceword_store::console::counts::{self, Figure, LabelledSum, MailCounts, Selection};
+use onceword_store::{Connection, templates};
 use onceword_templates::is_version_name;
 use serde_json::{Value, json};
 
@@ -97,11 +97,14 @@ fn read(visit: &Visit, conn: &mut Connection) -> Result<Value> {
         json!({ "group": group, "counts": counts, "knows": knowledge(counts, has_webhook) })
     });
     let knows = knowledge(&total, apps.iter().any(|app| hears_of_delivery(app)));
+    let published =
+        templates::list(conn)?.into_iter().filter(|row| apps.iter().any(|app| app.name == row.app));
+    let kinds = onceword_publishing::with_built_in_kinds(published.map(|row| row.kind));
     let counted = counts::hours(conn, periods.since)?;
     Ok(json!({
         "now": now::read(conn, settings, &apps, now)?,
         "apps": Vec::from_iter(allowed.iter().map(|app| &app.name)),
-        "kinds": MailKind::ALL,
+        "kinds": kinds,
         "versions": versions,
         "ranges": RANGES,
         "chosen": { "app": visit.field("app"), "kind": selection.kind, "version": selection.template_version, "range": range },

@@ -5,10 +5,10 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use actix_web::HttpResponse;
+use onceword_publishing::PublishOutcome;
 use onceword_store::Connection;
 use onceword_store::console::drafts::{self, Draft};
 use onceword_store::console::log;
-use onceword_store::templates::Publication;
 use onceword_templates::{Template, TemplateSource, check_draft};
 use serde_json::{Value, json};
 use similar::{ChangeTag, TextDiff};
@@ -76,11 +76,15 @@ pub async fn publish(visit: Visit) -> Result<HttpResponse> {
                 "An editor who did not change this draft must approve it first.".into(),
             ));
         }
-        if onceword_publishing::publish(conn, &draft.app, source)? == Publication::Conflict {
-            let version = &source.version;
-            return Err(PageError::Conflict(format!(
-                "Another version has been published as {version} meanwhile."
-            )));
+        match onceword_publishing::publish(conn, &draft.app, source)? {
+            PublishOutcome::Published | PublishOutcome::NewKind | PublishOutcome::AlreadyPublished => {}
+            PublishOutcome::Refused(reason) => return Err(PageError::Conflict(format!("{reason}."))),
+            PublishOutcome::Conflict => {
+                let version = &source.version;
+                return Err(PageError::Conflict(format!(
+                    "Another version has been published as {version} meanwhile."
+                )));
+            }
         }
         drafts::delete(conn, draft.id)?;
         let approval =

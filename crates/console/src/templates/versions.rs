@@ -1,7 +1,6 @@
 //! The published versions, and who gets each.
 
 use actix_web::HttpResponse;
-use onceword_contracts::{MailForm, MailKind};
 use onceword_publishing::built_in_templates::{self, starting_version};
 use onceword_publishing::{RollOutOutcome, Sample};
 use onceword_settings::ConsoleRole::Editor;
@@ -24,8 +23,8 @@ pub async fn list(visit: Visit) -> Result<HttpResponse> {
             name => &visit.app(Editor, name)?.name,
         };
         let published = built_in_templates::list(conn, app)?;
-let mut kinds = Vec::new();
-        for &kind in MailKind::ALL {
+        let mut kinds = Vec::new();
+        for kind in onceword_publishing::kinds(conn, app)? {
             let shares = onceword_publishing::shares(conn, app, kind)?;
             let versions = published.iter().rev().filter(|row| row.kind == kind).map(|row| {
                 let percent = shares.iter().find(|(version, _)| *version == row.version).map(|(_, percent)| percent);
@@ -65,7 +64,7 @@ pub async fn show(visit: Visit) -> Result<HttpResponse> {
             "shares": onceword_publishing::shares(conn, app, kind)?,
             "rolls_back_to": earlier,
             "languages_then": languages_then,
-            "changes_for_callers": changes_for_callers(conn, &document, &template)?,
+            "changes_for_callers": onceword_publishing::changes_for_callers(conn, &document.app.name, &template)?,
         });
         Ok(merged(merged(document.values(visit), preview), rollout))
     });
@@ -79,7 +78,7 @@ pub async fn roll_out(visit: Visit) -> Result<HttpResponse> {
         percent.map_err(|_| PageError::Invalid("The share must be a whole number from 0 to 100.".into()))?;
     let (template, document) = visit.console.compute(move |_| Ok((compiled(&document)?, document))).await?;
     let path = visit.transaction("roll out", move |visit, conn| {
-        let changes = changes_for_callers(conn, &document, &template)?;
+        let changes = onceword_publishing::changes_for_callers(conn, &document.app.name, &template)?;
         if !changes.is_empty() && visit.field("callers_are_ready").is_empty() {
             let changes = changes.join("; ");
             return Err(PageError::Conflict(format!(
@@ -132,22 +131,9 @@ async fn in_force(path: &str, done: &str) -> Result<HttpResponse> {
 fn rolls_back_to(conn: &mut Connection, Document { app, source, .. }: &Document) -> Result<Option<String>> {
     let mut rollouts = rollouts::in_force(conn, &app.name)?.into_iter();
     let own = rollouts.find(|rollout| (rollout.kind, &rollout.version) == (source.kind, &source.version));
-    let earlier =
-        own.map(|rollout| rollout.base_version.unwrap_or(starting_version(&app.name, source.kind).into()));
+    let starting = starting_version(&app.name, source.kind);
+    let earlier = own.map(|rollout| onceword_publishing::base_version(&rollout, starting).to_owned());
     Ok(earlier.filter(|earlier| *earlier != source.version))
-}
-
-fn changes_for_callers(
-    conn: &mut Connection,
-    document: &Document,
-    template: &Template,
-) -> Result<Vec<String>> {
-    match template.kind().form() {
-        MailForm::Notice => Ok(Vec::new()),
-        MailForm::Code | MailForm::Link => {
-            Ok(onceword_publishing::changes_for_callers(conn, &document.app.name, template)?)
-        }
-    }
 }
 
 pub(super) fn compiled(document: &Document) -> Result<Template> {

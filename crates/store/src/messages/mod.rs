@@ -8,7 +8,7 @@ mod save;
 use diesel::dsl::auto_type;
 use diesel::pg::Pg;
 use diesel::prelude::*;
-use onceword_contracts::{AppName, MailForm, MailKind, MessageState, Reason, Timestamp};
+use onceword_contracts::{AppName, MailKind, MessageState, Reason, Timestamp};
 use onceword_domain::message::{Message, Progress};
 use uuid::Uuid;
 
@@ -68,7 +68,7 @@ pub struct Loaded {
     pub message: Message,
     #[diesel(deserialize_as = StoredApp)]
     pub app: AppName,
-    /// `None` for a kind that only a newer release knows.
+    /// `None` for a name that only a newer release can read.
     #[diesel(deserialize_as = KnownOrNone<MailKind>)]
     pub kind: Option<MailKind>,
     pub is_resend: bool,
@@ -86,20 +86,20 @@ impl Loaded {
     }
 }
 
-/// Why the message's recipient is suppressed. That withholds only mail with a code: the api slows the rest.
+/// Why the message's recipient is suppressed. That withholds all but recovery mail, which the api slows.
 #[auto_type]
 fn suppression_reason() -> _ {
-    let with_code: Vec<&'static str> = kinds_with_code();
+    let recovery: Vec<&'static str> = recovery_kinds();
     suppressions::table
         .filter(suppressions::recipient_hash.eq(messages::recipient_hash))
         .filter(suppressions::expires_at.gt(onceword_now()))
-        .filter(messages::kind.eq_any(with_code))
+        .filter(messages::kind.ne_all(recovery))
         .select(suppressions::reason)
         .single_value()
 }
 
-fn kinds_with_code() -> Vec<&'static str> {
-    MailKind::ALL.iter().filter(|kind| kind.form() == MailForm::Code).map(|kind| kind.as_str()).collect()
+fn recovery_kinds() -> Vec<&'static str> {
+    MailKind::RECOVERY.iter().map(MailKind::as_str).collect()
 }
 
 /// The names of the states that are not final.

@@ -1,27 +1,33 @@
 //! What a version must pass before it is published. It needs nothing but the files.
 
 mod css;
+mod kind;
 mod leaks;
 mod plurals;
 mod sentences;
 mod trial;
+mod untranslated;
 
-use onceword_contracts::{MailForm, MailModel};
+use onceword_contracts::{Holds, MailModel};
 
+pub(crate) use self::kind::misnamed_kind;
 pub use self::leaks::leaks;
 use self::trial::Trial;
+pub use self::untranslated::untranslated;
 use crate::engine::Detail;
 use crate::locale::Locale;
+use crate::manifest::Manifest;
 use crate::sample::FULL_CIRCUMSTANCES;
 use crate::variations::{Variations, use_text};
-use crate::{
-    Circumstances, Fault, Faults, NEWEST_BUILT_IN, RenderError, Template, TemplateSource, context, manifest,
-};
+use crate::{Circumstances, Fault, Faults, NEWEST_BUILT_IN, RenderError, Template, TemplateSource, manifest};
 
 const MAX_FAULTS: usize = 20;
 
 /// A sentence puts markup around the first, and nobody is greeted by the second.
 const UNUSUAL_NAMES: [&str; 2] = ["דנה", "name.example"];
+
+const NOT_ALWAYS_GIVEN: [&str; 7] =
+    ["code", "link", "reset_url", "expires_at", "local_expires_at", "duration", "new_email_hint"];
 
 /// Compiles a version, follows its secret through every branch, and tries every locale on synthetic data.
 pub fn check(source: &TemplateSource) -> Result<Template, Faults> {
@@ -32,6 +38,7 @@ pub fn check(source: &TemplateSource) -> Result<Template, Faults> {
 pub(crate) fn check_in(source: &TemplateSource, only: Option<&str>) -> Result<Template, Faults> {
     // First, because the compiler would blame the end of the file.
     Faults::refuse_any(css::taken_for_comments(&source.files))?;
+    Faults::refuse_any(Vec::from_iter(misnamed_kind(&Manifest::read(&source.files)?)))?;
     let template = Template::compile(source)?;
     let locales = Vec::from_iter(template.locales.iter().filter(|it| only.is_none_or(|tag| tag == it.tag)));
     let leaks = leaks::in_locales(source, &template, &locales);
@@ -52,7 +59,7 @@ fn try_locale(template: &Template, locale: &Locale) -> Vec<Fault> {
     let mut found = models.into_iter().map(|(model, around)| try_model(template, model, around));
     found.find(|found| !found.is_empty()).unwrap_or_else(|| {
         let mut faults = try_without_required(template, &locale.tag);
-        if template.needs.wording && template.kind().form() != MailForm::Notice {
+        if template.needs.wording && template.holds() == Holds::Secret {
             faults.extend(plurals::missing(template, locale));
         }
         faults
@@ -66,7 +73,7 @@ fn trial_models(template: &Template, tag: &str) -> Vec<(MailModel, Circumstances
     if template.needs.wording {
         for name in UNUSUAL_NAMES {
             let mut model = fullest.clone();
-            use_text(&mut model, name);
+            use_text(template, &mut model, name);
             models.push((model, FULL_CIRCUMSTANCES));
         }
         models.push((fullest.clone(), Circumstances { site_url: None, ..FULL_CIRCUMSTANCES }));
@@ -91,16 +98,23 @@ fn try_model(template: &Template, mut model: MailModel, circumstances: Circumsta
         model.wording = wording;
         Ok(Trial::render(template, &model)?.faults())
     });
-    tried.unwrap_or_else(|fault| vec![with_remedy(fault, &model)])
+    tried.unwrap_or_else(|fault| vec![with_remedy(fault, template, &model)])
 }
 
-fn with_remedy(mut fault: Fault, model: &MailModel) -> Fault {
+fn with_remedy(mut fault: Fault, template: &Template, model: &MailModel) -> Fault {
     let is_undefined = |name: &str| fault.message.contains(&format!("`{name}` is undefined"));
     let locale = &model.locale;
     let kind = model.content.kind();
-    let remedy = if let Some((name, _)) = context::secret(model).filter(|(name, _)| is_undefined(name)) {
+    let code = model.content.code().map(|_| &"code");
+    let links = template.link_names().iter().filter(|_| model.content.link().is_some());
+    let mut not_always_given = NOT_ALWAYS_GIVEN.into_iter().filter(|_| template.states_holds);
+    let remedy = if let Some(name) = code.into_iter().chain(links).find(|name| is_undefined(name)) {
         fault.message = format!("`{name}` is a secret: only the bodies may hold it, never the subject");
         return fault;
+    } else if let Some(name) = not_always_given.find(|name| is_undefined(name)) {
+        format!("not every mail has it, so ask `{{% if {name} is defined %}}`")
+    } else if template.states_holds && fault.message.contains("this mail has no such value") {
+        "show it only where the value `is defined`".to_owned()
     } else if fault.message.contains("`variables.") {
         "manifest.toml must declare it".to_owned()
     } else if is_undefined("t") {
@@ -109,7 +123,7 @@ fn with_remedy(mut fault: Fault, model: &MailModel) -> Fault {
         format!(
             "add it to languages/{locale}.toml for {kind} mail, or leave the language out with `only` in manifest.toml"
         )
-    } else if is_undefined("duration") && context::secret(model).is_some() {
+    } else if is_undefined("duration") && template.shows_expiry(&model.content) {
         format!("word it in {locale}/duration.txt")
     } else {
         return fault;

@@ -6,12 +6,17 @@ use minijinja::machinery::{Token, tokenize};
 
 use super::MAX_FAULTS;
 use crate::catalogue::{self, Catalogue, Entry, Table};
-use crate::{Fault, TemplateSource, built_in};
+use crate::languages::Languages;
+use crate::manifest::Manifest;
+use crate::{Fault, TemplateSource, built_in_kinds};
 
 pub(super) fn unused(source: &TemplateSource) -> Vec<Fault> {
-    let english = built_in::newest_languages().find("en").map_or(&[][..], |it| &it.catalogue().0);
+    let english = Languages::newest().find("en").map_or(&[][..], |it| &it.catalogue().0);
     let templates = source.files.iter().filter(|(path, _)| !path.ends_with(".toml"));
-    let used: HashSet<&str> = templates.flat_map(|(_, text)| names_used_in(text)).collect();
+    let mut used: HashSet<&str> = templates.flat_map(|(_, text)| names_used_in(text)).collect();
+    // `t[variables.NAME]` shows the sentence that a word of its list names.
+    let variables = Manifest::read(&source.files).map(|manifest| manifest.variables).unwrap_or_default();
+    used.extend(variables.values().flat_map(|need| need.get_ref().words()).map(String::as_str));
     let is_unused = |entry: &&Entry| {
         !matches!(entry.table, Table::Duration(_))
             && !english.iter().any(|built_in| built_in.key == entry.key)
@@ -41,6 +46,11 @@ pub(super) fn mistaken(source: &TemplateSource) -> Vec<Fault> {
         let Some(Ok(catalogue)) = catalogue::tag_of(path).map(|_| Catalogue::read(path, text)) else {
             continue;
         };
+        let is_misplaced = |it: &&Entry| matches!(it.table, Table::Kind(kind) if kind != source.kind && !built_in_kinds().contains(&kind));
+        let misplaced = catalogue.0.iter().filter(is_misplaced).map(|entry| entry.offset).min();
+        faults.extend(
+            misplaced.map(|offset| Fault::after(path, &text.as_bytes()[..offset], catalogue::misplaced())),
+        );
         // Other categories may stand for one number, and spell it out.
         let lacks_count = |it: &&Entry| {
             matches!(it.table, Table::Duration(_)) && &*it.key == "other" && it.sentence.pieces.is_empty()

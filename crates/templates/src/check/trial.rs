@@ -4,14 +4,14 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use minijinja::{OutputSpanKind, Value};
-use onceword_contracts::{MailForm, MailModel, RenderedMail};
+use onceword_contracts::{MailModel, RenderedMail};
 
 use crate::context::{Part, Values};
 use crate::engine::Detail;
 use crate::html::{Attribute, Page};
 use crate::locale::Locale;
 use crate::variations::{ATTRIBUTE_PROBE, MARKUP_PROBE};
-use crate::{Fault, Template, context};
+use crate::{Fault, Template};
 
 pub(super) struct Trial<'a> {
     template: &'a Template,
@@ -58,9 +58,12 @@ impl<'a> Trial<'a> {
 
     /// A message for each thing that a body must show, and this one does not.
     fn omitted(&self, shown: &str, links: &[&str]) -> Vec<String> {
-        let Some((name, secret)) = context::secret(self.model) else {
+        let content = &self.model.content;
+        let code = content.code().map(|code| ("code", code));
+        let link = content.link().map(|link| (self.template.link_names()[0], link));
+        if code.is_none() && link.is_none() {
             return Vec::from_iter(shown.trim().is_empty().then(|| "the body is empty".to_owned()));
-        };
+        }
         let shows = |name| {
             self.values
                 .get(name)
@@ -68,12 +71,17 @@ impl<'a> Trial<'a> {
                 .is_some_and(|it| !it.is_empty() && shown.contains(it))
         };
         let mut omitted = Vec::new();
-        if !shown.contains(secret) && !links.contains(&secret) {
-            omitted.push(format!("the body must show `{{{{ {name} }}}}`, unchanged"));
+        let beside =
+            if code.is_some() && link.is_some() { ", also in a mail with a code and a link" } else { "" };
+        for (name, value) in code.into_iter().chain(link) {
+            if !shown.contains(value) && !links.contains(&value) {
+                omitted.push(format!("the body must show `{{{{ {name} }}}}`, unchanged{beside}"));
+            }
         }
         // A code's page counts down, but a link may be opened days later.
-        let is_code = self.template.kind().form() == MailForm::Code;
-        if !(shows("expires_at") || shows("local_expires_at") || is_code && shows("duration")) {
+        let is_code = link.is_none();
+        let has_expiry = shows("expires_at") || shows("local_expires_at") || is_code && shows("duration");
+        if self.template.shows_expiry(content) && !has_expiry {
             let or_duration = if is_code { " or `{{ duration }}`" } else { "" };
             omitted.push(format!(
                 "the body must show `{{{{ expires_at }}}}` or `{{{{ local_expires_at }}}}`{or_duration}, unchanged"

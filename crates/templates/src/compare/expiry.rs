@@ -2,8 +2,8 @@
 
 use std::sync::LazyLock;
 
-use crate::built_in;
 use crate::catalogue::Table;
+use crate::languages::Languages;
 
 /// How words for "expire", "valid", "minute" and "hour" begin. None may begin an everyday word of another
 /// language, as Croatian "istek" would Turkish "istek", a request.
@@ -25,7 +25,7 @@ const FRAGMENTS: &str = "\
 
 /// The built-in durations, such as `{count}Minuten`, in the form that [`squeezed`] gives.
 static DURATIONS: LazyLock<Vec<String>> = LazyLock::new(|| {
-    let entries = built_in::newest_languages().all.iter().flat_map(|language| &language.catalogue().0);
+    let entries = Languages::newest().all.iter().flat_map(|language| &language.catalogue().0);
     let durations = entries.filter(|entry| matches!(entry.table, Table::Duration(_)));
     durations.map(|entry| squeezed(&entry.sentence.with_count("0").to_lowercase())).collect()
 });

@@ -16,8 +16,8 @@ use icu_time::{DateTime, TimeZone, ZonedDateTime};
 use onceword_contracts::Timestamp;
 
 use super::zone::Zone;
-use crate::built_in;
 use crate::catalogue::{Catalogues, Layer};
+use crate::languages::Languages;
 use crate::matching::{self, Kin};
 
 const EVERY_LOCALE: &str = "CLDR's root locale stands in for any that it lacks";
@@ -64,7 +64,7 @@ impl Formats {
     }
 
     fn new(tag: &str, id: &LanguageIdentifier) -> Self {
-        let languages = built_in::newest_languages().all.iter();
+        let languages = Languages::newest().all.iter();
         let kin = Vec::from_iter(languages.filter_map(|language| Some((language, Kin::of(language.tag)?))));
         let nearest = matching::nearest(kin.iter().map(|(language, kin)| (*language, kin)), tag);
         Self {

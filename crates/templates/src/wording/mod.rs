@@ -1,11 +1,11 @@
 //! Words what depends on the reader, before the model is sealed. Only this needs CLDR and the time zones.
 
 mod formats;
-mod name;
+pub(crate) mod plain_text;
 mod zone;
 
 use minijinja::Value;
-use onceword_contracts::{MailForm, MailModel, Secret, Wording};
+use onceword_contracts::{Holds, MailModel, Wording};
 
 pub(crate) use self::formats::Formats;
 use self::zone::Zone;
@@ -26,12 +26,16 @@ pub struct Circumstances<'a> {
 }
 
 impl Template {
-    /// Fills in the model's `wording`, if this version uses any. Call it last, before rendering.
+    /// Fills in the model's `wording`, if this version uses any, and leaves out the variables that could become
+    /// a link. Call it last, before rendering.
     pub fn localize(
         &self,
         model: &mut MailModel,
         circumstances: Circumstances<'_>,
     ) -> Result<(), RenderError> {
+        if self.states_holds {
+            self.leave_out_links(&mut model.variables)?;
+        }
         let wording = self.wording(model, circumstances, Detail::Hidden);
         model.wording = wording.map_err(|fault| RenderError::Failed(fault.to_string()))?;
         Ok(())
@@ -50,21 +54,17 @@ impl Template {
         let formats = Formats::of(&locale.tag);
         let zone = circumstances.time_zone.and_then(Zone::named);
         let time = |at| formats.time(at, zone.as_ref());
-        let expires = self.kind().form() != MailForm::Notice;
+        let expires = self.shows_expiry(&model.content);
         let exact = model.expires_at - model.requested_at;
-        let is_callers_link = self.kind().form() == MailForm::Link && !circumstances.only_newest_link;
-        let lifetime =
-            if is_callers_link { Lifetime::as_meant(exact) } else { Lifetime::rounded_down(exact) };
+        let is_callers = !self.kind().has_own_code() && !circumstances.only_newest_link;
+        let lifetime = if is_callers { Lifetime::as_meant(exact) } else { Lifetime::rounded_down(exact) };
         Ok(Some(Wording {
             right_to_left: formats.right_to_left,
-            requested_at: (!expires || self.needs.local_requested_at).then(|| time(model.requested_at)),
+            requested_at: (self.holds() != Holds::Secret || self.needs.local_requested_at)
+                .then(|| time(model.requested_at)),
             expires_at: expires.then(|| time(model.expires_at)),
             duration: if expires { self.duration(locale, &formats, lifetime, detail)? } else { None },
-            greeting_name: model
-                .variables
-                .get("name")
-                .and_then(|it| name::to_greet(it.expose()))
-                .map(Secret::new),
+            greeting_name: model.variables.get("name").and_then(|it| plain_text::to_greet(it.expose())),
             site_url: circumstances.site_url.map(str::to_owned),
             only_newest_link: circumstances.only_newest_link,
         }))

@@ -48,7 +48,7 @@ fn each_optional_value_shows_when_given_and_can_be_left_out() {
     ];
     for kind in built_in().iter().map(|source| source.kind) {
         let template = built_in_template(kind);
-        let optional = if kind == MailKind::PasswordReset { &optional[..] } else { &optional[..2] };
+        let optional = if kind == MailKind::PASSWORD_RESET { &optional[..] } else { &optional[..2] };
         for locale in template.locales() {
             for (left_out, leave_out) in optional {
                 let mut model = template.full_sample(locale);
@@ -74,7 +74,7 @@ fn markup_template_syntax_and_line_breaks_stay_text() {
         let mut model = template.full_sample("en");
         model.brand.name = "Tom & \"Zoë's\" <b>\r\nBcc: x@example.com".to_owned();
         model.brand.logo_url = Some("https://example.com/logo.png?a=1&b=\"2\"".to_owned());
-        if kind == MailKind::PasswordReset {
+        if kind == MailKind::PASSWORD_RESET {
             model = with_variable(
                 model,
                 "name",
@@ -87,7 +87,7 @@ fn markup_template_syntax_and_line_breaks_stay_text() {
 
 #[test]
 fn the_code_is_the_only_long_number_and_is_not_in_the_subject() {
-    let template = built_in_template(MailKind::Signup);
+    let template = built_in_template(MailKind::SIGNUP);
     for locale in template.locales() {
         for length in 6..=12 {
             let code = Code::from_number(4_217, length);
@@ -106,7 +106,7 @@ fn the_code_is_the_only_long_number_and_is_not_in_the_subject() {
 
 #[test]
 fn any_valid_link_arrives_unchanged_in_both_bodies() {
-    let template = built_in_template(MailKind::PasswordReset);
+    let template = built_in_template(MailKind::PASSWORD_RESET);
     let long = format!("https://app.example.com/{}", "a".repeat(8_000));
     for (link, in_html) in [
         ("https://app.example.com/r/a%2Fb?t=x+y==#/z", "https://app.example.com/r/a%2Fb?t=x+y==#/z"),
@@ -127,7 +127,7 @@ fn any_valid_link_arrives_unchanged_in_both_bodies() {
 
 #[test]
 fn the_duration_is_localized_and_rounded_down() {
-    let template = built_in_template(MailKind::PasswordReset);
+    let template = built_in_template(MailKind::PASSWORD_RESET);
     for (milliseconds, en, pt, es) in [
         (59_999, "09:00 UTC, 59 seconds ", "59 segundos ", "59 segundos "),
         (60_000, "09:01 UTC, 1 minute ", "1 minuto ", "1 minuto "),

@@ -1,6 +1,6 @@
 //! Versions that change or add to the built-in sentences.
 
-use onceword_contracts::MailKind::{PasswordChanged, PasswordReset, Signup};
+use onceword_contracts::MailKind;
 use onceword_templates::{Template, TemplateSource, check};
 use tempfile::TempDir;
 
@@ -8,7 +8,7 @@ use crate::{assert_refused, mail_in, newest_source, newest_template, shown, vers
 
 /// A copy of the newest signup mail in three languages, with these files added or replaced.
 fn copy_with(files: &[(&str, &str)]) -> TemplateSource {
-    let mut source = newest_source(Signup).renamed("v2").unwrap();
+    let mut source = newest_source(MailKind::SIGNUP).renamed("v2").unwrap();
     source.files.get_mut("manifest.toml").unwrap().insert_str(0, "only = [\"en\", \"de\", \"ar\"]\n");
     source.files.extend(files.iter().map(|(path, text)| (path.to_string(), text.to_string())));
     source
@@ -20,7 +20,7 @@ fn sample(template: &Template, locale: &str) -> String {
 
 #[test]
 fn one_sentence_changes_with_a_file_of_two_lines() {
-    let mut source = newest_source(Signup).renamed("v2").unwrap();
+    let mut source = newest_source(MailKind::SIGNUP).renamed("v2").unwrap();
     source
         .files
         .insert("languages/de.toml".to_owned(), "[signup]\nintro = \"Servus bei {brand} & Co!\"".to_owned());
@@ -29,7 +29,7 @@ fn one_sentence_changes_with_a_file_of_two_lines() {
     let source = TemplateSource::read_folder(folder.path()).unwrap();
     assert_eq!(source.files.len(), 6);
 
-    let (old, new) = (newest_template(Signup), Template::compile(&source).unwrap());
+    let (old, new) = (newest_template(MailKind::SIGNUP), Template::compile(&source).unwrap());
     let changed = Vec::from_iter(old.locales().filter(|locale| sample(&old, locale) != sample(&new, locale)));
     assert_eq!(changed, ["de"]);
     let german = sample(&new, "de");
@@ -39,7 +39,7 @@ fn one_sentence_changes_with_a_file_of_two_lines() {
 
 #[test]
 fn one_file_adds_a_language_and_an_empty_one_adds_a_region() {
-    let english = &newest_source(Signup).files["languages/en.toml"];
+    let english = &newest_source(MailKind::SIGNUP).files["languages/en.toml"];
     let icelandic = english.replace("Get help", "Fá hjálp").replace("{count} minutes", "{count} mínútur");
     let template =
         check(&copy_with(&[("languages/is.toml", &icelandic), ("languages/en-GB.toml", "")])).unwrap();
@@ -58,7 +58,7 @@ fn one_locale_can_have_a_body_of_its_own() {
     let template =
         check(&copy_with(&[("de/body.txt", "{{ t.title }}: {{ code }}, {{ duration }}")])).unwrap();
     assert!(sample(&template, "de").contains(": 40721593, 10 Minuten\n"));
-    assert_eq!(sample(&template, "en"), sample(&newest_template(Signup), "en"));
+    assert_eq!(sample(&template, "en"), sample(&newest_template(MailKind::SIGNUP), "en"));
 }
 
 #[test]
@@ -67,7 +67,7 @@ fn a_sentence_can_hold_a_variable() {
         ("languages/en.toml", "intro = \"For {variables.name}.\""),
         ("en/body.txt", "{{ t.intro }} {{ reset_url }} {{ expires_at }}"),
     ];
-    let template = check(&version_with(PasswordReset, &files)).unwrap();
+    let template = check(&version_with(MailKind::PASSWORD_RESET, &files)).unwrap();
     let mail = mail_in(&template, with_variable(template.full_sample("en"), "name", "a@example.org"), None);
     assert!(mail.text.expose().starts_with("For a@example.org. "));
 }
@@ -111,7 +111,7 @@ fn what_a_language_lacks_is_named_with_the_remedy() {
         "must show",
     );
     assert_refused(
-        &version_with(PasswordChanged, &[("en/subject.txt", "{{ t.subject }}")]),
+        &version_with(MailKind::PASSWORD_CHANGED, &[("en/subject.txt", "{{ t.subject }}")]),
         "en/subject.txt:1",
         "languages = ",
     );
@@ -125,7 +125,7 @@ fn a_manifest_names_only_languages_that_are_built_in() {
         ("only = [\"en\"]", "manifest.toml", "`languages`, which is not set"),
     ] {
         let manifest = format!("kind = \"signup\"\nversion = \"v2\"\n{lines}");
-        assert_refused(&version_with(Signup, &[("manifest.toml", &manifest)]), place, cause);
+        assert_refused(&version_with(MailKind::SIGNUP, &[("manifest.toml", &manifest)]), place, cause);
     }
 }
 
@@ -160,7 +160,7 @@ fn a_branch_for_a_name_that_is_not_greeted_is_tried() {
 
 #[test]
 fn a_language_words_every_lifetime() {
-    let english = &newest_source(Signup).files["languages/en.toml"];
+    let english = &newest_source(MailKind::SIGNUP).files["languages/en.toml"];
     // Belarusian has one, few and many. No trial's lifetime is a few minutes.
     let without_other =
         english.replace(".other", ".many") + "day.few = \"d\"\nhour.few = \"h\"\nsecond.few = \"s\"\n";
@@ -174,7 +174,7 @@ fn a_language_words_every_lifetime() {
 
 #[test]
 fn an_empty_file_takes_the_sentences_that_its_readers_got_before() {
-    let built_in = newest_template(Signup);
+    let built_in = newest_template(MailKind::SIGNUP);
     let subject = |template: &Template, tag| template.render(&template.full_sample(tag)).unwrap().subject;
     let tags = "pt pt-AO pt-CH pt-CV pt-GQ pt-GW pt-LU pt-MO pt-MZ pt-ST pt-TL pt-US zh zh-CN zh-SG zh-TW zh_hk zh-MO \
                 zh-Hant-HK zh-Hans-HK no no-NO iw in tl de-AT";

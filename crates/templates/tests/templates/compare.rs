@@ -1,6 +1,6 @@
 use chrono::TimeDelta;
 use onceword_contracts::Address;
-use onceword_contracts::MailKind::{PasswordReset, Signup};
+use onceword_contracts::MailKind;
 use onceword_templates::{Aspect, Comparison, Reading, Template, TemplateSource, compare};
 
 use crate::{built_in_source, mail_in, newest_source, newest_template};
@@ -11,11 +11,11 @@ fn reading(source: &TemplateSource) -> Reading {
 }
 
 fn v1() -> Reading {
-    reading(&built_in_source(PasswordReset))
+    reading(&built_in_source(MailKind::PASSWORD_RESET))
 }
 
 fn compare_v1_with_edit(file: &str, from: &str, to: &str) -> Comparison {
-    let mut source = built_in_source(PasswordReset).renamed("v2").unwrap();
+    let mut source = built_in_source(MailKind::PASSWORD_RESET).renamed("v2").unwrap();
     let edited = source.files[file].replace(from, to);
     assert_ne!(source.files.insert(file.to_owned(), edited.clone()), Some(edited));
     compare(&v1(), &reading(&source))
@@ -111,7 +111,7 @@ fn a_body_without_headers_is_no_saved_mail() {
 
 #[test]
 fn another_lifetime_changes_the_expiry_wording_and_nothing_else_in_every_language() {
-    let template = newest_template(PasswordReset);
+    let template = newest_template(MailKind::PASSWORD_RESET);
     for locale in template.locales() {
         let lasting = |minutes| {
             let mut model = template.full_sample(locale);
@@ -131,9 +131,11 @@ fn another_lifetime_changes_the_expiry_wording_and_nothing_else_in_every_languag
 
 #[test]
 fn other_sentences_are_not_taken_for_expiry_wording_in_any_language() {
-    for (kind, sentence) in
-        [(Signup, "intro"), (Signup, "code_unrequested"), (PasswordReset, "link_unrequested")]
-    {
+    for (kind, sentence) in [
+        (MailKind::SIGNUP, "intro"),
+        (MailKind::SIGNUP, "code_unrequested"),
+        (MailKind::PASSWORD_RESET, "link_unrequested"),
+    ] {
         let mut source = newest_source(kind);
         for body in ["body.txt", "body.html"] {
             source

@@ -1,6 +1,6 @@
 use std::fs;
 
-use onceword_contracts::MailKind::{PasswordReset, Signup};
+use onceword_contracts::MailKind;
 use onceword_templates::{TemplateSource, check};
 use tempfile::TempDir;
 
@@ -18,7 +18,7 @@ fn refusal(folder: &TempDir) -> String {
 
 #[test]
 fn a_byte_order_mark_crlf_and_stray_files_change_nothing() {
-    let clean = built_in_source(PasswordReset);
+    let clean = built_in_source(MailKind::PASSWORD_RESET);
     let folder = written(&clean);
     for (path, text) in &clean.files {
         fs::write(folder.path().join(path), format!("\u{feff}{}", text.replace('\n', "\r\n"))).unwrap();
@@ -36,14 +36,14 @@ fn a_byte_order_mark_crlf_and_stray_files_change_nothing() {
 
 #[test]
 fn accents_in_another_encoding_are_refused_with_their_line() {
-    let folder = written(&built_in_source(Signup));
+    let folder = written(&built_in_source(MailKind::SIGNUP));
     fs::write(folder.path().join("es/body.txt"), b"Hola\r\nTu c\xf3digo").unwrap();
     assert_eq!(refusal(&folder), "es/body.txt:2: this is not UTF-8; save the file as UTF-8");
 }
 
 #[test]
 fn a_folder_that_is_too_large_or_is_no_version_is_refused() {
-    let folder = written(&built_in_source(Signup));
+    let folder = written(&built_in_source(MailKind::SIGNUP));
     fs::File::create(folder.path().join("huge.html")).unwrap().set_len(1 << 32).unwrap();
     assert!(refusal(&folder).contains("2 MiB"));
     assert!(refusal(&TempDir::new().unwrap()).starts_with("manifest.toml: the file is missing"));
@@ -51,9 +51,9 @@ fn a_folder_that_is_too_large_or_is_no_version_is_refused() {
 
 #[test]
 fn a_copy_has_its_new_name_and_overwrites_nothing() {
-    let copy = built_in_source(PasswordReset).renamed("spring-2").unwrap();
+    let copy = built_in_source(MailKind::PASSWORD_RESET).renamed("spring-2").unwrap();
     let folder = written(&copy);
-    assert!(built_in_source(Signup).write_folder(folder.path()).is_err());
+    assert!(built_in_source(MailKind::SIGNUP).write_folder(folder.path()).is_err());
     assert_eq!(TemplateSource::read_folder(folder.path()).unwrap(), copy);
     assert!(copy.renamed("a\"b").is_err());
 }
@@ -61,14 +61,14 @@ fn a_copy_has_its_new_name_and_overwrites_nothing() {
 #[test]
 fn a_stored_path_cannot_leave_the_folder() {
     let parent = TempDir::new().unwrap();
-    let source = version_with(Signup, &[("../outside.txt", "")]);
+    let source = version_with(MailKind::SIGNUP, &[("../outside.txt", "")]);
     assert!(source.write_folder(&parent.path().join("copy")).is_err());
     assert!(!parent.path().join("outside.txt").exists());
 }
 
 #[test]
 fn the_digest_covers_each_path_and_text() {
-    let digest = |path, text| version_with(Signup, &[(path, text)]).digest();
+    let digest = |path, text| version_with(MailKind::SIGNUP, &[(path, text)]).digest();
     assert_eq!(digest("a.txt", "b").len(), 64);
     assert_ne!(digest("a.txt", "b"), digest("a.txt", "c"));
     assert_ne!(digest("a.txt", "b"), digest("a.txtb", ""));

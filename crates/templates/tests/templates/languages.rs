@@ -4,7 +4,6 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 
 use icu_plurals::PluralRules;
-use onceword_contracts::MailKind;
 use onceword_templates::NEWEST_BUILT_IN;
 
 use crate::newest_template;
@@ -32,7 +31,7 @@ pub fn catalogue(tag: &str) -> BTreeMap<String, String> {
 fn every_kind_has_every_language() {
     let expected = BTreeSet::from_iter(LANGUAGES.split(' '));
     assert_eq!(expected.len(), 48);
-    for &kind in MailKind::ALL {
+    for &kind in onceword_templates::built_in_kinds() {
         assert_eq!(BTreeSet::from_iter(newest_template(kind).locales()), expected, "{kind}");
     }
 }

@@ -1,6 +1,6 @@
 //! A secret reaches no link, image or other host, in any branch or language.
 
-use onceword_contracts::MailKind::{self, PasswordReset, Signup};
+use onceword_contracts::MailKind;
 use onceword_templates::{TemplateSource, all_built_in, check, leaks};
 
 use crate::{assert_refused, newest_source, version_plus, version_with};
@@ -69,7 +69,7 @@ fn a_code_in_text_that_clients_turn_into_a_link_is_refused() {
         "other.example/ {{- code }}",
         "other.example/{# a note #}{{ code }}",
     ];
-    assert_lines_leak(Signup, &[TEXT, HTML], "part of a link", &lines);
+    assert_lines_leak(MailKind::SIGNUP, &[TEXT, HTML], "part of a link", &lines);
 }
 
 #[test]
@@ -90,7 +90,7 @@ fn a_link_that_is_split_by_tags_or_written_with_entities_is_refused() {
         "<!--[if mso]>other.example/{{ code }}<![endif]-->",
         "<a href='https://example.com'>other.example/{{ code }}</a>",
     ];
-    assert_lines_leak(Signup, &[HTML], "part of a link", &lines);
+    assert_lines_leak(MailKind::SIGNUP, &[HTML], "part of a link", &lines);
 }
 
 #[test]
@@ -105,14 +105,14 @@ fn a_reset_link_that_is_joined_to_anything_is_refused() {
         "{{ brand.support_url }}{{ reset_url }}",
         "{{ reset_url }}{{ reset_url }}",
     ];
-    assert_lines_leak(PasswordReset, &[TEXT, HTML], "`reset_url` alone", &joined);
+    assert_lines_leak(MailKind::PASSWORD_RESET, &[TEXT, HTML], "`reset_url` alone", &joined);
     let in_html = [
         "other.example/?u=<b>{{ reset_url }}</b>",
         "other.example/?u=<a>{{ reset_url }}</a>",
         "<a href='{{ reset_url }}{% if variables.name == 'a' %}&a{% endif %}'>Go</a>",
         "<a href='{{ variables.name }}{{ reset_url }}'>Go</a>",
     ];
-    assert_lines_leak(PasswordReset, &[HTML], "`reset_url` alone", &in_html);
+    assert_lines_leak(MailKind::PASSWORD_RESET, &[HTML], "`reset_url` alone", &in_html);
 }
 
 #[test]
@@ -128,7 +128,7 @@ fn a_code_beside_a_value_that_could_be_a_host_is_refused() {
         "{{ 'elpmaxe.rehto'|reverse }}/{{ code }}",
         "{{ ['other', 'example']|join('.') }}/{{ code }}",
     ];
-    assert_lines_leak(Signup, &[TEXT, HTML], "part of a link", &lines);
+    assert_lines_leak(MailKind::SIGNUP, &[TEXT, HTML], "part of a link", &lines);
 }
 
 #[test]
@@ -155,7 +155,7 @@ fn every_branch_is_followed() {
         "{% if recipient == 'a' %}{{ '<img src=\"'|safe }}{% endif %} {{ reset_url }}",
         "{% if recipient == 'a' %}{{ variables.name|safe }}{% endif %} {{ reset_url }}",
     ] {
-        let source = version_plus(PasswordReset, HTML, &shape.replace("IMAGE", image));
+        let source = version_plus(MailKind::PASSWORD_RESET, HTML, &shape.replace("IMAGE", image));
         assert_leaks(&source, "en/body.html:3", "image");
     }
 }
@@ -183,7 +183,7 @@ fn a_secret_is_followed_through_names_macros_and_filters() {
         "{% for a in code %} other.example/{{ a }} {% endfor %}",
         "{% for a in code %} other.example/{{ loop.nextitem|default('') }} {% endfor %}",
     ];
-    assert_lines_leak(Signup, &[TEXT, HTML], "part of a link", &lines);
+    assert_lines_leak(MailKind::SIGNUP, &[TEXT, HTML], "part of a link", &lines);
 }
 
 #[test]
@@ -201,7 +201,7 @@ fn a_choice_or_a_calculation_that_depends_on_a_secret_is_refused() {
         "{{ ('/elpmaxe.rehto' ~ code)|reverse }}",
         "{% include code[0] ~ '.html' ignore missing %}",
     ];
-    assert_lines_leak(Signup, &[HTML], "`code` is a secret", &lines);
+    assert_lines_leak(MailKind::SIGNUP, &[HTML], "`code` is a secret", &lines);
 }
 
 #[test]
@@ -215,7 +215,7 @@ fn other_files_are_followed() {
         ("{% set a = code %}{% include 'x-a.html' %}", "\nother.example/{{ a }}"),
         ("{% from 'x-a.html' import m as n %}{{ n(code) }}", "{% macro m(a) %}\nwww.{{ a }}{% endmacro %}"),
     ] {
-        let mut source = version_plus(Signup, HTML, line);
+        let mut source = version_plus(MailKind::SIGNUP, HTML, line);
         source.files.extend([("x-a.html".into(), other.into()), ("x-b.html".into(), String::new())]);
         assert_leaks(&source, "x-a.html:2", "`code` is a secret");
     }
@@ -224,7 +224,7 @@ fn other_files_are_followed() {
         ("{% block a %}other.example/{% endblock %}", "{{ super() }}{{ code }}"),
     ] {
         let body = format!("{{% extends 'layout.html' %}}\n{{% block a %}}{block}{{% endblock %}}");
-        let source = version_with(Signup, &[("layout.html", layout), (HTML, &body)]);
+        let source = version_with(MailKind::SIGNUP, &[("layout.html", layout), (HTML, &body)]);
         assert_leaks(&source, "en/body.html:2", "part of a link");
     }
 }
@@ -238,7 +238,7 @@ fn a_sentence_that_makes_a_link_in_one_language_is_refused_with_that_language() 
         ("{{ duration }}{{ code }}", "[duration]\nday.other = \"{count} other.example/\""),
     ] {
         let body = format!("{{{{ code }}}} {{{{ expires_at }}}}\n{line}");
-        let mut source = newest_with(Signup, &[("body.txt", &body), ("languages/de.toml", german)]);
+        let mut source = newest_with(MailKind::SIGNUP, &[("body.txt", &body), ("languages/de.toml", german)]);
         source.files.get_mut("manifest.toml").unwrap().insert_str(0, "only = [\"en\", \"de\"]\n");
         assert_leaks(&source, "body.txt:2", "(in de)");
     }
@@ -258,7 +258,7 @@ fn ordinary_uses_of_a_secret_pass() {
         "{% filter trim %} Code: {{ code }} {% endfilter %}",
         "{% include locale ~ '/subject.txt' %} {{ code }}",
     ];
-    assert_lines_pass(Signup, &[TEXT, HTML], &code);
+    assert_lines_pass(MailKind::SIGNUP, &[TEXT, HTML], &code);
     let code_in_html = [
         "<td>example.com</td><td>{{ code }}</td><td>{{ variables.name }}<br>{{ code }}</td>",
         "example.com&nbsp;<b>{{ code }}</b>.<p>Next</p>",
@@ -266,20 +266,20 @@ fn ordinary_uses_of_a_secret_pass() {
         "<style>p.a>b{color:red}</style>{{ code }}<!-- other.example/{{ code }} -->",
         "<h1>{{ brand.name|upper }}</h1><p title='{{ code }}'>{{ code }}</p>",
     ];
-    assert_lines_pass(Signup, &[HTML], &code_in_html);
+    assert_lines_pass(MailKind::SIGNUP, &[HTML], &code_in_html);
     let link_in_html = [
         "Open {{ reset_url }}. ({{ reset_url }}) リンク：{{ reset_url }}。次に",
         "リンク<a href=' {{ reset_url }} '>{{ reset_url }}</a>を開く",
         "{% macro a(url) %}<a href='{{ url }}'>Go</a>{% endmacro %}{{ a(reset_url) }}{{ a(brand.support_url) }}",
         "{% set a = reset_url %}<a href='{{ a }}'>Go</a>{% set a = brand.logo_url %}<img src='{{ a }}'>",
     ];
-    assert_lines_pass(PasswordReset, &[HTML], &link_in_html);
+    assert_lines_pass(MailKind::PASSWORD_RESET, &[HTML], &link_in_html);
 }
 
 #[test]
 fn a_code_may_touch_the_sentences_of_languages_without_spaces() {
     let body = "{{ t.intro }}{{ code }}。{{ t.code_lasts }}";
-    let mut source = newest_with(Signup, &[("body.txt", body), ("body.html", body)]);
+    let mut source = newest_with(MailKind::SIGNUP, &[("body.txt", body), ("body.html", body)]);
     source.files.remove("languages/en.toml");
     source
         .files
@@ -299,7 +299,7 @@ fn no_built_in_version_leaks() {
 #[test]
 fn other_faults_are_no_leaks() {
     for line in ["{{ cdoe }}", "{% if %}", "{% include 'none.txt' %}"] {
-        let source = version_plus(Signup, TEXT, line);
+        let source = version_plus(MailKind::SIGNUP, TEXT, line);
         assert!(check(&source).is_err());
         assert_eq!(leaks(&source), [], "{line}");
     }
@@ -314,7 +314,7 @@ fn what_cannot_be_followed_is_refused_with_a_remedy() {
         ("one by one", "{% macro m(a) %}{% endmacro %}{{ m(*[1]) }}"),
         ("outside", "{% extends 'en/subject.txt' %}"),
     ] {
-        let source = version_plus(Signup, TEXT, &format!("{RARELY}{line}{{% endif %}}"));
+        let source = version_plus(MailKind::SIGNUP, TEXT, &format!("{RARELY}{line}{{% endif %}}"));
         assert_leaks(&source, "en/body.txt:3", cause);
     }
 }
@@ -323,13 +323,13 @@ fn what_cannot_be_followed_is_refused_with_a_remedy() {
 fn a_call_block_cannot_carry_a_secret_because_it_does_not_compile() {
     let line =
         "{% macro m() %}other.example/{{ caller() }}{% endmacro %}{% call m() %}{{ code }}{% endcall %}";
-    assert_refused(&version_plus(Signup, TEXT, line), "en/body.txt:3", "pass values by position");
+    assert_refused(&version_plus(MailKind::SIGNUP, TEXT, line), "en/body.txt:3", "pass values by position");
 }
 
 #[test]
 fn many_branches_cost_little_and_doubling_is_cut_short() {
     let branches = format!("{RARELY}<b class='a'>a.b {{{{ recipient }}}}</b>{{% else %}}b{{% endif %}}");
-    check(&version_plus(Signup, HTML, &(branches.repeat(500) + " {{ code }}"))).unwrap();
+    check(&version_plus(MailKind::SIGNUP, HTML, &(branches.repeat(500) + " {{ code }}"))).unwrap();
 
     let calls =
         (0..35).map(|n| format!("{{% macro m{}() %}}{{{{ m{n}() ~ m{n}() }}}}{{% endmacro %}}", n + 1));
@@ -339,7 +339,7 @@ fn many_branches_cost_little_and_doubling_is_cut_short() {
         "{% macro m0() %}{% endmacro %}".to_owned() + &String::from_iter(calls) + "{{ m35() }}",
         "<".to_owned() + &"{{ 'a' if recipient else 'b' }}".repeat(200),
     ] {
-        let faults = leaks(&version_plus(Signup, HTML, &format!("{RARELY}{line}{{% endif %}}")));
+        let faults = leaks(&version_plus(MailKind::SIGNUP, HTML, &format!("{RARELY}{line}{{% endif %}}")));
         assert!(faults.iter().any(|fault| fault.message.contains("too much to follow")), "{faults:?}");
     }
 }

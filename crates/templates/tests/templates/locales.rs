@@ -1,12 +1,12 @@
 //! Which locale a reader gets.
 
-use onceword_contracts::MailKind::Signup;
+use onceword_contracts::MailKind;
 use onceword_templates::Template;
 
 use crate::{built_in_template, newest_template, version_with};
 
 fn version_in(tags: &[&str]) -> Template {
-    let mut source = version_with(Signup, &[]);
+    let mut source = version_with(MailKind::SIGNUP, &[]);
     for (path, text) in source.files.extract_if(.., |path, _| path.starts_with("en/")).collect::<Vec<_>>() {
         source.files.extend(tags.iter().map(|tag| (path.replacen("en", tag, 1), text.clone())));
     }
@@ -15,7 +15,7 @@ fn version_in(tags: &[&str]) -> Template {
 
 #[test]
 fn a_locale_is_found_exactly_then_by_language_then_by_the_next_wish() {
-    let template = built_in_template(Signup);
+    let template = built_in_template(MailKind::SIGNUP);
     for (wanted, found) in [
         (&["pt-BR"][..], "pt-BR"),
         (&["pt_br"], "pt-BR"),
@@ -62,7 +62,7 @@ fn script_and_region_choose_among_the_locales_of_one_language() {
 
 #[test]
 fn what_browsers_and_phones_ask_for_finds_a_built_in_language() {
-    let template = newest_template(Signup);
+    let template = newest_template(MailKind::SIGNUP);
     for (wish, found) in [
         ("de-CH", "de"),
         ("pt", "pt-BR"),
@@ -84,7 +84,7 @@ fn what_browsers_and_phones_ask_for_finds_a_built_in_language() {
 
 #[test]
 fn a_list_limits_the_choice() {
-    let template = newest_template(Signup);
+    let template = newest_template(MailKind::SIGNUP);
     for (wanted, allowed, found) in [
         (&["fr", "de-AT"][..], &["en", "de"][..], "de"),
         (&["fr"], &["de", "en"], "en"),

@@ -13,7 +13,7 @@ mod newest;
 mod render;
 mod times;
 
-use onceword_contracts::{MailContent, MailForm, MailKind, MailModel, RenderedMail, Secret};
+use onceword_contracts::{MailContent, MailKind, MailModel, RenderedMail, Secret};
 use onceword_templates::{Circumstances, NEWEST_BUILT_IN, Template, TemplateSource, all_built_in};
 
 fn built_in_source(kind: MailKind) -> TemplateSource {
@@ -58,13 +58,15 @@ fn assert_refused(source: &TemplateSource, place: &str, cause: &str) {
 /// A small good version in English, with these files added or replaced.
 fn version_with(kind: MailKind, files: &[(&str, &str)]) -> TemplateSource {
     let manifest = format!("kind = \"{kind}\"\nversion = \"v2\"\n[variables]\nname = \"optional\"\n");
-    let (text, html) = match kind.form() {
-        MailForm::Code => ("{{ code }}\n{{ expires_at }}", "<p>{{ code }}</p>\n<p>{{ expires_at }}</p>"),
-        MailForm::Link => (
+    let (text, html) = match kind {
+        _ if kind.has_own_code() => {
+            ("{{ code }}\n{{ expires_at }}", "<p>{{ code }}</p>\n<p>{{ expires_at }}</p>")
+        }
+        MailKind::PASSWORD_RESET => (
             "{{ reset_url }}\n{{ expires_at }}",
             "<a href=\"{{ reset_url }}\">Go</a>\n<p>{{ expires_at }}</p>",
         ),
-        MailForm::Notice => ("Changed", "<p>Changed</p>"),
+        _ => ("Changed", "<p>Changed</p>"),
     };
     let good = [
         ("manifest.toml", &*manifest),

@@ -1,32 +1,36 @@
 //! The newest built-in version, of every kind and in every language.
 
-use onceword_contracts::MailKind::{self, ChangeEmail, ConfirmEmail, EmailChanged, PasswordReset, Signup};
-use onceword_contracts::{MailContent, MailForm};
-use onceword_templates::{Circumstances, Template, check, first_built_in};
+use onceword_contracts::MailContent;
+use onceword_contracts::MailKind;
+use onceword_templates::{Circumstances, Template, built_in_kinds, check, first_built_in};
 
 use crate::{mail_in, newest_source, newest_template, shown, with_link, with_variable};
 
 fn each_mail(mut visit: impl FnMut(&Template, &str)) {
-    for template in MailKind::ALL.iter().map(|kind| newest_template(*kind)) {
+    for template in built_in_kinds().iter().map(|kind| newest_template(*kind)) {
         template.locales().for_each(|locale| visit(&template, locale));
     }
 }
 
 #[test]
 fn every_kind_passes_check_in_every_language() {
-    for &kind in MailKind::ALL {
+    for &kind in built_in_kinds() {
         check(&newest_source(kind)).unwrap();
     }
 }
 
 #[test]
 fn a_kind_without_a_rollout_gets_its_first_version() {
-    assert_eq!([Signup, ChangeEmail, EmailChanged].map(first_built_in), ["v1", "onceword-2", "onceword-2"]);
+    assert_eq!(
+        [MailKind::SIGNUP, MailKind::CHANGE_EMAIL, MailKind::EMAIL_CHANGED].map(first_built_in),
+        ["v1", "onceword-2", "onceword-2"].map(Some)
+    );
 }
 
 #[test]
 fn each_kind_reads_so_in_english_and_a_code_in_arabic() {
-    for (kind, locale) in MailKind::ALL.iter().map(|kind| (*kind, "en")).chain([(Signup, "ar")]) {
+    for (kind, locale) in built_in_kinds().iter().map(|kind| (*kind, "en")).chain([(MailKind::SIGNUP, "ar")])
+    {
         let template = newest_template(kind);
         insta::assert_snapshot!(
             format!("{kind}_{locale}"),
@@ -37,10 +41,10 @@ fn each_kind_reads_so_in_english_and_a_code_in_arabic() {
 
 #[test]
 fn only_a_signup_speaks_of_signing_up() {
-    for kind in [Signup, ChangeEmail, ConfirmEmail] {
+    for kind in [MailKind::SIGNUP, MailKind::CHANGE_EMAIL, MailKind::CONFIRM_EMAIL] {
         let template = newest_template(kind);
         let mail = shown(&template.render(&template.full_sample("en")).unwrap());
-        assert_eq!(mail.contains("sign"), kind == Signup, "{kind}");
+        assert_eq!(mail.contains("sign"), kind == MailKind::SIGNUP, "{kind}");
     }
 }
 
@@ -48,7 +52,7 @@ fn only_a_signup_speaks_of_signing_up() {
 fn the_code_is_the_only_long_number_and_has_a_line_to_itself() {
     each_mail(|template, locale| {
         let model = template.full_sample(locale);
-        let Some((code, _)) = model.content.code() else { return };
+        let Some((code, _)) = model.content.own_code() else { return };
         let mail = mail_in(template, model.clone(), Some("Asia/Kathmandu"));
         for body in [mail.text.expose(), mail.html.expose()] {
             let numbers =
@@ -61,7 +65,8 @@ fn the_code_is_the_only_long_number_and_has_a_line_to_itself() {
 
 #[test]
 fn any_link_arrives_unchanged_in_every_language() {
-    let (template, link) = (newest_template(PasswordReset), "https://app.example.com/é/{x}?a=1&b='2'#/");
+    let (template, link) =
+        (newest_template(MailKind::PASSWORD_RESET), "https://app.example.com/é/{x}?a=1&b='2'#/");
     for locale in template.locales() {
         let mail = mail_in(&template, with_link(template.full_sample(locale), link), None);
         assert!(mail.text.expose().lines().any(|line| line == link), "{locale}");
@@ -85,13 +90,13 @@ fn four_languages_run_right_to_left_and_the_others_hold_no_direction_marks() {
 
 #[test]
 fn a_name_or_an_address_keeps_its_own_direction() {
-    let template = newest_template(Signup);
+    let template = newest_template(MailKind::SIGNUP);
     let mail =
         mail_in(&template, with_variable(template.full_sample("en"), "name", "\u{202e}דנה\u{2069}"), None);
     assert!(mail.text.expose().contains("Hello, \u{2068}דנה\u{2069}."));
     assert!(mail.html.expose().contains("Hello, <span dir=auto>דנה</span>."));
 
-    let template = newest_template(EmailChanged);
+    let template = newest_template(MailKind::EMAIL_CHANGED);
     let mut model = template.full_sample("he");
     model.content = MailContent::EmailChanged { new_email_hint: "***@example.org".to_owned() };
     let mail = mail_in(&template, model, None);
@@ -101,7 +106,7 @@ fn a_name_or_an_address_keeps_its_own_direction() {
 
 #[test]
 fn a_name_is_left_out_if_a_mail_client_could_make_a_link_of_it() {
-    for kind in MailKind::ALL.iter().filter(|kind| kind.form() != MailForm::Notice) {
+    for kind in built_in_kinds() {
         let template = newest_template(*kind);
         let greets = |name: &str| {
             let mail = mail_in(&template, with_variable(template.full_sample("en"), "name", name), None);
@@ -145,7 +150,7 @@ fn a_name_is_left_out_if_a_mail_client_could_make_a_link_of_it() {
 
 #[test]
 fn a_name_and_a_brand_stay_text() {
-    let template = newest_template(Signup);
+    let template = newest_template(MailKind::SIGNUP);
     let mut model = with_variable(template.full_sample("en"), "name", "<i>{brand}</i>\r\n{{ 7 * 7 }}");
     model.brand.name = "A & B {name}".to_owned();
     let mail = mail_in(&template, model, None);
@@ -167,9 +172,9 @@ fn the_longest_brand_fits_every_subject() {
 fn a_mail_speaks_of_the_newest_link_and_the_site_only_where_that_is_so() {
     let (site, newest) = ("https://site.example/", "only the newest link works");
     for (kind, circumstances, words) in [
-        (PasswordReset, Circumstances { only_newest_link: true, ..Default::default() }, newest),
-        (EmailChanged, Circumstances { site_url: Some(site), ..Default::default() }, site),
-        (MailKind::PasswordChanged, Circumstances { site_url: Some(site), ..Default::default() }, site),
+        (MailKind::PASSWORD_RESET, Circumstances { only_newest_link: true, ..Default::default() }, newest),
+        (MailKind::EMAIL_CHANGED, Circumstances { site_url: Some(site), ..Default::default() }, site),
+        (MailKind::PASSWORD_CHANGED, Circumstances { site_url: Some(site), ..Default::default() }, site),
     ] {
         let template = newest_template(kind);
         let mut model = template.smallest_sample("en");

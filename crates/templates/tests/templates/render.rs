@@ -1,11 +1,11 @@
-use onceword_contracts::MailKind::{PasswordReset, Signup};
+use onceword_contracts::MailKind;
 use onceword_templates::{RenderError, Template, check, is_version_name};
 
 use crate::{NEEDS_ACCOUNT, version_plus, version_with, with_variable};
 
 #[test]
 fn missing_blank_and_unknown_variables_are_refused_by_name() {
-    let template = Template::compile(&version_with(PasswordReset, &[NEEDS_ACCOUNT])).unwrap();
+    let template = Template::compile(&version_with(MailKind::PASSWORD_RESET, &[NEEDS_ACCOUNT])).unwrap();
     let mut model = template.smallest_sample("en");
     assert!(template.render(&model).is_ok());
 
@@ -20,7 +20,8 @@ fn missing_blank_and_unknown_variables_are_refused_by_name() {
 #[test]
 fn a_failed_render_names_its_place_and_no_value() {
     for line in ["{% include reset_url %}", "{{ variables.name|int }}", "{{ brand[recipient].x }}"] {
-        let template = Template::compile(&version_plus(PasswordReset, "en/body.txt", line)).unwrap();
+        let template =
+            Template::compile(&version_plus(MailKind::PASSWORD_RESET, "en/body.txt", line)).unwrap();
         let error =
             template.render(&with_variable(template.full_sample("en"), "name", "Planted")).unwrap_err();
         let told = format!("{error} {error:?}");
@@ -31,8 +32,12 @@ fn a_failed_render_names_its_place_and_no_value() {
 
 #[test]
 fn a_subject_is_one_short_line_without_the_link() {
-    let template =
-        Template::compile(&version_plus(PasswordReset, "en/subject.txt", "{{ variables.name }}\n")).unwrap();
+    let template = Template::compile(&version_plus(
+        MailKind::PASSWORD_RESET,
+        "en/subject.txt",
+        "{{ variables.name }}\n",
+    ))
+    .unwrap();
     let subject = |name: &str| {
         let mail = template.render(&with_variable(template.full_sample("en"), "name", name));
         mail.map(|mail| mail.subject.expose().to_owned()).map_err(|error| error.to_string())
@@ -61,7 +66,7 @@ fn hostile_templates_do_bounded_work() {
         ("{% include 'en/body.txt' %}", "invalid operation"),
         ("{% extends 'en/body.txt' %}", "invalid operation"),
     ] {
-        let template = Template::compile(&version_plus(Signup, "en/body.txt", line)).unwrap();
+        let template = Template::compile(&version_plus(MailKind::SIGNUP, "en/body.txt", line)).unwrap();
         let error = template.render(&template.smallest_sample("en")).unwrap_err().to_string();
         assert!(error.starts_with("en/body.txt") && error.contains(cause), "{line}: {error}");
     }
@@ -80,7 +85,7 @@ fn no_value_can_be_nested_in_another() {
         ("{% set a = namespace() %}{% set a.a = a %}{{ a ~ '' }}", "unknown function"),
         ("{{ code|zip(code)|length }}", "unknown filter"),
     ] {
-        let faults = check(&version_plus(Signup, "en/body.txt", line)).unwrap_err().to_string();
+        let faults = check(&version_plus(MailKind::SIGNUP, "en/body.txt", line)).unwrap_err().to_string();
         assert!(faults.starts_with("en/body.txt:3: ") && faults.contains(cause), "{line}: {faults}");
     }
 }
@@ -91,7 +96,7 @@ fn macros_and_constant_lists_are_allowed() {
     let text =
         "{% from 'macros.txt' import note %}{% for n in ['a', 'b'] %}{{ note(n, mark='*') }}{% endfor %}";
     let files = [("macros.txt", macros), ("en/body.txt", text)];
-    let template = Template::compile(&version_with(Signup, &files)).unwrap();
+    let template = Template::compile(&version_with(MailKind::SIGNUP, &files)).unwrap();
     assert_eq!(template.render(&template.smallest_sample("en")).unwrap().text.expose(), "* a* b");
 }
 
@@ -99,7 +104,7 @@ fn macros_and_constant_lists_are_allowed() {
 fn endless_expressions_are_refused_without_exhausting_the_stack() {
     for piece in ["(", "code + ", "code|e|", "code.a.", "not ", "code if code else "] {
         let line = format!("{{{{ {}code }}}}", piece.repeat(50_000));
-        let faults = Template::compile(&version_plus(Signup, "en/body.txt", &line)).unwrap_err();
+        let faults = Template::compile(&version_plus(MailKind::SIGNUP, "en/body.txt", &line)).unwrap_err();
         assert!(faults.to_string().starts_with("en/body.txt:3: "), "{piece}: {faults}");
     }
 }
@@ -116,7 +121,7 @@ fn version_names_are_short_and_plain() {
 
 #[test]
 fn a_dropped_or_newly_required_variable_breaks_callers() {
-    let compile = |files| Template::compile(&version_with(PasswordReset, files)).unwrap();
+    let compile = |files| Template::compile(&version_with(MailKind::PASSWORD_RESET, files)).unwrap();
     let (plain, strict) = (compile(&[]), compile(&[NEEDS_ACCOUNT]));
     assert_eq!(strict.breaks_callers_of(&plain), ["requires the variable `account`"]);
     assert_eq!(plain.breaks_callers_of(&strict), ["no longer takes the variable `account`"]);

@@ -1,7 +1,7 @@
 //! Durations and instants, as the reader's language and zone have them.
 
 use chrono::TimeDelta;
-use onceword_contracts::MailKind::{PasswordChanged, PasswordReset, Signup};
+use onceword_contracts::MailKind;
 use onceword_templates::{Circumstances, Template, is_time_zone};
 
 use crate::{built_in_template, mail_in, newest_template, version_with};
@@ -16,7 +16,7 @@ fn duration(template: &Template, locale: &str, lifetime: TimeDelta) -> String {
 
 /// Of a link that lasts 30 minutes.
 fn expiry(locale: &str, requested_at: &str, zone: Option<&str>) -> String {
-    let template = newest_template(PasswordReset);
+    let template = newest_template(MailKind::PASSWORD_RESET);
     let mut model = template.smallest_sample(locale);
     model.requested_at = requested_at.parse().unwrap();
     model.expires_at = model.requested_at + TimeDelta::minutes(30);
@@ -28,7 +28,7 @@ fn expiry(locale: &str, requested_at: &str, zone: Option<&str>) -> String {
 
 #[test]
 fn a_callers_lifetime_reads_as_the_round_figure_that_it_was() {
-    let template = newest_template(PasswordReset);
+    let template = newest_template(MailKind::PASSWORD_RESET);
     for (milliseconds, words) in [
         (1, "1 second"),
         (29_700, "30 seconds"),
@@ -53,7 +53,7 @@ fn a_callers_lifetime_reads_as_the_round_figure_that_it_was() {
 
 #[test]
 fn a_lifetime_that_onceword_set_is_never_rounded_up() {
-    for (kind, only_newest_link) in [(Signup, false), (PasswordReset, true)] {
+    for (kind, only_newest_link) in [(MailKind::SIGNUP, false), (MailKind::PASSWORD_RESET, true)] {
         let template = newest_template(kind);
         for (milliseconds, words) in
             [(29_700, "29 seconds"), (55_000, "55 seconds"), (220_000, "3 minutes"), (600_000, "10 minutes")]
@@ -68,7 +68,7 @@ fn a_lifetime_that_onceword_set_is_never_rounded_up() {
 
 #[test]
 fn arabic_polish_and_russian_have_their_plural_forms() {
-    let template = newest_template(PasswordReset);
+    let template = newest_template(MailKind::PASSWORD_RESET);
     for (locale, forms) in [
         ("ar", ["دقيقة واحدة", "دقيقتين", "5 دقائق", "11 دقيقة", "21 دقيقة", "22 دقيقة", "103 دقائق"]),
         ("pl", ["1 minutę", "2 minuty", "5 minut", "11 minut", "21 minut", "22 minuty", "103 minuty"]),
@@ -116,7 +116,7 @@ fn a_zone_is_found_in_any_case_or_by_an_old_name_and_else_is_utc() {
 
 #[test]
 fn every_zone_has_a_name_and_every_language_a_form() {
-    let template = newest_template(PasswordChanged);
+    let template = newest_template(MailKind::PASSWORD_CHANGED);
     let time = |locale, zone: &str| {
         let mut model = template.smallest_sample(locale);
         template.localize(&mut model, Circumstances { time_zone: Some(zone), ..Default::default() }).unwrap();
@@ -142,7 +142,7 @@ fn every_zone_has_a_name_and_every_language_a_form() {
 
 #[test]
 fn a_sender_takes_the_wording_from_the_model() {
-    let template = newest_template(PasswordReset);
+    let template = newest_template(MailKind::PASSWORD_RESET);
     let mut model = template.smallest_sample("en");
     let wording = model.wording.as_mut().unwrap();
     (wording.expires_at, wording.duration) = (Some("by other data".to_owned()), Some("a while".to_owned()));
@@ -159,8 +159,9 @@ fn a_sender_takes_the_wording_from_the_model() {
 fn a_version_of_the_first_format_gets_no_wording() {
     let own_names =
         "{% set dir = 'up' %}{{ dir }}{% for t in [1] %}{{ t }}{% endfor %} {{ reset_url }} {{ expires_at }}";
-    let own = Template::compile(&version_with(PasswordReset, &[("en/body.txt", own_names)])).unwrap();
-    for template in [built_in_template(PasswordReset), own] {
+    let own =
+        Template::compile(&version_with(MailKind::PASSWORD_RESET, &[("en/body.txt", own_names)])).unwrap();
+    for template in [built_in_template(MailKind::PASSWORD_RESET), own] {
         let mut model = template.full_sample("en");
         template
             .localize(&mut model, Circumstances { time_zone: Some("Asia/Tokyo"), ..Default::default() })
@@ -174,7 +175,7 @@ fn a_version_with_folders_gets_the_new_values_by_using_one() {
     let text = "{{ dir }}|{{ duration }}|{{ local_requested_at }}|{{ expires_at }}";
     let counted = "{{ count }} {{ unit }} {{ plural }}";
     let durations = ["cy/duration.txt", "yi/duration.txt", "dv/duration.txt"].map(|path| (path, counted));
-    let mut source = version_with(PasswordReset, &durations);
+    let mut source = version_with(MailKind::PASSWORD_RESET, &durations);
     for path in ["he", "yi", "dv", "zh-TW", "cy"]
         .iter()
         .flat_map(|tag| ["subject.txt", "body.txt", "body.html"].map(|it| format!("{tag}/{it}")))
@@ -205,8 +206,11 @@ fn a_language_that_cldr_does_not_know_and_a_far_date_still_get_a_time() {
     for tag in ["qaa", "und", "tlh-Piqd", "en-x-pirate", "1a-b", "fa-AF", "th"] {
         let catalogue = (&*format!("languages/{tag}.toml"), "at = \"{time}\"");
         let shared = ["subject.txt", "body.txt", "body.html"].map(|file| (file, "{{ t.at }}"));
-        let template =
-            Template::compile(&version_with(PasswordChanged, &[&shared[..], &[catalogue]].concat())).unwrap();
+        let template = Template::compile(&version_with(
+            MailKind::PASSWORD_CHANGED,
+            &[&shared[..], &[catalogue]].concat(),
+        ))
+        .unwrap();
         for at in ["0001-01-01T00:00:00Z", "2030-01-15T09:00:00Z", "9999-12-31T23:59:59Z"] {
             let mut model = template.smallest_sample(tag);
             model.requested_at = at.parse().unwrap();

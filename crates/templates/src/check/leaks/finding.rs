@@ -34,12 +34,12 @@ pub(super) enum Cause {
 }
 
 impl Finding<'_> {
-    pub fn to_fault(self, secret: Secret) -> Fault {
-        let is_secret = format!("`{}` is a secret", secret.name());
-        let unfollowed = format!("`check` cannot tell where `{}` goes", secret.name());
+    pub fn to_fault(self, secret: Secret, name: &str) -> Fault {
+        let is_secret = format!("`{name}` is a secret");
+        let unfollowed = format!("`check` cannot tell where `{name}` goes");
         let in_link = match secret {
-            Secret::Code => "`code` is a secret: it must not be part of a link",
-            Secret::Link => "the link must be `reset_url` alone, with nothing added or changed",
+            Secret::Code => format!("{is_secret}: it must not be part of a link"),
+            Secret::Link => format!("the link must be `{name}` alone, with nothing added or changed"),
         };
         let message = match (self.cause, secret) {
             (Cause::InLinkedText, _) => format!(
@@ -47,7 +47,7 @@ impl Finding<'_> {
                  put a space or a line break on each side"
             ),
             (Cause::InHref, Secret::Code) => format!("{in_link}; take it out of `href`"),
-            (Cause::InHref, Secret::Link) => format!("{in_link}; write `href=\"{{{{ reset_url }}}}\"`"),
+            (Cause::InHref, Secret::Link) => format!("{in_link}; write `href=\"{{{{ {name} }}}}\"`"),
             (Cause::InTag, _) => format!(
                 "{is_secret}: inside this tag it could go to an image's host; take it out, or close the tag \
                  before it in every branch"

@@ -5,12 +5,15 @@ use std::collections::BTreeSet;
 use onceword_contracts::MailKind;
 
 use super::shape::{Form, Secret, Shape, Unknown};
-use crate::context::Part;
+use crate::Template;
+use crate::context::{COLORS, Part};
 use crate::locale::Locale;
 use crate::sentence::{Placeholder, Sentence};
 
 pub(super) struct Given<'a> {
     kind: MailKind,
+    link_names: &'static [&'static str],
+    has_code: bool,
     pub locale: &'a Locale,
     pub secret: Secret,
     part: Part,
@@ -18,8 +21,16 @@ pub(super) struct Given<'a> {
 }
 
 impl<'a> Given<'a> {
-    pub fn new(kind: MailKind, locale: &'a Locale, secret: Secret, part: Part) -> Self {
-        let mut given = Self { kind, locale, secret, part, duration: Shape::harmless() };
+    pub fn new(template: &Template, locale: &'a Locale, secret: Secret, part: Part) -> Self {
+        let mut given = Self {
+            kind: template.kind(),
+            link_names: template.link_names(),
+            has_code: template.may_have_code(),
+            locale,
+            secret,
+            part,
+            duration: Shape::harmless(),
+        };
         // What the locale does not word itself comes from a built-in catalogue.
         let own = locale.catalogues.own_durations().map(|sentence| given.filled(sentence));
         given.duration = Shape::one_of(own.chain([Shape::harmless()]));
@@ -28,11 +39,16 @@ impl<'a> Given<'a> {
 
     pub fn value(&self, name: &str) -> Option<Shape<'a>> {
         Some(match name {
-            _ if name == self.secret.name() => Form::Secret(self.secret).into(),
+            "code" if self.secret == Secret::Code => Form::Secret(Secret::Code).into(),
+            "code" if self.has_code => Shape::harmless(),
+            _ if self.link_names.contains(&name) => match self.secret {
+                Secret::Link => Form::Secret(Secret::Link).into(),
+                Secret::Code => Shape::anything(),
+            },
             "t" => Form::Group("t").into(),
             "brand" => Form::Group("brand").into(),
             "variables" => Form::List(Shape::anything()).into(),
-            "recipient" => Shape::anything(),
+            "recipient" | "new_email_hint" => Shape::anything(),
             "site_url" => setting_url(),
             "greeting_name" => Form::Unknown(Unknown::Name).into(),
             "locale" => Form::Literal(&self.locale.tag).into(),
@@ -47,6 +63,7 @@ impl<'a> Given<'a> {
     pub fn member(&self, group: &str, key: &str) -> Shape<'a> {
         match (group, key) {
             ("brand", "name") => Form::Unknown(Unknown::Name).into(),
+            ("brand", _) if COLORS.contains(&key) => Shape::harmless(),
             ("brand", _) => setting_url(),
             _ => match self.locale.catalogues.sentence(self.kind, key).map(|it| self.filled(it)) {
                 Some(sentence) if self.part == Part::Html && key != "subject" => {
@@ -59,7 +76,7 @@ impl<'a> Given<'a> {
 
     pub fn keys(&self, group: &str) -> BTreeSet<&'a str> {
         match group {
-            "brand" => ["name", "logo_url", "support_url"].into(),
+            "brand" => ["name", "logo_url", "support_url"].into_iter().chain(COLORS).collect(),
             _ => self.locale.catalogues.keys(self.kind).collect(),
         }
     }

@@ -21,7 +21,7 @@ mod word;
 use std::collections::BTreeMap;
 
 use minijinja::machinery::parse;
-use onceword_contracts::MailForm;
+use onceword_contracts::Holds;
 
 use self::budget::Budget;
 use self::files::Files;
@@ -45,12 +45,26 @@ pub fn leaks(source: &TemplateSource) -> Vec<Fault> {
 }
 
 pub(super) fn in_locales(source: &TemplateSource, template: &Template, locales: &[&Locale]) -> Vec<Fault> {
-    let secret = match template.kind().form() {
-        MailForm::Code => Secret::Code,
-        MailForm::Link => Secret::Link,
-        MailForm::Notice => return Vec::new(),
-    };
+    if template.holds() != Holds::Secret {
+        return Vec::new();
+    }
+    let code = template.may_have_code().then_some((Secret::Code, "code"));
+    let link = template.link_names().first().map(|name| (Secret::Link, *name));
     let files = parsed(source, template);
+    code.into_iter()
+        .chain(link)
+        .flat_map(|(secret, name)| follow(secret, name, &files, template, locales))
+        .collect()
+}
+
+/// Follows one secret. Meanwhile the other stands for any text of its sort.
+fn follow<'a>(
+    secret: Secret,
+    name: &str,
+    files: &'a Files<'a>,
+    template: &Template,
+    locales: &[&'a Locale],
+) -> Vec<Fault> {
     let budget = Budget::for_locales(locales.len());
     let mut reader = Reader::new(&budget);
     let mut languages_by_finding = BTreeMap::<Finding<'_>, Vec<&str>>::new();
@@ -58,8 +72,8 @@ pub(super) fn in_locales(source: &TemplateSource, template: &Template, locales: 
         let mut findings = Vec::new();
         let read = [(&locale.text, Part::Text), (&locale.html, Part::Html)].into_iter().try_for_each(
             |(body, part)| {
-                let given = Given::new(template.kind(), locale, secret, part);
-                let shape = Walk::body(&files, body, given, &budget, &mut findings)?;
+                let given = Given::new(template, locale, secret, part);
+                let shape = Walk::body(files, body, given, &budget, &mut findings)?;
                 reader.read_body(&shape, body, part, &mut findings)
             },
         );
@@ -74,7 +88,7 @@ pub(super) fn in_locales(source: &TemplateSource, template: &Template, locales: 
         }
     }
     let faults = languages_by_finding.into_iter().take(MAX_FAULTS).map(|(finding, languages)| {
-        let fault = finding.to_fault(secret);
+        let fault = finding.to_fault(secret, name);
         let is_everywhere = languages.len() == locales.len() || finding.cause == Cause::TooMuch;
         if is_everywhere { fault } else { naming(&languages, fault) }
     });

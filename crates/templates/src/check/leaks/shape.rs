@@ -11,18 +11,9 @@ const MAX_DEPTH: usize = 200;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Secret {
-    /// Or some of its digits.
+    /// Or some of its characters.
     Code,
     Link,
-}
-
-impl Secret {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Code => "code",
-            Self::Link => "reset_url",
-        }
-    }
 }
 
 /// Text that is known only when a mail is sent.
@@ -161,7 +152,7 @@ impl<'a> Shape<'a> {
         self.0.has_secret
     }
 
-    /// Then any part of it, in any order, is no more than digits of the code.
+    /// Then any part of it, in any order, is no more than characters of the code.
     pub fn is_only_code(&self) -> bool {
         self.0.has_secret && self.0.is_only_code
     }

@@ -133,7 +133,7 @@ async fn a_later_built_in_version_is_chosen_only_by_a_new_deployment() -> Result
     let conn = &mut PgConnection::establish(&stack.database().url(Role::Owner))?;
     // Back to `v1`, as in an old deployment.
     stack.cli(&["templates", "rollback", "signup"]).await?.success()?;
-    let signup = built_in().into_iter().find(|source| source.kind == MailKind::Signup).unwrap();
+    let signup = built_in().into_iter().find(|source| source.kind == MailKind::SIGNUP).unwrap();
     let shipped = [built_in(), vec![signup.renamed("onceword-99").unwrap()]].concat();
     let shares = async || {
         let list = stack.cli(&["templates", "list"]).await?.success()?;

@@ -42,7 +42,7 @@ async fn messages_of_an_unknown_kind_or_state_hold_up_no_other_and_expire_in_tim
     let hosted = without_sender().await?;
     let (stack, database) = (&hosted.stack, hosted.stack.database());
     hosted.signups("newer", 300).await?;
-    database.execute("UPDATE messages SET kind = 'welcome'").await?;
+    database.execute("UPDATE messages SET kind = 'welcome.back'").await?;
     let paused = hosted.signup(BO).await?.message;
     database.execute(&format!("UPDATE messages SET state = 'paused' WHERE id = '{paused}'")).await?;
     let known = hosted.signup("newer0@example.com").await?.message;
@@ -151,7 +151,7 @@ async fn an_unknown_queue_scope_counter_or_event_fails_no_report() -> Result<()>
     let newer = "
         UPDATE outbox SET queue = 'digest';
         UPDATE api_keys SET scopes = scopes || '{console}';
-        INSERT INTO quota_counters SELECT 'welcome', subject, 1, hour_ends_at, 1, day_ends_at FROM quota_counters;
+        INSERT INTO quota_counters SELECT 'welcome.back', subject, 1, hour_ends_at, 1, day_ends_at FROM quota_counters;
         INSERT INTO message_events (message_id, revision, at, state) SELECT id, 8, now(), 'paused' FROM messages;
         INSERT INTO message_events (message_id, revision, at, state, disposition)
         SELECT id, 9, now(), 'queued', 'parked' FROM messages;

@@ -64,7 +64,7 @@ const LOOK_UPS: &[(&str, &[&str], LookUp)] = &[
     ("suppression", &[], |conn, n| suppressions::of_recipient(conn, &hash(n)).map(drop)),
     ("owner", &[], |conn, n| apps::of_id(conn, id(n)).map(drop)),
     ("last mail", &[], |conn, n| {
-        reports::last_mail(conn, &hash(n), &[onceword_contracts::MailKind::PasswordReset]).map(drop)
+        reports::last_mail(conn, &hash(n), &[onceword_contracts::MailKind::PASSWORD_RESET]).map(drop)
     }),
     ("newest request", &[], |conn, _| restore::newest_request(conn).map(drop)),
     // An index for these four would slow every request for the sake of a rare command.
