@@ -9,6 +9,9 @@ ALTER TABLE quota_counters
 ALTER TABLE new_events ADD COLUMN recipient_hash bytea;
 ALTER TABLE events ADD COLUMN recipient_hash bytea;
 
+-- Set for the steps with which `migrate` began a new deployment. Every application starts on their version.
+ALTER TABLE rollout_steps ADD COLUMN is_start boolean NOT NULL DEFAULT false;
+
 -- Retention may delete old entries.
 DROP TRIGGER append_only ON console_log;
 CREATE TRIGGER append_only BEFORE UPDATE OR TRUNCATE ON console_log

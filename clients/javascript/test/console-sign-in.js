@@ -42,7 +42,7 @@ describe("signing in to the console", () => {
     await throughProvider(page, "writer");
     await sees(page, "There is no draft");
     assert.deepEqual(await areas(page), ["Overview", "Templates", "Log"]);
-    assert.match(await link(page, "onceword-2").first().getAttribute("href"), /^\/templates\/juniper\//);
+    assert.match(await link(page, "onceword-3").first().getAttribute("href"), /^\/templates\/juniper\//);
     await page.goto("/templates/default/signup/v1");
     await sees(page, "There is no such page");
     await page.goto("/find");
@@ -54,7 +54,7 @@ describe("signing in to the console", () => {
     ACCOUNTS.mover = { ...ACCOUNTS.writer, email: "before@example.com" };
     const [before, after] = [await openConsole(t), await openConsole(t)];
     await throughProvider(before, "mover");
-    await link(before, "onceword-2").first().click();
+    await link(before, "onceword-3").first().click();
     await before.getByLabel("Name of the new version").fill("own");
     await button(before, "Copy").click();
     await link(before, "Review and publish").waitFor();

@@ -21,7 +21,7 @@ async function draftOf(page, version, name) {
 describe("the console for editors", () => {
   test("a version is shown in each language, at each width and as text", async (t) => {
     const page = await signIn(t, "author", "editor", { viewport: { width: 1280, height: 800 } });
-    await page.locator("#password_reset").getByRole("link", { name: "onceword-2" }).click();
+    await page.locator("#password_reset").getByRole("link", { name: "onceword-3" }).click();
     const languages = page.getByLabel("Language");
     await page.getByRole("option", { name: "Arabic" }).waitFor({ state: "attached" });
     assert.equal(await languages.getByRole("option").count(), 48);
@@ -40,7 +40,7 @@ describe("the console for editors", () => {
   test("wording is changed, tested, approved by another, rolled out and rolled back", async (t) => {
     const [author, second] = [await signIn(t, "author", "editor"), await signIn(t, "second", "editor")];
     await audit(author, "console-templates-empty");
-    await draftOf(author, "/templates/juniper/signup/onceword-2?locale=de", "warmer");
+    await draftOf(author, "/templates/juniper/signup/onceword-3?locale=de", "warmer");
     const intro = field(author, "Intro");
     await intro.fill("Willkommen bei {marke}!");
     await sees(author, "braces here can only be one of");
@@ -97,14 +97,14 @@ describe("the console for editors", () => {
     await preview(second).getByText("40721593").waitFor();
     await audit(second, "console-version");
     assert.deepEqual([await title("de"), await title("en")], ["Fast geschafft", before[1]]);
-    await button(second, "Roll back to onceword-2").click();
+    await button(second, "Roll back to onceword-3").click();
     await sees(second, "Rolled back");
     assert.equal(await title("de"), before[0]);
   });
 
   test("a new language starts from the English sentences, and a variant from its language's", async (t) => {
     const page = await signIn(t, "author", "editor");
-    await draftOf(page, "/templates/default/signup/onceword-2", "more-languages");
+    await draftOf(page, "/templates/default/signup/onceword-3", "more-languages");
     for (const [tag, help] of [
       ["de-CH", "Hilfe erhalten"],
       ["cy", "Get help"],

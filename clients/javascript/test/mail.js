@@ -11,13 +11,14 @@ import { promisify } from "node:util";
 import axe from "axe-core";
 import { launch } from "./support/launch.js";
 
+/** One for each layout. The other kinds differ from these only in words. */
 const KINDS = [
   "signup",
-  "change_email",
-  "confirm_email",
   "password_reset",
-  "password_changed",
   "email_changed",
+  "invitation",
+  "confirm_action",
+  "no_account",
 ];
 const LOGO_URL = "https://images.example.com/logo.svg";
 const WIDE_LOGO = `<svg xmlns="http://www.w3.org/2000/svg" width="1200" height="80">
@@ -28,9 +29,11 @@ const LONG_WORD = "Donaudampfschifffahrtsgesellschaftskapitänswitwe";
 async function previews(t, kind, ...flags) {
   const folder = await mkdtemp(join(tmpdir(), "onceword-mail-"));
   t.after(() => rm(folder, { recursive: true }));
-  const command = ["templates", "preview", `${kind}:onceword-2`, "--out", folder, ...flags];
+  const command = ["templates", "preview", `${kind}:onceword-3`, "--out", folder, ...flags];
   command.push("--time-zone", "Australia/Eucla", "--link", `https://app.example.com/r?t=${"x".repeat(90)}`);
-  if (!kind.endsWith("_changed")) command.push("--variable", `name=${LONG_WORD}`);
+  command.push("--variable", `name=${LONG_WORD}`);
+  if (kind === "invitation") command.push("--variable", `organization=${LONG_WORD}`, "--code", "W".repeat(60));
+  if (kind === "confirm_action") command.push("--code", "WWWW-WWWW-WWW");
   const { stdout } = await promisify(execFile)(
     "cargo",
     ["run", "-q", "--locked", "--bin", "onceword", "--", ...command],
@@ -39,6 +42,7 @@ async function previews(t, kind, ...flags) {
       env: {
         ...process.env,
         ONCEWORD__BRAND__NAME: `Acme ${LONG_WORD}`,
+        ONCEWORD__BRAND__COLOR: "gold",
         ONCEWORD__BRAND__LOGO_URL: LOGO_URL,
         ONCEWORD__BRAND__SITE_URL: "https://example.com",
         ONCEWORD__BRAND__SUPPORT_URL: "https://example.com/help",
@@ -46,7 +50,7 @@ async function previews(t, kind, ...flags) {
     },
   );
   const paths = stdout.split("\n").filter((path) => path.endsWith(".html"));
-  const language = (path) => basename(path, ".html").split("onceword-2-")[1];
+  const language = (path) => basename(path, ".html").split("onceword-3-")[1];
   return new Map(
     await Promise.all(paths.map(async (path) => [language(path), await readFile(path, "utf8")])),
   );

@@ -7,7 +7,7 @@ use std::time::Instant;
 use onceword_contracts::{Address, AppName, MailKind};
 use onceword_keys::random;
 use onceword_publishing::base_version;
-use onceword_publishing::built_in_templates::starting_version;
+use onceword_publishing::built_in_templates::StartingVersions;
 use onceword_store::api_keys::{self, ApiKey};
 use onceword_store::rollouts::{self, Rollout};
 use onceword_store::switches::{self, Switches};
@@ -23,12 +23,13 @@ pub const PAUSED_RETRY_SECONDS: u32 = 60;
 pub struct Controls {
     pub switches: Switches,
     rollouts: Vec<Rollout>,
+    starting: StartingVersions,
 }
 
 impl Controls {
     /// `None` if the application has no such kind.
     pub fn template_version(&self, app: &App, kind: MailKind, address: &Address) -> Option<&str> {
-        let starting = starting_version(&app.name, kind);
+        let starting = self.starting.of(&app.name, kind);
         let Some(rollout) = self.rollouts.iter().find(|rollout| rollout.kind == kind) else {
             return starting;
         };
@@ -57,7 +58,7 @@ pub struct AllControls {
 impl AllControls {
     fn read(conn: &mut Connection) -> Result<Self> {
         let read_at = Instant::now();
-        let untouched = Arc::new(Controls::default());
+        let untouched = Arc::new(Controls { starting: StartingVersions::read(conn)?, ..Controls::default() });
         let mut by_app = HashMap::new();
         for (app, switches) in switches::all(conn)? {
             Arc::make_mut(by_app.entry(app).or_insert_with(|| untouched.clone())).switches = switches;

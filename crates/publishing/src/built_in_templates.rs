@@ -7,7 +7,7 @@ use onceword_contracts::{AppName, MailKind, Timestamp};
 use onceword_store::templates::{self, Publication, PublishedVersion};
 use onceword_store::{Connection, Result, rollouts};
 use onceword_templates::{
-    BUILT_IN_VERSION, TemplateSource, all_built_in, built_in_kinds, first_built_in, is_version_name,
+    TemplateSource, all_built_in, built_in_kinds, first_built_in, has_built_in, is_version_name,
 };
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -40,15 +40,30 @@ pub fn publish<'a>(
             // It was published above.
             _ = rollouts::roll_out(conn, app, source.kind, &source.version, 100)?;
         }
+        rollouts::mark_as_start(conn)?;
     }
     Ok(name_taken)
 }
 
-/// The version that an application uses while it has no rollout. `None` for a kind of the operator's own.
-pub fn starting_version(app: &AppName, kind: MailKind) -> Option<&'static str> {
-    // Not the newest, since an upgrade must not change anyone's mail. `onceword-2` came with applications.
-    let first = first_built_in(kind)?;
-    Some(if first == BUILT_IN_VERSION && !app.is_default() { "onceword-2" } else { first })
+/// The versions that applications use while they have no rollout. Not the newest, since an upgrade must not
+/// change anyone's mail.
+#[derive(Debug, Clone, Default)]
+pub struct StartingVersions {
+    of_deployment: Option<String>,
+}
+
+impl StartingVersions {
+    pub fn read(conn: &mut Connection) -> Result<Self> {
+        Ok(Self { of_deployment: rollouts::start_version(conn)? })
+    }
+
+    /// `None` for a kind of the operator's own.
+    pub fn of(&self, app: &AppName, kind: MailKind) -> Option<&str> {
+        let first = first_built_in(kind)?;
+        // `onceword-2` came with applications.
+        let preferred = self.of_deployment.as_deref().unwrap_or("onceword-2");
+        Some(if !app.is_default() && has_built_in(kind, preferred) { preferred } else { first })
+    }
 }
 
 /// A version that the application has: one that it published, or a built-in one.

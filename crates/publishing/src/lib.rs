@@ -9,9 +9,9 @@ use onceword_contracts::{AppName, MailKind};
 use onceword_store::rollouts::Rollout;
 use onceword_store::templates::{self, Publication};
 use onceword_store::{Connection, Result, rollouts};
-use onceword_templates::{Template, TemplateSource};
+use onceword_templates::{NEWEST_BUILT_IN, Template, TemplateSource};
 
-use crate::built_in_templates::starting_version;
+use crate::built_in_templates::StartingVersions;
 use crate::kinds::Standing;
 pub use crate::kinds::{kinds, with_built_in_kinds};
 pub use crate::sample::Sample;
@@ -85,6 +85,9 @@ pub fn leak_in(
 
 /// Names the version and the first place where its code or link could reach another host.
 pub fn leak(source: &TemplateSource) -> Option<String> {
+    if source.is_built_in() {
+        return None;
+    }
     let first = onceword_templates::leaks(source).into_iter().next()?;
     Some(format!("{} {} could leak its secret ({first})", source.kind, source.version))
 }
@@ -96,7 +99,8 @@ pub fn base_version<'a>(rollout: &'a Rollout, starting: Option<&'a str>) -> &'a 
 
 /// The versions that anyone gets, each with its percentage of recipients. Empty if the kind cannot be sent.
 pub fn shares(conn: &mut Connection, app: &AppName, kind: MailKind) -> Result<Vec<(String, i32)>> {
-    let starting = starting_version(app, kind);
+    let starting = StartingVersions::read(conn)?;
+    let starting = starting.of(app, kind);
     let Some(rollout) = rollouts::in_force(conn, app)?.into_iter().find(|rollout| rollout.kind == kind)
     else {
         return Ok(Vec::from_iter(starting.map(|version| (version.to_owned(), 100))));
@@ -125,6 +129,23 @@ pub fn changes_for_callers(conn: &mut Connection, app: &AppName, new: &Template)
         }
     }
     Ok(changes)
+}
+
+/// A warning if `POST /v1/messages` would refuse more once `new` is rolled out. The older routes would not.
+pub fn narrowing(conn: &mut Connection, app: &AppName, new: &Template) -> Result<Option<String>> {
+    for (version, _) in shares(conn, app, new.kind())? {
+        let old = built_in_templates::find(conn, app, new.kind(), &version)?;
+        if old.and_then(|old| Template::compile(&old).ok()).is_some_and(|old| new.carries_less_than(&old)) {
+            let needed =
+                if new.takes_new_email() { "the new address" } else { "a link with an expiry, and no code" };
+            return Ok(Some(format!(
+                "{} has no `holds` in its manifest, so POST /v1/messages must give it {needed}; \
+                 a copy of {NEWEST_BUILT_IN} has no such limit",
+                new.version()
+            )));
+        }
+    }
+    Ok(None)
 }
 
 /// Also with a `%` after it.

@@ -10,8 +10,10 @@ use onceword_settings::{AppSettings, link_with_token, parse_link};
 use onceword_templates::{Circumstances, SAMPLE_TOKEN, Template};
 
 /// What is left out has a value of the template's sample, or of the settings.
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub struct Sample {
+    /// One of [`Template::sample_cases`]. Any other name means the first.
+    pub case: String,
     pub time_zone: Option<String>,
     pub recipient: Option<Mailbox>,
     /// A caller's own. With neither, the mail has a link if its kind can.
@@ -26,6 +28,14 @@ pub struct Sample {
 impl Sample {
     pub fn render(&self, template: &Template, locale: &str, settings: &AppSettings) -> Result<RenderedMail> {
         Ok(template.render(&self.model(template, locale, settings)?)?)
+    }
+
+    /// This sample, and then the other cases that both versions have, unless it chooses the content itself.
+    pub fn with_shared_cases(&self, old: &Template, new: &Template) -> Vec<Self> {
+        let of_old = old.sample_cases();
+        let is_open = self.link.is_none() && self.code.is_none() && !self.hides_expiry;
+        let shared = new.sample_cases().into_iter().skip(1).filter(|case| is_open && of_old.contains(case));
+        [self.clone()].into_iter().chain(shared.map(|case| Self { case, ..self.clone() })).collect()
     }
 
     /// Ready for a provider, and marked as no real mail.
@@ -55,6 +65,9 @@ impl Sample {
             false => settings.reset.link_ttl,
         });
         model.expires_at = model.requested_at + lifetime;
+        if let Some((_, case)) = template.cases_of(&model).into_iter().find(|(name, _)| *name == self.case) {
+            model = case;
+        }
         model.content = self.content(template, model.content, settings)?;
         // In a comparison, a variable may belong to one side only.
         for (name, value) in &self.variables {
@@ -64,14 +77,12 @@ impl Sample {
         let circumstances = Circumstances {
             time_zone: self.time_zone.as_deref(),
             site_url: site_url.as_deref(),
-            only_newest_link: template.kind() == MailKind::PASSWORD_RESET && !self.is_callers(),
+            // A whole link is what a caller gives.
+            only_newest_link: matches!(model.content, MailContent::PasswordReset { .. })
+                && self.link.is_none(),
         };
         template.localize(&mut model, circumstances)?;
         Ok(model)
-    }
-
-    fn is_callers(&self) -> bool {
-        self.link.is_some() || self.code.is_some() || self.hides_expiry
     }
 
     fn content(
@@ -81,7 +92,7 @@ impl Sample {
         settings: &AppSettings,
     ) -> Result<MailContent> {
         let kind = template.kind();
-        // The mail has Onceword's own code, or is a notice.
+        // Nothing that the mail has can be replaced.
         if sample.link().is_none() && self.code.is_none() {
             return Ok(sample);
         }
@@ -95,10 +106,10 @@ impl Sample {
         };
         let content = MailContent::from(GivenMail {
             kind,
-            code: self.code.clone(),
+            code: self.code.clone().or_else(|| GivenCode::parse(sample.code()?).ok()),
             link: link.map(Secret::new),
             new_email_hint: sample.new_email_hint().map(str::to_owned),
-            states_expiry: !self.hides_expiry,
+            states_expiry: sample.states_expiry() && !self.hides_expiry,
         });
         template.carries(&content).map_err(|cause| anyhow!("{kind} {} {cause}", template.version()))?;
         Ok(content)

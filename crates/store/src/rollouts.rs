@@ -85,6 +85,18 @@ pub fn roll_out(
     Ok(RollOutOutcome::RolledOut)
 }
 
+/// In a new deployment, marks the rollouts so far as those that it began with.
+pub fn mark_as_start(conn: &mut Connection) -> Result<()> {
+    diesel::update(rollout_steps::table).set(rollout_steps::is_start.eq(true)).execute(conn)?;
+    Ok(())
+}
+
+/// The version that the deployment began with, even if it was rolled back. Earlier releases did not record it.
+pub fn start_version(conn: &mut Connection) -> Result<Option<String>> {
+    let start = rollout_steps::table.filter(rollout_steps::is_start).select(rollout_steps::version);
+    Ok(start.first(conn).optional()?)
+}
+
 /// Makes a look at the rollouts and a change of them one step. It lasts until the transaction ends.
 pub fn lock(conn: &mut Connection) -> Result<()> {
     diesel::select(pg_advisory_xact_lock(i64::from_be_bytes(*b"rollouts"))).execute(conn)?;

@@ -288,6 +288,7 @@ tables! {
         percent -> Int4,
         created_at -> Timestamptz,
         rolled_back_at -> Nullable<Timestamptz>,
+        is_start -> Bool,
     }
 
     signups (id) {

@@ -66,8 +66,15 @@ pub fn all_built_in() -> Vec<TemplateSource> {
     ALL.clone()
 }
 
-pub(crate) fn has(source: &TemplateSource) -> bool {
-    ALL.contains(source)
+pub fn has_built_in(kind: MailKind, version: &str) -> bool {
+    ALL.iter().any(|source| source.kind == kind && source.version == version)
+}
+
+impl TemplateSource {
+    /// Whether it has the very files of a version that ships with Onceword.
+    pub fn is_built_in(&self) -> bool {
+        ALL.contains(self)
+    }
 }
 
 /// What a built-in kind is, whichever version sends it.

@@ -83,9 +83,21 @@ impl Template {
         self.takes_new_email
     }
 
-    /// Whether it has the very files of a version that ships with Onceword.
+    /// See [`crate::TemplateSource::is_built_in`].
     pub fn is_built_in(&self) -> bool {
         self.is_built_in
+    }
+
+    pub fn uses_brand_color(&self) -> bool {
+        self.needs.colors
+    }
+
+    /// Whether this version would refuse requests for which `old` has an answer. A built-in one never does,
+    /// since the newest stands in for it.
+    pub fn carries_less_than(&self, old: &Self) -> bool {
+        let carries_all = |it: &Self| it.states_holds || it.is_built_in;
+        let has_choices = [MailKind::PASSWORD_RESET, MailKind::EMAIL_CHANGED].contains(&self.kind());
+        has_choices && carries_all(old) && !carries_all(self)
     }
 
     /// Refuses content of which the mail would leave something out, or for which it lacks a value.

@@ -10,7 +10,7 @@ use crate::editing::catalogue_path;
 use crate::languages::Languages;
 use crate::manifest::{self, Manifest};
 use crate::source::VERSION_NAME_RULE;
-use crate::{Fault, Template, TemplateSource, built_in, check, is_version_name, locale};
+use crate::{Fault, Template, TemplateSource, check, is_version_name, locale};
 
 impl TemplateSource {
     /// The same mail as another version.
@@ -23,7 +23,7 @@ impl TemplateSource {
         if let Some(text) = files.get_mut(manifest::FILE) {
             text.replace_range(old_name, &format!("\"{version}\""));
         }
-        if built_in::has(self)
+        if self.is_built_in()
             && let Some(english) = self.english(self.kind)
         {
             files.entry(catalogue_path("en")).or_insert(english);

@@ -11,7 +11,6 @@ use crate::manifest::{self, Manifest};
 use crate::sample::FULL_CIRCUMSTANCES;
 use crate::sentence::Sentence;
 use crate::source::{is_template_file, normalize};
-use crate::variations::wordings;
 use crate::{Fault, Faults, Template, TemplateSource, catalogue, check, locale};
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
@@ -36,10 +35,7 @@ impl Template {
     /// The sentences that this mail can show: first those of a full sample, in the order in which it shows them.
     pub fn sentences(&self, tag: &str) -> Vec<SentenceText> {
         let catalogues = &locale::named(&self.locales, tag).catalogues;
-        let full = self.full_sample(tag);
-        let mut without_words = full.clone();
-        without_words.variables.retain(|name, _| self.variables[name].words().is_empty());
-        let shown = wordings(self, &full).into_iter().chain([without_words]).filter_map(|mut model| {
+        let shown = self.cases_of(&self.full_sample(tag)).into_iter().filter_map(|(_, mut model)| {
             self.localize(&mut model, FULL_CIRCUMSTANCES).ok()?;
             let mail = self.render(&model).ok()?;
             Some([mail.text.expose(), &Page::read(mail.html.expose()).text].join("\n"))

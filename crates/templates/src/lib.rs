@@ -34,7 +34,7 @@ mod variations;
 mod wording;
 
 pub use built_in::{
-    BUILT_IN_VERSION, NEWEST_BUILT_IN, all_built_in, built_in, built_in_kinds, first_built_in,
+    BUILT_IN_VERSION, NEWEST_BUILT_IN, all_built_in, built_in, built_in_kinds, first_built_in, has_built_in,
 };
 pub use carrying::CannotCarry;
 pub use check::{check, leaks, untranslated};

@@ -31,6 +31,44 @@ impl Template {
         model
     }
 
+    /// The names of the ways in which the mail can read, such as `code, no expiry`. The samples show the first.
+    pub fn sample_cases(&self) -> Vec<String> {
+        self.cases_of(&self.unworded_sample("en")).into_iter().map(|(name, _)| name).collect()
+    }
+
+    /// `full` with each content, with each other word of a list, and without that list's variable. Each has
+    /// yet to be localized.
+    pub fn cases_of(&self, full: &MailModel) -> Vec<(String, MailModel)> {
+        let with_content = |content| (self.name_of(&content), MailModel { content, ..full.clone() });
+        let mut cases = Vec::from_iter(self.sample_contents().into_iter().map(with_content));
+        for (name, need) in self.variables.iter().filter(|(_, need)| !need.words().is_empty()) {
+            let mut model = full.clone();
+            for word in &need.words()[1..] {
+                model.variables.insert(name.clone(), Secret::new(word));
+                cases.push((format!("{name}: {word}"), model.clone()));
+            }
+            model.variables.remove(name);
+            cases.push((format!("no {name}"), model));
+        }
+        cases
+    }
+
+    fn name_of(&self, content: &MailContent) -> String {
+        let mut name = String::from(match (content.code(), content.link()) {
+            (Some(_), Some(_)) => "code and link",
+            (Some(_), None) => "code",
+            (None, Some(_)) => "link",
+            (None, None) => "notice",
+        });
+        if self.holds() == Holds::Secret && !content.states_expiry() {
+            name.push_str(", no expiry");
+        }
+        if self.takes_new_email() && content.new_email_hint().is_none() {
+            name.push_str(", no new address");
+        }
+        name
+    }
+
     pub(crate) fn without_optional(&self, mut model: MailModel) -> MailModel {
         model.variables.retain(|name, _| self.variables[name] == Need::Required);
         model.brand.support_url = None;
@@ -71,7 +109,7 @@ impl Template {
     }
 
     /// One for each combination of what the version can be given. The samples have the first.
-    pub(crate) fn sample_contents(&self) -> Vec<MailContent> {
+    fn sample_contents(&self) -> Vec<MailContent> {
         let kind = self.kind();
         let code = Code::from_number(SAMPLE_CODE, 8);
         let code_label = "KTW".to_owned();

@@ -14,7 +14,7 @@ use crate::locale::{self, Locale};
 use crate::manifest::Manifest;
 use crate::needs::Needs;
 use crate::variables::{NEW_EMAIL, Need};
-use crate::{Fault, Faults, TemplateSource, built_in, context, matching};
+use crate::{Fault, Faults, TemplateSource, context, matching};
 
 const MAX_SUBJECT_CHARS: usize = 255;
 const MAX_BODY_BYTES: usize = 256 << 10;
@@ -61,7 +61,7 @@ impl Template {
             kind: source.kind,
             version: source.version.clone(),
             digest: source.digest(),
-            is_built_in: built_in::has(source),
+            is_built_in: source.is_built_in(),
             holds: manifest.holds(),
             states_holds,
             limits: Limits::of(&manifest),

@@ -44,7 +44,7 @@ impl Variations {
             changed.push(with(&|model| model.expires_at = model.requested_at + lifetime));
         }
         let smallest = template.without_optional(sample);
-        for mut model in wordings(template, &fullest).into_iter().skip(1) {
+        for (_, mut model) in template.cases_of(&fullest).into_iter().skip(1) {
             changed.push(MailModel { content: model.content.clone(), ..smallest.clone() });
             use_markup(template, &mut model);
             changed.push(model);
@@ -55,20 +55,6 @@ impl Variations {
     pub fn all(&self) -> impl Iterator<Item = &MailModel> {
         [&self.smallest, &self.fullest].into_iter().chain(&self.changed)
     }
-}
-
-/// `full`, and then `full` with each other content and each other word of a list.
-pub(crate) fn wordings(template: &Template, full: &MailModel) -> Vec<MailModel> {
-    let contents = template.sample_contents().into_iter();
-    let mut models = Vec::from_iter(contents.map(|content| MailModel { content, ..full.clone() }));
-    for (name, need) in &template.variables {
-        for word in need.words().iter().skip(1) {
-            let mut model = full.clone();
-            model.variables.insert(name.clone(), Secret::new(word));
-            models.push(model);
-        }
-    }
-    models
 }
 
 /// Puts this text wherever a person's own can be.

@@ -1,6 +1,7 @@
 //! `onceword doctor`. Each check stands alone, so that one run shows every fault.
 
 mod apps;
+mod brand;
 mod broker;
 mod events;
 mod guards;
@@ -82,6 +83,9 @@ impl Command {
                     findings.add("applications", outcome);
                 }
                 guards::check(&operator.settings, &app, &mut findings);
+                if let Some(conn) = conn.as_mut().filter(|_| app.brand.color.is_some()) {
+                    findings.add("brand colour", brand::check_color(&app, conn));
+                }
                 if let Some(outcome) = proxies::check(&operator.settings, conn.as_mut()).transpose() {
                     findings.add("proxies", outcome);
                 }

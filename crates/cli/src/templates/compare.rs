@@ -6,7 +6,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use onceword_settings::AppSettings;
-use onceword_templates::{Aspect, Reading, Template, compare};
+use onceword_templates::{Aspect, Comparison, Reading, Template, compare};
 
 use super::sample::Sample;
 use super::versions;
@@ -48,10 +48,18 @@ impl Compare {
             (None, _) => [settings.mail.default_locale.as_str()].into(),
         };
 
+        let samples = match templates[..] {
+            [old, new] => sample.with_shared_cases(old, new),
+            _ => vec![sample],
+        };
+
         let mut is_critical = false;
         for (position, locale) in locales.into_iter().enumerate() {
-            let [old, new] = sides.each_ref().map(|side| side.read(&sample, locale, settings));
-            let mut comparison = compare(&old?, &new?);
+            let mut comparison = Comparison::default();
+            for sample in &samples {
+                let [old, new] = sides.each_ref().map(|side| side.read(sample, locale, settings));
+                comparison.add(compare(&old?, &new?));
+            }
             // The versions are the same in every language, so they are named once.
             comparison.differences.retain(|difference| position == 0 || difference.aspect != Aspect::Version);
             is_critical |= comparison.is_critical();

@@ -31,8 +31,13 @@ pub struct Preview {
 impl Preview {
     pub fn run(self, operator: &Operator) -> Result<()> {
         let settings = operator.app()?;
-        let template = onceword_templates::check(&versions::find(&self.source, operator)?)
-            .map_err(|faults| versions::placed(Path::new(&self.source), faults))?;
+        let source = versions::find(&self.source, operator)?;
+        let checked = if source.is_built_in() {
+            Template::compile(&source)
+        } else {
+            onceword_templates::check(&source)
+        };
+        let template = checked.map_err(|faults| versions::placed(Path::new(&self.source), faults))?;
         match &self.send_to {
             Some(to) => self.send(&template, to, operator),
             None => self.write(&template, settings),

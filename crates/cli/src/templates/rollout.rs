@@ -48,6 +48,9 @@ impl RollOut {
             // Most starts carry no variables.
             eprintln!("warning: {change}, so a start that gives it will be refused");
         }
+        if let Some(narrowing) = onceword_publishing::narrowing(conn, app, &new)? {
+            eprintln!("warning: {narrowing}");
+        }
         match onceword_publishing::roll_out(conn, app, &source, percent)? {
             RollOutOutcome::RolledOut => take_effect(conn, app, kind),
             RollOutOutcome::NotPublished => bail!("{kind} has no published version {version}"),

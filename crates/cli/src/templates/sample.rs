@@ -54,6 +54,7 @@ impl Sample {
         );
         self.link.as_deref().map(parse_link).transpose().map_err(|rule| anyhow!("--link {rule}"))?;
         Ok(onceword_publishing::Sample {
+            case: String::new(),
             time_zone: self.time_zone.clone(),
             recipient: self.recipient.clone(),
             link: self.link.clone(),

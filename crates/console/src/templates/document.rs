@@ -1,7 +1,7 @@
 //! The published version or the draft that a route names.
 
 use onceword_contracts::{AppName, MailKind};
-use onceword_publishing::built_in_templates;
+use onceword_publishing::{Sample, built_in_templates};
 use onceword_settings::AppSettings;
 use onceword_settings::ConsoleRole::Editor;
 use onceword_store::Connection;
@@ -86,8 +86,14 @@ impl Document {
         json!({
             "app": self.app.name, "kind": kind, "version": version, "draft": self.draft, "path": self.path(),
             "names_apps": visit.console.settings.apps.are_several(), "width": width, "done": visit.field("done"),
+            "case": visit.field("case"),
         })
     }
+}
+
+/// The case of the mail that the page asks for.
+pub fn sample(visit: &Visit) -> Sample {
+    Sample { case: visit.field("case").to_owned(), ..Sample::default() }
 }
 
 pub fn version_path(app: &AppName, kind: MailKind, version: &str) -> String {

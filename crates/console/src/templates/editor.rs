@@ -3,7 +3,7 @@
 use actix_web::http::header::ACCEPT;
 use actix_web::{HttpRequest, HttpResponse};
 use chrono::TimeDelta;
-use onceword_publishing::{Sample, built_in_templates};
+use onceword_publishing::built_in_templates;
 use onceword_store::console::drafts::{self, Draft};
 use onceword_store::console::log;
 use onceword_store::{Connection, StoreError};
@@ -11,7 +11,7 @@ use onceword_templates::{Fault, SentenceText, Template, TemplateSource, all_buil
 use serde_json::{Value, json};
 use uuid::Uuid;
 
-use super::document::{Document, merged};
+use super::document::{Document, merged, sample};
 use super::findings::Findings;
 use crate::page_error::{PageError, Result};
 use crate::pages::{self, see_other};
@@ -94,9 +94,9 @@ pub async fn save(visit: Visit, request: HttpRequest) -> Result<HttpResponse> {
     let path = path.await?;
     if request.headers().get(ACCEPT).is_none_or(|accepted| accepted != "application/json") {
         let kept = if visit.field("delete").is_empty() {
-            &["locale", "width", "file"][..]
+            &["locale", "width", "case", "file"][..]
         } else {
-            &["locale", "width"]
+            &["locale", "width", "case"]
         };
         return Ok(see_other(&with_query(&path, &visit, kept)));
     }
@@ -189,11 +189,11 @@ fn sentences(draft: &TemplateSource, base: Option<&Template>, locale: &str) -> V
 }
 
 async fn values(visit: &Visit) -> Result<Value> {
-    let (document, base) = Document::load_with_base(visit).await?;
+    let (document, base_source) = Document::load_with_base(visit).await?;
     let asked = visit.clone();
     visit.console.compute(move |_| {
         let source = &document.source;
-let base = Template::compile(&base).ok();
+        let base = Template::compile(&base_source).ok();
         let own = Template::compile(source).ok();
         let guide = own.as_ref().or(base.as_ref()).ok_or(PageError::NotFound)?;
         let locale = document.locale(&asked, guide);
@@ -205,17 +205,18 @@ let base = Template::compile(&base).ok();
             "" => guide.files_of(&locale).to_vec(),
             path => vec![path],
         };
-        let mail = own.as_ref().and_then(|own| Sample::default().render(own, &locale, &document.app).ok());
+        let mail = own.as_ref().and_then(|own| sample(&asked).render(own, &locale, &document.app).ok());
         let editing = json!({
             "locales": Vec::from_iter(guide.locales()),
+            "cases": guide.sample_cases(),
             "subject": mail.map(|mail| mail.subject),
             "file": asked.field("file"),
             "paths": Vec::from_iter(source.files.keys()),
             "sentences": if paths.is_empty() { sentences } else { Vec::new() },
             "files": Vec::from_iter(paths.into_iter().filter_map(|path| source.files.get_key_value(path))),
-            "findings": Findings::of(source, base.as_ref(), &document.app, Some(&locale)),
+            "findings": Findings::of(source, &base_source, &document.app, Some(&locale)),
             "locale": locale,
-                "tab": Uuid::new_v4(),
+            "tab": Uuid::new_v4(),
         });
         Ok(merged(document.values(&asked), editing))
     }).await

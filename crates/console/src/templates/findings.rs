@@ -5,7 +5,8 @@ use std::collections::BTreeSet;
 use onceword_publishing::Sample;
 use onceword_settings::AppSettings;
 use onceword_templates::{
-    Aspect, Difference, Faults, Reading, Template, TemplateSource, check_draft, compare,
+    Aspect, Comparison, Difference, Faults, Reading, Template, TemplateSource, check_draft, compare,
+    untranslated,
 };
 use serde::Serialize;
 
@@ -14,6 +15,8 @@ use crate::page_error::PageError;
 #[derive(Serialize)]
 pub struct Findings {
     pub faults: Vec<String>,
+    /// Where English has changed and other languages have not.
+    untranslated: Vec<String>,
     /// Only for locales in which something differs.
     comparisons: Vec<Compared>,
 }
@@ -37,7 +40,7 @@ impl Findings {
     /// Checks and compares in `locale`, or else in every locale of either version.
     pub fn of(
         draft: &TemplateSource,
-        base: Option<&Template>,
+        base: &TemplateSource,
         app: &AppSettings,
         locale: Option<&str>,
     ) -> Self {
@@ -47,28 +50,30 @@ impl Findings {
                 (Template::compile(draft).ok(), faults.0.iter().map(ToString::to_string).collect())
             }
         };
-        let comparisons = base.zip(new.as_ref()).map(|(old, new)| {
+        let notes = untranslated(draft, Some(base)).iter().map(|note| note.message.clone()).collect();
+        let old = Template::compile(base).ok();
+        let comparisons = old.as_ref().zip(new.as_ref()).map(|(old, new)| {
             let all = || old.locales().chain(new.locales()).collect();
             comparisons(old, new, app, locale.map_or_else(all, |locale| [locale].into()))
         });
-        Self { faults, comparisons: comparisons.unwrap_or_default() }
+        Self { faults, untranslated: notes, comparisons: comparisons.unwrap_or_default() }
     }
 }
 
 fn comparisons(old: &Template, new: &Template, app: &AppSettings, locales: BTreeSet<&str>) -> Vec<Compared> {
+    let samples = Sample::default().with_shared_cases(old, new);
     let mut all: Vec<Compared> = Vec::new();
     for locale in locales {
         // A locale that one side lacks shows as the fallback that its readers would get.
-        let read = |template: &Template| {
+        let read = |template: &Template, sample: &Sample| {
             let locale = template.resolve_locale(&[locale, &app.mail.default_locale]);
-            Sample::default()
-                .render(template, locale, app)
-                .ok()
-                .map(|mail| Reading::of(template.version(), &mail))
+            sample.render(template, locale, app).ok().map(|mail| Reading::of(template.version(), &mail))
         };
-        let Some((old, new)) = read(old).zip(read(new)) else { continue };
-        let differences =
-            compare(&old, &new).differences.into_iter().filter(|it| it.aspect != Aspect::Version);
+        let mut comparison = Comparison::default();
+        for (old, new) in samples.iter().filter_map(|sample| read(old, sample).zip(read(new, sample))) {
+            comparison.add(compare(&old, &new));
+        }
+        let differences = comparison.differences.into_iter().filter(|it| it.aspect != Aspect::Version);
         let differences = merged(differences);
         match all.iter_mut().find(|known| known.differences == differences) {
             Some(known) => known.locales.push(locale.to_owned()),

@@ -3,11 +3,10 @@
 
 use actix_web::HttpResponse;
 use actix_web::http::header::CONTENT_SECURITY_POLICY;
-use onceword_publishing::Sample;
 use onceword_templates::Template;
 use serde_json::json;
 
-use super::document::Document;
+use super::document::{Document, sample};
 use crate::page_error::Result;
 use crate::pages;
 use crate::visit::Visit;
@@ -20,7 +19,7 @@ pub async fn frame(visit: Visit) -> Result<HttpResponse> {
     let console = visit.console.clone();
     let html = console.compute(move |_| {
         let mail = Template::compile(&document.source).map_err(anyhow::Error::from).and_then(|template| {
-            Sample::default().render(&template, &document.locale(&visit, &template), &document.app)
+            sample(&visit).render(&template, &document.locale(&visit, &template), &document.app)
         });
         let plain = |text: &str| pages::html("plain_preview.html", None, json!({ "text": text }));
         Ok(match mail {

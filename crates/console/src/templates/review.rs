@@ -31,7 +31,7 @@ pub async fn show(visit: Visit) -> Result<HttpResponse> {
         let source = &document.source;
         let draft = document.draft()?;
         let review = json!({
-            "findings": Findings::of(source, Template::compile(&base).ok().as_ref(), &document.app, None),
+            "findings": Findings::of(source, &base, &document.app, None),
             "changes": changed_files(&base, source),
             "digest": source.digest(),
             "is_approved": is_approved(draft, source),

@@ -4,12 +4,11 @@ use actix_web::HttpResponse;
 use chrono::TimeDelta;
 use onceword_contracts::{AttemptId, Mailbox, SubmitOutcome};
 use onceword_providers::Provider;
-use onceword_publishing::Sample;
 use onceword_store::console::log;
 use onceword_templates::check_draft;
 use uuid::Uuid;
 
-use super::document::Document;
+use super::document::{Document, sample};
 use super::editor::with_query;
 use super::findings::check_fails;
 use super::versions::compiled;
@@ -32,8 +31,7 @@ pub async fn send(visit: Visit) -> Result<HttpResponse> {
                 check_draft(&document.source, Some(&locale)).map_err(check_fails)?;
             }
             let mail = Mailbox::parse(&asked.person.address).map_err(anyhow::Error::from);
-            let mail =
-                mail.and_then(|to| Sample::default().test_mail(&template, &locale, &document.app, &to));
+            let mail = mail.and_then(|to| sample(&asked).test_mail(&template, &locale, &document.app, &to));
             Ok((
                 mail.map_err(|error| PageError::Conflict(format!("No test was sent: {error}.")))?,
                 locale,
@@ -68,7 +66,7 @@ pub async fn send(visit: Visit) -> Result<HttpResponse> {
     {
         SubmitOutcome::Accepted { .. } => {
             return Ok(see_other(
-                &(with_query(&document.path(), &visit, &["locale", "width", "file"]) + "&done=sent"),
+                &(with_query(&document.path(), &visit, &["locale", "width", "case", "file"]) + "&done=sent"),
             ));
         }
         SubmitOutcome::Unknown(reason) => {

@@ -1,8 +1,8 @@
 //! The published versions, and who gets each.
 
 use actix_web::HttpResponse;
-use onceword_publishing::built_in_templates::{self, starting_version};
-use onceword_publishing::{RollOutOutcome, Sample};
+use onceword_publishing::RollOutOutcome;
+use onceword_publishing::built_in_templates::{self, StartingVersions};
 use onceword_settings::ConsoleRole::Editor;
 use onceword_store::console::{drafts, log};
 use onceword_store::rollouts::{self, RollBackOutcome};
@@ -10,7 +10,7 @@ use onceword_store::{CONTROLS_MAX_AGE, Connection};
 use onceword_templates::Template;
 use serde_json::json;
 
-use super::document::{Document, merged, version_path};
+use super::document::{Document, merged, sample, version_path};
 use crate::page_error::{PageError, Result};
 use crate::pages::see_other;
 use crate::visit::Visit;
@@ -47,9 +47,9 @@ pub async fn show(visit: Visit) -> Result<HttpResponse> {
     let (document, template, preview) = visit.console.compute(move |_| {
         let template = compiled(&document)?;
         let locale = document.locale(&asked, &template);
-        let mail = Sample::default().render(&template, &locale, &document.app).ok();
+        let mail = sample(&asked).render(&template, &locale, &document.app).ok();
         let subject = mail.map(|mail| mail.subject);
-        let preview = json!({ "locale": locale, "locales": Vec::from_iter(template.locales()), "subject": subject });
+        let preview = json!({ "locale": locale, "locales": Vec::from_iter(template.locales()), "subject": subject, "cases": template.sample_cases() });
         Ok((document, template, preview))
     }).await?;
     let values = visit.transaction("read rollout", move |visit, conn| {
@@ -64,6 +64,7 @@ pub async fn show(visit: Visit) -> Result<HttpResponse> {
             "shares": onceword_publishing::shares(conn, app, kind)?,
             "rolls_back_to": earlier,
             "languages_then": languages_then,
+            "narrowing": onceword_publishing::narrowing(conn, app, &template)?,
             "changes_for_callers": onceword_publishing::changes_for_callers(conn, &document.app.name, &template)?,
         });
         Ok(merged(merged(document.values(visit), preview), rollout))
@@ -131,7 +132,8 @@ async fn in_force(path: &str, done: &str) -> Result<HttpResponse> {
 fn rolls_back_to(conn: &mut Connection, Document { app, source, .. }: &Document) -> Result<Option<String>> {
     let mut rollouts = rollouts::in_force(conn, &app.name)?.into_iter();
     let own = rollouts.find(|rollout| (rollout.kind, &rollout.version) == (source.kind, &source.version));
-    let starting = starting_version(&app.name, source.kind);
+    let starting = StartingVersions::read(conn)?;
+    let starting = starting.of(&app.name, source.kind);
     let earlier = own.map(|rollout| onceword_publishing::base_version(&rollout, starting).to_owned());
     Ok(earlier.filter(|earlier| *earlier != source.version))
 }

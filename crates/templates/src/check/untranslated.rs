@@ -42,9 +42,7 @@ pub fn untranslated(source: &TemplateSource, base: Option<&TemplateSource>) -> V
     }
     let files = |locale: &'_ Locale| [&locale.subject, &locale.text, &locale.html].map(String::clone);
     for (part, file) in files(english.0).iter().enumerate() {
-        note(file, "this file", &|(new, old)| {
-            source.files[&files(new)[part]] != base.files[&files(old)[part]]
-        });
+        note(file, file, &|(new, old)| source.files[&files(new)[part]] != base.files[&files(old)[part]]);
     }
     notes
 }

@@ -87,12 +87,27 @@ pub struct Difference {
 }
 
 /// Its `Display` is bounded, however large the mails are.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Comparison {
     pub differences: Vec<Difference>,
 }
 
 impl Comparison {
+    /// Takes in what is new in a comparison of the same versions on other data.
+    pub fn add(&mut self, other: Self) {
+        for Difference { aspect, old, new } in other.differences {
+            let Some(known) = self.differences.iter_mut().find(|known| known.aspect == aspect) else {
+                self.differences.push(Difference { aspect, old, new });
+                continue;
+            };
+            for (items, more) in [(&mut known.old, old), (&mut known.new, new)] {
+                let unknown = Vec::from_iter(more.into_iter().filter(|item| !items.contains(item)));
+                items.extend(unknown);
+            }
+        }
+        self.differences.sort_by_key(|difference| difference.aspect as u8);
+    }
+
     pub fn is_critical(&self) -> bool {
         self.differences.iter().any(|difference| difference.aspect.is_critical())
     }

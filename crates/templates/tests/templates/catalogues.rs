@@ -27,7 +27,7 @@ fn one_sentence_changes_with_a_file_of_two_lines() {
     let folder = TempDir::new().unwrap();
     source.write_folder(folder.path()).unwrap();
     let source = TemplateSource::read_folder(folder.path()).unwrap();
-    assert_eq!(source.files.len(), 6);
+    assert_eq!(source.files.len(), 8);
 
     let (old, new) = (newest_template(MailKind::SIGNUP), Template::compile(&source).unwrap());
     let changed = Vec::from_iter(old.locales().filter(|locale| sample(&old, locale) != sample(&new, locale)));
@@ -39,7 +39,7 @@ fn one_sentence_changes_with_a_file_of_two_lines() {
 
 #[test]
 fn one_file_adds_a_language_and_an_empty_one_adds_a_region() {
-    let english = &newest_source(MailKind::SIGNUP).files["languages/en.toml"];
+    let english = &copy_with(&[]).files["languages/en.toml"];
     let icelandic = english.replace("Get help", "Fá hjálp").replace("{count} minutes", "{count} mínútur");
     let template =
         check(&copy_with(&[("languages/is.toml", &icelandic), ("languages/en-GB.toml", "")])).unwrap();
@@ -120,7 +120,7 @@ fn what_a_language_lacks_is_named_with_the_remedy() {
 #[test]
 fn a_manifest_names_only_languages_that_are_built_in() {
     for (lines, place, cause) in [
-        ("languages = \"v1\"", "manifest.toml:3", "such as \"onceword-2\""),
+        ("languages = \"v1\"", "manifest.toml:3", "such as \"onceword-3\""),
         ("languages = \"onceword-2\"\nonly = [\"en\", \"pt\"]", "manifest.toml:4", "pt-BR, pt-PT"),
         ("only = [\"en\"]", "manifest.toml", "`languages`, which is not set"),
     ] {
@@ -160,7 +160,7 @@ fn a_branch_for_a_name_that_is_not_greeted_is_tried() {
 
 #[test]
 fn a_language_words_every_lifetime() {
-    let english = &newest_source(MailKind::SIGNUP).files["languages/en.toml"];
+    let english = &copy_with(&[]).files["languages/en.toml"];
     // Belarusian has one, few and many. No trial's lifetime is a few minutes.
     let without_other =
         english.replace(".other", ".many") + "day.few = \"d\"\nhour.few = \"h\"\nsecond.few = \"s\"\n";

@@ -196,7 +196,7 @@ fn manifest_mistakes_are_named_with_their_line() {
     for (kind, line, cause) in [
         (MailKind::SIGNUP, "plan = \"required\"", "cannot be required"),
         (MailKind::PASSWORD_CHANGED, "plan = \"required\"", "cannot be required"),
-        (MailKind::PASSWORD_RESET, "plan = \"needed\"", "`required` or `optional`"),
+        (MailKind::PASSWORD_RESET, "plan = \"needed\"", "`required`, `optional` or a list"),
         (MailKind::PASSWORD_RESET, "\"first name\" = \"optional\"", "variable's name"),
         (MailKind::PASSWORD_RESET, "name = \"required\"", "duplicate"),
         (MailKind::PASSWORD_RESET, "plan = “optional”", "curly quotes"),
@@ -206,7 +206,7 @@ fn manifest_mistakes_are_named_with_their_line() {
     }
     for (text, place, cause) in [
         ("kind = \"signup\"\nversion = \"my copy\"", "manifest.toml:2", "version's name"),
-        ("kind = \"welcome\"\nversion = \"v2\"", "manifest.toml:1", "`password_reset`"),
+        ("kind = \"welcome\"\nversion = \"v2\"", "manifest.toml:1", "say what it holds"),
         ("kind = \"signup\"", "manifest.toml:1", "missing field `version`"),
     ] {
         assert_refused(&version_with(MailKind::SIGNUP, &[("manifest.toml", text)]), place, cause);

@@ -5,7 +5,7 @@ use std::fs;
 use onceword_contracts::MailKind;
 use onceword_templates::{TemplateSource, check};
 
-use crate::{assert_refused, newest_source};
+use crate::{assert_refused, source_of};
 
 const COMPILED: [&str; 6] = [
     "mjml.plain",
@@ -21,7 +21,7 @@ fn compiled(name: &str) -> String {
 }
 
 fn version(html: &str) -> TemplateSource {
-    let mut source = newest_source(MailKind::PASSWORD_RESET).renamed("designed").unwrap();
+    let mut source = source_of(MailKind::PASSWORD_RESET, "onceword-2").renamed("designed").unwrap();
     source.files.get_mut("manifest.toml").unwrap().insert_str(0, "only = [\"en\", \"ar\"]\n");
     source.files.insert("body.html".to_owned(), html.to_owned());
     source

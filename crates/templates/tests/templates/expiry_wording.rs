@@ -82,7 +82,7 @@ fn of_the_built_in_sentences_only_those_on_expiry_are_found() {
         for (key, text) in
             sentences.filter(|(key, _)| !key.starts_with("duration.") && !key.ends_with("_newest"))
         {
-            if is_critical(&text) != (key == "expires" || key.ends_with("_lasts")) {
+            if is_critical(&text) != (key == "expires" || key == "both_last" || key.ends_with("_lasts")) {
                 misjudged.push(format!("{tag} {key}: {text}"));
             }
         }

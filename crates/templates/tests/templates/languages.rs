@@ -4,26 +4,30 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 
 use icu_plurals::PluralRules;
-use onceword_templates::NEWEST_BUILT_IN;
 
 use crate::newest_template;
 
 pub const LANGUAGES: &str = "en pt-BR pt-PT es ca fr de it nl sv da nb fi et lv lt pl cs sk hu ro bg el hr sr sl uk ru tr \
                          ar he fa ur hi bn ta te mr th vi id ms fil sw ja ko zh-Hans zh-Hant";
 
-/// By dotted name.
+/// Of both versions that have catalogues, by dotted name.
 pub fn catalogue(tag: &str) -> BTreeMap<String, String> {
     fn flatten(prefix: &str, table: &toml::Table, into: &mut BTreeMap<String, String>) {
         for (key, value) in table {
             match value.as_table() {
                 Some(inner) => flatten(&format!("{prefix}{key}."), inner, into),
-                None => _ = into.insert(format!("{prefix}{key}"), value.as_str().unwrap().to_owned()),
+                None => {
+                    let earlier = into.insert(format!("{prefix}{key}"), value.as_str().unwrap().to_owned());
+                    assert_eq!(earlier, None, "{prefix}{key} is in both");
+                }
             }
         }
     }
-    let path = format!("{}/built-in/{NEWEST_BUILT_IN}/languages/{tag}.toml", env!("CARGO_MANIFEST_DIR"));
     let mut sentences = BTreeMap::new();
-    flatten("", &fs::read_to_string(path).unwrap().parse().unwrap(), &mut sentences);
+    for version in ["onceword-2", "onceword-3"] {
+        let path = format!("{}/built-in/{version}/languages/{tag}.toml", env!("CARGO_MANIFEST_DIR"));
+        flatten("", &fs::read_to_string(path).unwrap().parse().unwrap(), &mut sentences);
+    }
     sentences
 }
 

@@ -6,12 +6,16 @@ mod designs;
 mod expiry_wording;
 mod first_release;
 mod folder;
+mod given;
 mod languages;
 mod leaks;
 mod locales;
 mod newest;
+mod own_kinds;
 mod render;
+mod second_version;
 mod times;
+mod untranslated;
 
 use onceword_contracts::{MailContent, MailKind, MailModel, RenderedMail, Secret};
 use onceword_templates::{Circumstances, NEWEST_BUILT_IN, Template, TemplateSource, all_built_in};
@@ -24,11 +28,21 @@ fn built_in_template(kind: MailKind) -> Template {
     Template::compile(&built_in_source(kind)).unwrap()
 }
 
+fn source_of(kind: MailKind, version: &str) -> TemplateSource {
+    all_built_in().into_iter().find(|source| source.kind == kind && source.version == version).unwrap()
+}
+
 fn newest_source(kind: MailKind) -> TemplateSource {
-    all_built_in()
-        .into_iter()
-        .find(|source| source.kind == kind && source.version == NEWEST_BUILT_IN)
-        .unwrap()
+    source_of(kind, NEWEST_BUILT_IN)
+}
+
+/// Replaces text that the file must have.
+#[track_caller]
+fn edited(mut source: TemplateSource, file: &str, from: &str, to: &str) -> TemplateSource {
+    let text = source.files.get_mut(file).unwrap();
+    assert!(text.contains(from), "{file} has no {from}");
+    *text = text.replacen(from, to, 1);
+    source
 }
 
 fn newest_template(kind: MailKind) -> Template {

@@ -1,7 +1,7 @@
 //! The newest built-in version, of every kind and in every language.
 
-use onceword_contracts::MailContent;
 use onceword_contracts::MailKind;
+use onceword_contracts::{MailContent, Palette, Queue};
 use onceword_templates::{Circumstances, Template, built_in_kinds, check, first_built_in};
 
 use crate::{mail_in, newest_source, newest_template, shown, with_link, with_variable};
@@ -15,7 +15,7 @@ fn each_mail(mut visit: impl FnMut(&Template, &str)) {
 #[test]
 fn every_kind_passes_check_in_every_language() {
     for &kind in built_in_kinds() {
-        check(&newest_source(kind)).unwrap();
+        check(&newest_source(kind)).unwrap_or_else(|faults| panic!("{kind}: {faults}"));
     }
 }
 
@@ -28,14 +28,53 @@ fn a_kind_without_a_rollout_gets_its_first_version() {
 }
 
 #[test]
-fn each_kind_reads_so_in_english_and_a_code_in_arabic() {
-    for (kind, locale) in built_in_kinds().iter().map(|kind| (*kind, "en")).chain([(MailKind::SIGNUP, "ar")])
-    {
-        let template = newest_template(kind);
-        insta::assert_snapshot!(
-            format!("{kind}_{locale}"),
-            shown(&template.render(&template.full_sample(locale)).unwrap())
-        );
+fn thirteen_kinds_are_built_in_and_only_three_share_the_recovery_queue() {
+    let recovery = built_in_kinds().iter().filter(|kind| kind.queue() == Queue::Recovery);
+    assert_eq!((built_in_kinds().len(), recovery.count()), (13, 3));
+    assert_eq!(
+        ["sign_in", "unlock_account"].map(MailKind::named).map(first_built_in),
+        [Some("onceword-3"), None]
+    );
+}
+
+#[test]
+fn each_case_of_each_kind_reads_so_in_english() {
+    for template in built_in_kinds().iter().map(|kind| newest_template(*kind)) {
+        let cases = template.cases_of(&template.full_sample("en")).into_iter().map(|(name, model)| {
+            let mail = mail_in(&template, model, None);
+            format!("===== {name}\nSubject: {}\n\n{}", mail.subject.expose(), mail.text.expose())
+        });
+        insta::assert_snapshot!(template.kind().as_str(), String::from_iter(cases));
+    }
+}
+
+#[test]
+fn the_html_says_what_the_text_says() {
+    for template in built_in_kinds().iter().map(|kind| newest_template(*kind)) {
+        for (name, model) in template.cases_of(&template.full_sample("en")) {
+            let mail = mail_in(&template, model, None);
+            let html = mail.html.expose().replace("<b>", "").replace("</b>", "");
+            for line in mail.text.expose().lines() {
+                assert!(html.contains(line), "{} {name}: {line}", template.kind());
+            }
+        }
+    }
+}
+
+#[test]
+fn the_brands_colour_replaces_every_default_one() {
+    let palette = ["#ffd400", "#000000", "#856e00", "#ffd401"].map(str::to_owned);
+    let [color, text_on_color, color_on_light, color_on_dark] = palette.clone();
+    let template = newest_template(MailKind::PASSWORD_RESET);
+    let mut model = template.full_sample("en");
+    let plain = template.render(&model).unwrap().html;
+    model.brand.palette = Some(Palette { color, text_on_color, color_on_light, color_on_dark });
+    let html = template.render(&model).unwrap().html;
+    assert!(
+        html.expose().contains("background:#ffd400") && palette.iter().all(|it| html.expose().contains(it))
+    );
+    for default in ["#4a54e1", "#3f48cc", "#a5b0ff"] {
+        assert!(plain.expose().contains(default) && !html.expose().contains(default), "{default}");
     }
 }
 

@@ -43,7 +43,7 @@ fn command(number: u8, field: &str, value: &str) -> Value {
     let mut command = json!({
         "command_id": format!("reset-{number}"),
         "idempotency_key": &random_key()[..16],
-        "template_version": "onceword-2",
+        "template_version": "onceword-3",
         "from": "security@example.com",
         "to": BRUNO,
         "reset_url": LINK,

@@ -6,7 +6,7 @@
 use minijinja::machinery::ast::{BinOp, BinOpKind, Call, CallArg, CallType, Expr};
 
 use super::finding::{Cause, Followed};
-use super::shape::{Form, Secret, Shape, Unknown};
+use super::shape::{Form, Shape, Unknown};
 use super::walk::{Defined, Walk, Walked};
 
 /// They give the same answer for every secret.
@@ -125,7 +125,7 @@ impl<'a> Walk<'a, '_> {
     /// Some of its characters or items, in any order.
     pub fn part_of(&mut self, whole: Shape<'a>) -> Shape<'a> {
         match whole.form() {
-            _ if whole.is_only_code() => Form::Secret(Secret::Code).into(),
+            _ if whole.is_only_code() => Form::Secret(self.given.secret).into(),
             Form::List(_) => whole,
             _ => self.calculated(&[whole]),
         }

@@ -38,7 +38,7 @@ impl Finding<'_> {
         let is_secret = format!("`{name}` is a secret");
         let unfollowed = format!("`check` cannot tell where `{name}` goes");
         let in_link = match secret {
-            Secret::Code => format!("{is_secret}: it must not be part of a link"),
+            Secret::Code | Secret::GivenCode => format!("{is_secret}: it must not be part of a link"),
             Secret::Link => format!("the link must be `{name}` alone, with nothing added or changed"),
         };
         let message = match (self.cause, secret) {
@@ -46,7 +46,7 @@ impl Finding<'_> {
                 "{in_link}, and a mail client may make one link of it and the text or value that it touches; \
                  put a space or a line break on each side"
             ),
-            (Cause::InHref, Secret::Code) => format!("{in_link}; take it out of `href`"),
+            (Cause::InHref, Secret::Code | Secret::GivenCode) => format!("{in_link}; take it out of `href`"),
             (Cause::InHref, Secret::Link) => format!("{in_link}; write `href=\"{{{{ {name} }}}}\"`"),
             (Cause::InTag, _) => format!(
                 "{is_secret}: inside this tag it could go to an image's host; take it out, or close the tag \
@@ -59,7 +59,7 @@ impl Finding<'_> {
                 "{is_secret}, and an earlier value that is not escaped could put it in an image's address; \
                  remove `safe` or `autoescape` there, and apply no filter to markup"
             ),
-            (Cause::Calculated, Secret::Code) => format!(
+            (Cause::Calculated, Secret::Code | Secret::GivenCode) => format!(
                 "{is_secret}: what is worked out from it could reach a link or an image; \
                  only print it, whole or in parts, or ask for its `length`"
             ),

@@ -39,11 +39,11 @@ impl<'a> Given<'a> {
 
     pub fn value(&self, name: &str) -> Option<Shape<'a>> {
         Some(match name {
-            "code" if self.secret == Secret::Code => Form::Secret(Secret::Code).into(),
+            "code" if self.secret != Secret::Link => Form::Secret(self.secret).into(),
             "code" if self.has_code => Shape::harmless(),
             _ if self.link_names.contains(&name) => match self.secret {
                 Secret::Link => Form::Secret(Secret::Link).into(),
-                Secret::Code => Shape::anything(),
+                Secret::Code | Secret::GivenCode => Shape::anything(),
             },
             "t" => Form::Group("t").into(),
             "brand" => Form::Group("brand").into(),

@@ -48,7 +48,8 @@ pub(super) fn in_locales(source: &TemplateSource, template: &Template, locales: 
     if template.holds() != Holds::Secret {
         return Vec::new();
     }
-    let code = template.may_have_code().then_some((Secret::Code, "code"));
+    let code = if template.kind().has_own_code() { Secret::Code } else { Secret::GivenCode };
+    let code = template.may_have_code().then_some((code, "code"));
     let link = template.link_names().first().map(|name| (Secret::Link, *name));
     let files = parsed(source, template);
     code.into_iter()

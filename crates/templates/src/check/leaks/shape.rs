@@ -13,6 +13,8 @@ const MAX_DEPTH: usize = 200;
 pub(super) enum Secret {
     /// Or some of its characters.
     Code,
+    /// The same, and it may hold letters.
+    GivenCode,
     Link,
 }
 
@@ -73,7 +75,7 @@ impl<'a> From<Form<'a>> for Shape<'a> {
             _ => &[],
         };
         let is_only_code = match &form {
-            Form::Secret(secret) => *secret == Secret::Code,
+            Form::Secret(secret) => *secret != Secret::Link,
             Form::Literal(text) => text.is_empty(),
             _ => !parts.is_empty() && parts.iter().all(|part| part.0.is_only_code),
         };

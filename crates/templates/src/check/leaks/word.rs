@@ -139,9 +139,11 @@ impl<'a> Word<'a> {
     ) {
         let is_apart = self.last == Last::Nothing || part == Part::Html && self.is_fenced;
         let held = match secret {
-            Secret::Code => Held::Code,
+            Secret::Code | Secret::GivenCode => Held::Code,
             Secret::Link => Held::Link,
         };
+        // A caller's code may begin with a letter, and so end a host.
+        self.is_link |= secret == Secret::GivenCode && self.is_made_a_link_by('q');
         self.read_char('0', part, found);
         self.secret = Some((held, place));
         if self.is_link || self.touches_name || held == Held::Link && !is_apart {

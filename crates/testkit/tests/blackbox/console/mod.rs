@@ -13,7 +13,7 @@ use crate::hosted::Hosted;
 use crate::operations::assert_says;
 use crate::reset::ANA;
 
-const RESET_MAIL: &str = "/templates/default/password_reset/onceword-2";
+const RESET_MAIL: &str = "/templates/default/password_reset/onceword-3";
 
 /// A stack with a console, and the applications `default` and `zephyr`.
 async fn start(adjust: impl FnOnce(StackBuilder) -> StackBuilder) -> Result<Hosted> {

@@ -63,7 +63,7 @@ async fn a_scanner_or_a_weak_password_does_not_use_up_the_link() -> Result<()> {
     let report = report_in_state(&stack, &issued, "accepted").await?;
     assert_has(
         &report,
-        json!({ "kind": "password_reset", "template_version": "onceword-2", "command_id": null }),
+        json!({ "kind": "password_reset", "template_version": "onceword-3", "command_id": null }),
     );
     assert_eq!(count(&stack, "messages").await?, 1);
     let dump = stack.database().dump().await?;
@@ -206,7 +206,7 @@ async fn a_completion_always_revokes_and_its_quota_only_skips_the_notice() -> Re
     assert_dead(&stack, &token).await?;
     assert!(stack.inbox().wait_for_mail(ANA, 2).await?.text.starts_with("Se cambió tu contraseña"));
     let report = report_in_state(&stack, &done, "accepted").await?;
-    assert_has(&report, json!({ "kind": "password_changed", "template_version": "onceword-2" }));
+    assert_has(&report, json!({ "kind": "password_changed", "template_version": "onceword-3" }));
     assert_eq!(instant(&report["expires_at"])? - instant(&report["created_at"])?, TimeDelta::hours(24));
 
     let newer = mailed_token(&stack, USER, ANA).await?;

@@ -2,6 +2,7 @@
 
 mod authoring;
 mod compare;
+mod kinds;
 mod publishing;
 mod rollout;
 

@@ -35,19 +35,11 @@ async fn publishing_is_checked_idempotent_immutable_and_all_or_none() -> Result<
     let listed = as_publisher(&stack, "list").await?.success()?;
     let rows: Vec<Vec<&str>> =
         listed.lines().skip(1).map(|row| row.split_whitespace().take(3).collect()).collect();
-    let expected = [
-        ["signup", "v1", "-"],
-        ["signup", "onceword-2", "100%"],
-        ["password_reset", "v1", "-"],
-        ["password_reset", "onceword-2", "100%"],
-        ["password_reset", "v2", "-"],
-        ["password_changed", "v1", "-"],
-        ["password_changed", "onceword-2", "100%"],
-        ["change_email", "onceword-2", "100%"],
-        ["confirm_email", "onceword-2", "100%"],
-        ["email_changed", "onceword-2", "100%"],
-    ];
-    assert_eq!(rows, expected);
+    let of = |kind| Vec::from_iter(rows.iter().filter(|row| row[0] == kind).map(|row| [row[1], row[2]]));
+    assert_eq!(of("password_reset"), [["v1", "-"], ["onceword-2", "-"], ["onceword-3", "100%"], ["v2", "-"]]);
+    assert_eq!(of("change_email"), [["onceword-2", "-"], ["onceword-3", "100%"]]);
+    assert_eq!(of("invitation"), [["onceword-3", "100%"]]);
+    assert_eq!(rows.iter().filter(|row| row[1..] == ["onceword-3", "100%"]).count(), 13);
     Ok(())
 }
 
@@ -87,7 +79,7 @@ async fn a_new_deployment_mails_the_newest_built_in_in_the_language_asked_for() 
             let found = stack.api().post("/v1/messages/search").json(json!({ "email": to(kind) })).await?;
             assert_has(
                 &found["messages"][0],
-                json!({ "kind": kind, "template_version": "onceword-2", "render_result": "ok" }),
+                json!({ "kind": kind, "template_version": "onceword-3", "render_result": "ok" }),
             );
         }
     }
@@ -116,7 +108,7 @@ async fn only_a_link_that_onceword_issued_is_said_to_be_the_only_one_and_a_notic
 #[tokio::test]
 async fn a_copy_with_one_sentence_changed_is_mailed_in_every_language() -> Result<()> {
     let stack = builder().start().await?;
-    as_publisher(&stack, "new signup v2 --from onceword-2 --out v2").await?.success()?;
+    as_publisher(&stack, "new signup v2 --from onceword-3 --out v2").await?.success()?;
     fs::write(stack.folder().join("desk/v2/languages/de.toml"), "signup.title = \"Grüß dich\"")?;
     as_publisher(&stack, "publish v2").await?.success()?;
     as_publisher(&stack, "rollout signup v2 --percent 100").await?.success()?;

@@ -38,7 +38,7 @@ async fn cohort(stack: &Stack) -> Result<BTreeSet<usize>> {
         let is_new = mails.iter().any(|mail| mail.to == recipient(n) && mail.subject.contains("[v2]"));
         assert_eq!(
             report(stack, queued).await?["template_version"],
-            if is_new { "v2" } else { "onceword-2" }
+            if is_new { "v2" } else { "onceword-3" }
         );
         cohort.extend(is_new.then_some(n));
     }
@@ -51,11 +51,11 @@ async fn a_version_is_published_rolled_out_to_a_quarter_and_rolled_back() -> Res
         builder().replicas_of(Service::Api, 2).set("reset.address_sends_per_hour", 100).start().await?;
     publish_marked(&stack, "password_reset", "v2").await?;
     let before = issue(&stack, "user", "bia@example.org").await?;
-    assert_eq!(report(&stack, &before).await?["template_version"], "onceword-2");
+    assert_eq!(report(&stack, &before).await?["template_version"], "onceword-3");
     assert!(!stack.inbox().wait_for_mail("bia@example.org", 1).await?.subject.contains("[v2]"));
 
     let told = as_publisher(&stack, "rollout password_reset v2 --percent 25").await?.success()?;
-    assert_eq!(told, "password_reset: 25% get v2, 75% get onceword-2\n");
+    assert_eq!(told, "password_reset: 25% get v2, 75% get onceword-3\n");
     let quarter = cohort(&stack).await?;
     assert!((1..28).contains(&quarter.len()), "{quarter:?}");
 
@@ -73,7 +73,7 @@ async fn a_version_is_published_rolled_out_to_a_quarter_and_rolled_back() -> Res
 
     assert_eq!(
         as_publisher(&stack, "rollback password_reset").await?.success()?,
-        "password_reset: 100% get onceword-2\n"
+        "password_reset: 100% get onceword-3\n"
     );
     let replay = request.await?;
     assert!(replay.is_replay() && replay.body == first.body);
@@ -93,7 +93,7 @@ async fn queued_mail_keeps_its_version_and_rollbacks_step_back_one_version_each(
         as_publisher(&stack, &format!("rollout {kind} {version} --percent 100")).await?.success()?;
     }
     post(&stack, "completions", json!({ "user_id": "user-1", "to": ANA })).await?.assert_status(202);
-    for (n, next) in ["v2", "onceword-2", "v1"].into_iter().enumerate() {
+    for (n, next) in ["v2", "onceword-3", "v1"].into_iter().enumerate() {
         stack.api().start(&recipient(n)).await?.assert_status(202);
         assert_eq!(
             as_publisher(&stack, "rollback signup").await?.success()?,
