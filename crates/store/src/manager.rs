@@ -22,6 +22,11 @@ const PLAN_BY_INDEX: &str = "SET plan_cache_mode = force_generic_plan; SET enabl
 const END_WHEN_ABANDONED: &str = "SELECT set_config('idle_session_timeout', '15min', false) \
                                   WHERE current_setting('idle_session_timeout', true) = '0'";
 
+/// A stalled claim would otherwise commit after its sender has died, and that mail would be given up unsent. Servers
+/// before version 14, and those on Windows, refuse the setting.
+const END_WITH_CLIENT: &str = "DO 'BEGIN SET client_connection_check_interval = 100; \
+                               EXCEPTION WHEN undefined_object OR invalid_parameter_value THEN END'";
+
 /// What the pool's connections learn from each other.
 pub(crate) struct Shared {
     pub options: PoolOptions,
@@ -65,7 +70,7 @@ impl Shared {
             let ms = self.options.timeout.as_millis();
             session.conn.batch_execute(&format!(
                 "SET statement_timeout = {ms}; SET idle_in_transaction_session_timeout = {}; \
-                 {PLAN_BY_INDEX}; {END_WHEN_ABANDONED}",
+                 {PLAN_BY_INDEX}; {END_WHEN_ABANDONED}; {END_WITH_CLIENT}",
                 ms * 3
             ))?;
         }

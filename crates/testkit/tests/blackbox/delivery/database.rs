@@ -126,9 +126,12 @@ async fn a_locked_message_fails_the_writes_of_no_other() -> Result<()> {
 
 #[tokio::test]
 async fn a_claim_whose_commit_was_never_heard_of_is_still_carried_out() -> Result<()> {
-    let hosted =
-        start(|builder| builder.with_proxies().replicas_of(Service::Sender, 0).set("database.timeout", "2m"))
-            .await?;
+    // As behind a pooler, a write then outlives its connection.
+    let outlives = |builder: StackBuilder| builder.set("database.transaction_pooler", true);
+    let hosted = start(|builder| {
+        outlives(builder).with_proxies().replicas_of(Service::Sender, 0).set("database.timeout", "2m")
+    })
+    .await?;
     let (stack, database) = (&hosted.stack, hosted.stack.database());
     let wait_for_writers = async |count: usize| {
         let waiting = "SELECT count(*) FROM pg_locks JOIN pg_stat_activity USING (pid)

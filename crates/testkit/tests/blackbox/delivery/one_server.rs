@@ -50,6 +50,24 @@ async fn a_kill_at_any_step_before_the_closing_dot_loses_no_mail() -> Result<()>
 }
 
 #[tokio::test]
+async fn a_kill_while_the_database_stalls_on_the_claim_loses_no_mail() -> Result<()> {
+    let hosted = serve(SmtpHabits::default(), |builder| builder.set("database.timeout", "10m")).await?;
+    let (serve, database) = (hosted.stack.replica(Service::Sender), hosted.stack.database());
+    let lock = database.hold("LOCK message_events IN SHARE MODE").await?;
+    hosted.signup(ANA).await?;
+    let stalled =
+        "SELECT count(*) > 0 FROM pg_locks WHERE relation = 'message_events'::regclass AND NOT granted
+                   AND database = (SELECT oid FROM pg_database WHERE datname = current_database())";
+    wait_until("the claim to stall", async || database.value(stalled).await).await?;
+    serve.kill()?;
+    wait_until("the claim to end", async || Ok(!database.value::<bool>(stalled).await?)).await?;
+    drop(lock);
+    serve.start().await?;
+    database.advance_clock(MINUTE).await?;
+    hosted.wait_for_count("state = 'accepted'", 1).await
+}
+
+#[tokio::test]
 async fn a_sender_that_lost_the_database_can_still_say_that_a_mail_was_not_taken() -> Result<()> {
     let hosted = serve(SmtpHabits::default(), |builder| builder.with_proxies()).await?;
     let (stack, database) = (&hosted.stack, hosted.stack.database());
