@@ -3,6 +3,7 @@
 //! Times are those of the monotonic clock, so a step of the database's clock changes nothing here.
 
 use std::collections::{HashSet, VecDeque};
+use std::ops::Range;
 use std::time::{Duration, Instant};
 
 use onceword_contracts::{Reason, text_enum};
@@ -79,7 +80,9 @@ pub struct Health {
     /// When the newest call that worked began.
     worked_at: Option<Instant>,
     /// The account has not been shared since it changed.
-    pub has_news: bool,
+    has_news: bool,
+    /// Nor has the end of a fault, so what others have heard may still be that fault.
+    is_just_mended: bool,
 }
 
 #[derive(Debug)]
@@ -125,17 +128,13 @@ impl Health {
 
     /// Whether it should get only mail that has nowhere else to go.
     pub fn is_avoided(&self, now: Instant) -> bool {
-        self.fault
-            .as_ref()
-            .is_some_and(|it| it.account.is_risky && (it.has_failed_check || now < it.rests_until))
+        self.fault.iter().any(|it| it.account.is_risky && (it.has_failed_check || now < it.rests_until))
     }
 
     /// Whether a call that was allowed at `began_at` should still hand its mail over.
     pub fn honours(&self, began_at: Instant) -> bool {
-        self.fault.as_ref().is_none_or(|fault| {
-            began_at >= fault.noticed_at
-                || fault.account.state != State::Down && fault.unclear_since.is_none()
-        })
+        let is_grave = |fault: &Fault| fault.account.state == State::Down || fault.unclear_since.is_some();
+        !self.fault.iter().any(|fault| began_at < fault.noticed_at && is_grave(fault))
     }
 
     /// A refusal is not checked, because repeated logins can lock an account.
@@ -168,25 +167,24 @@ impl Health {
         self.calls.remove(place);
     }
 
+    /// Whether the account must be shared. The caller does that.
+    pub fn take_news(&mut self) -> bool {
+        self.is_just_mended = false;
+        std::mem::take(&mut self.has_news)
+    }
+
     /// Another sender was left with an unknown outcome. Its other faults may be its own, and are not taken over.
     pub fn hear_of(&mut self, account: &Account, limits: Limits, now: Instant) {
-        if account.is_risky && account.state != State::Working && self.fault.is_none() {
-            let mut fault = Fault::new(account.reason, now);
-            fault.suspect(account.reason, limits, now);
-            self.fault = Some(fault);
+        if account.is_risky && account.state != State::Working && self.fault.is_none() && !self.is_just_mended
+        {
+            self.fault.insert(Fault::new(account.reason, now)).suspect(account.reason, limits, now);
             self.has_news = false;
         }
     }
 
-    /// `code` is the provider's, from the call that began at `began_at`.
-    pub fn note(
-        &mut self,
-        finding: Finding,
-        code: Option<&str>,
-        began_at: Instant,
-        limits: Limits,
-        now: Instant,
-    ) {
+    /// `code` is the provider's, from the call that has just ended.
+    pub fn note(&mut self, finding: Finding, code: Option<&str>, call: Range<Instant>, limits: Limits) {
+        let Range { start: began_at, end: now } = call;
         let is_outdone = self.worked_at > Some(began_at);
         let reason = match finding {
             Finding::Worked => return self.note_success(began_at),
@@ -251,10 +249,11 @@ impl Health {
     fn note_success(&mut self, began_at: Instant) {
         self.worked_at = self.worked_at.max(Some(began_at));
         self.has_news = true;
-        self.fault.take_if(|fault| {
+        let mended = self.fault.take_if(|fault| {
             fault.unclear_since.take_if(|since| *since < began_at);
             began_at >= fault.noticed_at || fault.account.state == State::Working
         });
+        self.is_just_mended |= mended.is_some();
     }
 
     fn note_check(&mut self, check: Check, began_at: Instant, limits: Limits, now: Instant) {
@@ -266,7 +265,7 @@ impl Health {
         if check != Check::Passed {
             fault.has_failed_check = true;
         } else if fault.has_failed_check || !fault.account.is_risky {
-            self.fault = None;
+            self.is_just_mended = self.fault.take().is_some();
         } else if now >= fault.rests_until {
             // A check that never failed may be unable to see the fault, so one mail goes first.
             fault.account.state = State::Working;

@@ -1,117 +1,99 @@
 //! One try at sending a mail: wait for a slot, render, call the provider, claim at the last moment, and record.
 
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
-use onceword_contracts::{AttemptId, MessageState, Reason, RenderedMail, SubmitOutcome};
-use onceword_domain::schedule::{Domain, Mail, PATIENCE};
-use onceword_domain::transitions::{Claim, Step};
+use onceword_contracts::{AttemptId, MailModel, MessageState, Reason, SubmitOutcome};
+use onceword_domain::schedule::{Call, Domain, Mail, PATIENCE};
+use onceword_domain::transitions::{Case, Claim, Step, Wait};
 use onceword_instruments::trace;
 use onceword_providers::Submitted;
-use onceword_runtime::Outage;
 use onceword_store::Result;
-use onceword_store::messages::SaveOutcome;
 use tracing::field::Empty;
-use tracing::{Instrument, Span};
+use tracing::{Instrument, Span, error, warn};
 
 use crate::courier::{Courier, Next};
-use crate::dispatch::{Answer, Outlet, Slot};
+use crate::dispatch::{Outlet, Slot};
 use crate::ledger::Snapshot;
 use crate::task::Task;
 
-/// A first delivery that comes this late has stood behind a backlog. The doorbell keeps the order of arrival, so
-/// among several applications such mail moves to the line, which is quicker than sending it and lets them take turns.
-const LATE_DELIVERY: Duration = Duration::from_secs(3);
-
 impl Courier {
-    pub async fn submit(
+    pub async fn submit(&self, snapshot: Snapshot, providers: Vec<usize>, task: &mut Task) -> Result<Next> {
+        let (mail, model) = match self.describe(&snapshot, providers, task) {
+            Ok(described) => described,
+            Err(wait) => return self.wait(snapshot, wait).await,
+        };
+        let answer = self.dispatcher.ask(mail);
+        if answer.is_empty() {
+            task.leave_intake();
+        }
+        match self.stopping.run_until_cancelled(answer).await {
+            Some(Ok(Ok(slot))) => self.call(snapshot, slot, model, task).await,
+            Some(Ok(Err(wait))) => self.wait(snapshot, wait).await,
+            Some(Err(_)) | None => Ok(Next::PlanAgain),
+        }
+    }
+
+    /// What the scheduler needs to know of the mail, and its content.
+    fn describe(
         &self,
-        mut snapshot: Snapshot,
+        snapshot: &Snapshot,
         mut providers: Vec<usize>,
-        task: &mut Task,
-    ) -> Result<Next> {
+        task: &Task,
+    ) -> Result<(Mail, MailModel), Wait> {
+        let Snapshot { row, .. } = snapshot;
+        let progress = &row.message.progress;
         // This release cannot read the kind's name. A sender of a newer release may take the message later.
-        let Some(kind) = snapshot.row.kind else {
-            return self.hold(snapshot, Reason::PayloadUnreadable).await;
+        let kind = row.kind.ok_or(Wait::Alone(Reason::PayloadUnreadable))?;
+        let Some(&(app, _)) = self.apps.get(&row.app) else {
+            error!(app = row.app.as_str(), "a message's application is not in this sender's settings");
+            return Err(Wait::Alone(Reason::ApplicationUnknown));
         };
-        let Some(&(app, _)) = self.apps.get(&snapshot.row.app) else {
-            tracing::error!(
-                app = snapshot.row.app.as_str(),
-                "a message's application is not in this sender's settings"
-            );
-            return self.hold(snapshot, Reason::ApplicationUnknown).await;
-        };
-        let progress = snapshot.row.message.progress.clone();
+        // The doorbell keeps the order of arrival. So mail that has stood behind a backlog there moves to the line,
+        // which is quicker than sending it and lets the applications take turns.
         let is_first_delivery = progress.state == MessageState::Queued && progress.setbacks == 0;
-        if self.apps.len() > 1
-            && is_first_delivery
-            && snapshot.row.age_seconds() > LATE_DELIVERY.as_secs_f64()
-        {
-            return self.put_in_line(snapshot, Reason::Backlog).await;
+        if self.apps.len() > 1 && is_first_delivery && row.age_seconds() > PATIENCE.as_secs_f64() {
+            return Err(Wait::InLine(Reason::Backlog));
         }
-        let model = match self.opener.open(&snapshot.row) {
-            Ok(model) => model,
-            Err(reason) => return self.hold(snapshot, reason).await,
+        providers.retain(|provider| !task.passed_over.contains(provider));
+        if providers.is_empty() {
+            return Err(Wait::InLine(Reason::RateLimited));
+        }
+        let model = self.opener.open(row).map_err(Wait::Alone)?;
+        let now = Instant::now();
+        let deferred_at = progress.attempt_started_at.filter(|_| progress.reason == Some(Reason::Deferred));
+        let mail = Mail {
+            id: task.message_id,
+            app,
+            queue: kind.queue(),
+            domains: [Domain::From(row.sender_domain.clone()), Domain::To(model.to.address.domain().into())],
+            created_at: row.message.created_at,
+            providers,
+            attempts: progress.attempt_number,
+            refused_at: deferred_at.and_then(|at| now.checked_sub((snapshot.now() - at).to_std().ok()?)),
+            // A mail in line whose fallback time has come must not wait for room that newer mail needs.
+            waits_until: if progress.is_in_line && !task.is_called { now } else { now + PATIENCE },
         };
-        // A mail in line whose fallback time has come must not wait for room that newer mail needs.
-        let patience = if progress.is_in_line && !task.is_called { Duration::ZERO } else { PATIENCE };
-        let waits_until = Instant::now() + patience;
-        let since_attempt = progress.attempt_started_at.and_then(|at| (snapshot.now() - at).to_std().ok());
-        let refused_at = since_attempt
-            .filter(|_| progress.reason == Some(Reason::Deferred))
-            .and_then(|since| Instant::now().checked_sub(since));
-        while !providers.is_empty() {
-            let answer = self.dispatcher.ask(Mail {
-                id: task.message_id,
-                app,
-                queue: kind.queue(),
-                domains: [
-                    Domain::From(snapshot.row.sender_domain.clone()),
-                    Domain::To(model.to.address.domain().into()),
-                ],
-                created_at: snapshot.row.message.created_at,
-                providers: providers.clone(),
-                attempts: progress.attempt_number,
-                refused_at,
-                waits_until,
-            });
-            if answer.is_empty() {
-                task.leave_intake();
-            }
-            let slot = match self.stopping.run_until_cancelled(answer).await {
-                Some(Ok(Answer::Go(slot))) => slot,
-                Some(Ok(Answer::JoinLine(reason))) => return self.put_in_line(snapshot, reason).await,
-                Some(Ok(Answer::PutOff(reason))) => return self.hold(snapshot, reason).await,
-                Some(Err(_)) | None => return Ok(Next::PlanAgain),
-            };
-            if slot.call().turn > Instant::now() {
-                task.leave_intake();
-                tokio::time::sleep_until(slot.call().turn.into()).await;
-            }
-            let mail = match self.opener.render(&snapshot.row.app, &model).await {
-                Ok(mail) => mail,
-                Err(reason) => return self.hold(snapshot, reason).await,
-            };
-            let provider = slot.call().provider;
-            match self.call(&mut snapshot, slot, mail, task).await? {
-                Called::NoConnection => providers.retain(|other| *other != provider),
-                Called::Withdrawn => return Ok(Next::PlanAgain),
-                Called::Ended(claim, submitted) => {
-                    return self.record_call(snapshot, provider, claim, submitted).await;
-                }
-            }
-        }
-        self.put_in_line(snapshot, Reason::RateLimited).await
+        Ok((mail, model))
     }
 
     async fn call(
         &self,
-        snapshot: &mut Snapshot,
+        mut snapshot: Snapshot,
         slot: Slot,
-        mail: RenderedMail,
+        model: MailModel,
         task: &mut Task,
-    ) -> Result<Called> {
-        let outlet = &self.dispatcher.outlets[slot.call().provider];
+    ) -> Result<Next> {
+        let &Call { provider, turn, .. } = slot.call();
+        let outlet = &self.dispatcher.outlets[provider];
+        if turn > Instant::now() {
+            task.leave_intake();
+            tokio::time::sleep_until(turn.into()).await;
+        }
+        let mail = match self.opener.render(&snapshot.row.app, &model).await {
+            Ok(mail) => mail,
+            Err(reason) => return self.wait(snapshot, Wait::Alone(reason)).await,
+        };
         if outlet.provider.most_calls_at_once().is_some() {
             task.leave_intake();
         }
@@ -121,7 +103,7 @@ impl Courier {
         let is_claiming = AtomicBool::new(false);
         let may_hand_over = async {
             is_claiming.store(true, Ordering::Relaxed);
-            let claim = claimed.insert(self.claim(snapshot, &slot).await);
+            let claim = claimed.insert(self.claim(&mut snapshot, &slot).await);
             let Ok(Some(claim)) = claim else { return false };
             // If this sender dies now, the lease brings the message back. So acknowledge before the provider
             // answers: a slow one then uses up none of the broker's prefetch.
@@ -133,7 +115,7 @@ impl Courier {
         let span = provider_span("submit", outlet, attempt);
         let submit =
             outlet.provider.submit_if(&mail, attempt, Box::pin(may_hand_over.instrument(Span::current())));
-        drop(mail);
+        drop((mail, model));
         let stopped_in_time = async {
             self.stopping.cancelled().await;
             if is_claiming.load(Ordering::Relaxed) {
@@ -142,20 +124,37 @@ impl Courier {
         };
         let mut submitted = tokio::select! {
             submitted = submit.instrument(span.clone()) => submitted,
-            () = stopped_in_time => return Ok(Called::Withdrawn),
+            () = stopped_in_time => return Ok(Next::PlanAgain),
         };
         let has_started = submitted.outcome.reason() != Some(Reason::NotStarted);
         let claim = match claimed.transpose()? {
-            Some(None) => return Ok(Called::Withdrawn),
-            None if !has_started => return Ok(Called::NoConnection),
+            Some(None) => return Ok(Next::PlanAgain),
+            None if !has_started => {
+                task.passed_over.push(provider);
+                return Ok(Next::PlanAgain);
+            }
             claim => claim.flatten(),
         };
         if has_started {
             submitted.outcome = slot.finish(&submitted);
             self.metrics.submitted(&outlet.terms.name, &submitted.outcome, began.elapsed());
-            report(&submitted, outlet, attempt, &span);
+            report(&submitted, &outlet.terms.name, attempt, &span);
         }
-        Ok(Called::Ended(claim, submitted))
+        let Submitted { outcome, reply, .. } = submitted;
+        // A lost suppression costs only one more refusal, so it does not hold up the outcome.
+        if let SubmitOutcome::Rejected(reason) = outcome
+            && let Err(error) = self.ledger.suppress_after(reason, &snapshot).await
+        {
+            warn!(%error, "cannot suppress an address that has no mailbox");
+        }
+        let answer = (&outcome, reply.as_ref().map(|reply| &reply.code));
+        let revision = snapshot.row.message.revision;
+        // A call that failed early has no claim.
+        let write = |case: Case| match &claim {
+            Some(claim) => case.record_submit(claim, answer),
+            None => case.record_unclaimed(provider, answer).filter(|_| case.message.revision == revision),
+        };
+        self.record(&mut snapshot, write).await.map(|()| Next::Done)
     }
 
     /// `None` if the mail should no longer go, or another write came first.
@@ -163,83 +162,27 @@ impl Courier {
     /// If the database's answer is lost, the claim may have been written all the same. Giving up would later
     /// turn a mail that was never sent into an unknown outcome. So this retries until it knows who holds the claim.
     async fn claim(&self, snapshot: &mut Snapshot, slot: &Slot) -> Result<Option<Claim>> {
-        let rules = self.rules(snapshot);
-        let at = snapshot.moment();
-        if !matches!(rules.plan(&snapshot.row.message, at), Step::Submit { .. }) || !slot.is_honoured() {
+        let case = self.case(snapshot);
+        if !matches!(case.plan(), Step::Submit { .. }) || !slot.is_honoured() {
             return Ok(None);
         }
-        let (transition, claim) =
-            rules.claim(&snapshot.row.message, slot.call().provider, rand::random(), at.now);
-        let mut error = match self.ledger.save(snapshot, transition.clone()).await {
-            Ok(outcome) => return Ok((outcome != SaveOutcome::Outdated).then_some(claim)),
-            Err(error) => error,
-        };
-        let mut outage = Outage::default();
-        while !self.stopping.is_cancelled() {
-            outage.wait("claiming", &error.clone().into(), &self.stopping).await;
-            // Writing it again waits for the first write, if that is still under way.
-            let settled = async {
-                self.ledger.save(snapshot, transition.clone()).await?;
-                self.load(transition.id).await
-            };
-            match settled.await {
-                Ok(Some(current)) if claim.is_held(&current.row.message) => {
-                    *snapshot = current;
-                    return Ok(Some(claim));
-                }
-                Ok(_) => return Ok(None),
-                Err(again) => error = again,
-            }
-        }
-        Err(error)
+        let (transition, claim) = case.claim(slot.call().provider, rand::random());
+        // Writing it again waits for the first write, if that is still under way.
+        let write = |case: Case| (case.message.revision == transition.revision).then(|| transition.clone());
+        self.record(snapshot, write).await?;
+        Ok(claim.is_held(&snapshot.row.message).then_some(claim))
     }
-
-    async fn record_call(
-        &self,
-        snapshot: Snapshot,
-        provider: usize,
-        claim: Option<Claim>,
-        Submitted { outcome, reply, .. }: Submitted,
-    ) -> Result<Next> {
-        // A lost suppression costs only one more refusal, so it does not hold up the outcome.
-        if let SubmitOutcome::Rejected(reason) = outcome
-            && let Err(error) = self.ledger.suppress_after(reason, &snapshot).await
-        {
-            tracing::warn!(%error, "cannot suppress an address that has no mailbox");
-        }
-        let answer = (&outcome, reply.as_ref().map(|reply| &reply.code));
-        let revision = snapshot.row.message.revision;
-        self.record(snapshot, |current| {
-            let message = &current.row.message;
-            match &claim {
-                Some(claim) => self.rules(current).record_submit(message, claim, answer, current.moment()),
-                None if message.revision != revision => None,
-                None => self.rules(current).record_unclaimed(message, provider, answer, current.moment()),
-            }
-        })
-        .await
-    }
-}
-
-enum Called {
-    /// The provider has heard nothing of the mail.
-    NoConnection,
-    /// It was not claimed after all.
-    Withdrawn,
-    /// A call that failed early has no claim.
-    Ended(Option<Claim>, Submitted),
 }
 
 fn report(
     Submitted { outcome, reply, advice, .. }: &Submitted,
-    outlet: &Outlet,
+    provider: &str,
     attempt: AttemptId,
     span: &Span,
 ) {
-    let provider = &outlet.terms.name;
     let provider_code = reply.as_ref().map(|reply| reply.code.as_str());
-    span.record("onceword.outcome", outcome.disposition().as_str())
-        .record("onceword.provider_code", provider_code);
+    span.record("onceword.outcome", outcome.disposition().as_str());
+    span.record("onceword.provider_code", provider_code);
     if let Some(reason) = outcome.reason() {
         trace::fail(span, reason.as_str());
     }
@@ -248,9 +191,9 @@ fn report(
     if let SubmitOutcome::Rejected(reason) | SubmitOutcome::AccountRefused(reason) = outcome
         && !reason.blames_recipient()
     {
-        tracing::warn!(%message_id, provider, %reason, provider_code, advice, "a provider refused a mail");
+        warn!(%message_id, provider, %reason, provider_code, advice, "a provider refused a mail");
     } else if advice.is_some() {
-        tracing::warn!(%message_id, provider, provider_code, advice, "a call to a provider failed");
+        warn!(%message_id, provider, provider_code, advice, "a call to a provider failed");
     }
 }
 

@@ -3,14 +3,13 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use onceword_contracts::{AppName, Reason};
+use onceword_contracts::AppName;
 use onceword_domain::message::Transition;
-use onceword_domain::transitions::{Rules, Step};
+use onceword_domain::transitions::{Case, Rules, Step, Wait};
 use onceword_instruments::trace;
 use onceword_runtime::Outage;
 use onceword_store::Result;
 use onceword_store::messages::SaveOutcome;
-use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
@@ -27,8 +26,6 @@ pub struct Courier {
     pub opener: Opener,
     pub dispatcher: Arc<Dispatcher>,
     pub at_work: Arc<AtWork>,
-    /// Tells that this sender has put a mail in line.
-    pub joined_line: Notify,
     pub metrics: Metrics,
     pub stopping: CancellationToken,
 }
@@ -39,18 +36,9 @@ pub enum Next {
     PlanAgain,
 }
 
-impl From<SaveOutcome> for Next {
-    fn from(outcome: SaveOutcome) -> Self {
-        match outcome {
-            SaveOutcome::Saved { .. } => Self::Done,
-            SaveOutcome::Outdated => Self::PlanAgain,
-        }
-    }
-}
-
 impl Courier {
     /// When the service is stopping, a step that has not begun is left for another sender.
-    pub async fn deliver(&self, mut task: Task) {
+    pub async fn deliver(self: Arc<Self>, mut task: Task) {
         task.begin(&self.at_work).await;
         let mut outage = Outage::default();
         while !self.stopping.is_cancelled() {
@@ -67,27 +55,25 @@ impl Courier {
     }
 
     /// Mail of an application that the settings lack is held, and needs rules only to wait and to end.
-    pub fn rules(&self, snapshot: &Snapshot) -> &Rules {
-        &self.apps.get(&snapshot.row.app).unwrap_or_else(|| &self.apps[&AppName::default()]).1
+    pub fn case<'a>(&'a self, snapshot: &'a Snapshot) -> Case<'a> {
+        let Snapshot { row, avoided, .. } = snapshot;
+        let (_, rules) = self.apps.get(&row.app).unwrap_or_else(|| &self.apps[&AppName::default()]);
+        Case { rules, message: &row.message, now: snapshot.now(), jitter: rand::random(), avoided }
     }
 
-    pub async fn load(&self, id: Uuid) -> Result<Option<Snapshot>> {
-        let mut snapshot = self.ledger.load(id).await?;
-        snapshot
-            .iter_mut()
-            .for_each(|it| it.avoided = self.dispatcher.read(|scheduler, now| scheduler.avoided(now)));
-        Ok(snapshot)
+    async fn load(&self, id: Uuid) -> Result<Option<Snapshot>> {
+        self.ledger.load(id, self.dispatcher.read(|scheduler, now| scheduler.avoided(now))).await
     }
 
     async fn take_step(&self, task: &mut Task) -> Result<Next> {
         let Some(mut snapshot) = self.load(task.message_id).await? else { return Ok(Next::Done) };
         trace::name_app(&tracing::Span::current(), &snapshot.row.app);
-        match self.rules(&snapshot).plan(&snapshot.row.message, snapshot.moment()) {
+        match self.case(&snapshot).plan() {
             Step::Nothing => {
                 tracing::debug!(message_id = %task.message_id, "nothing to do");
                 Ok(Next::Done)
             }
-            Step::Write(transition) => self.ledger.save(&mut snapshot, transition).await.map(Next::from),
+            Step::Write(transition) => self.save(&mut snapshot, transition).await,
             Step::Submit { providers } => self.submit(snapshot, providers, task).await,
             Step::LookUp { provider } => {
                 task.leave_intake();
@@ -97,45 +83,40 @@ impl Courier {
         }
     }
 
-    pub async fn hold(&self, mut snapshot: Snapshot, reason: Reason) -> Result<Next> {
-        let transition = self.rules(&snapshot).hold(&snapshot.row.message, reason, snapshot.moment());
-        self.metrics.held(reason);
-        self.ledger.save(&mut snapshot, transition).await.map(Next::from)
+    async fn save(&self, snapshot: &mut Snapshot, transition: Transition) -> Result<Next> {
+        let is_outdated = self.ledger.save(snapshot, transition).await? == SaveOutcome::Outdated;
+        Ok(if is_outdated { Next::PlanAgain } else { Next::Done })
     }
 
-    pub async fn put_in_line(&self, mut snapshot: Snapshot, reason: Reason) -> Result<Next> {
-        let transition = self.rules(&snapshot).put_in_line(&snapshot.row.message, reason, snapshot.moment());
+    pub async fn wait(&self, mut snapshot: Snapshot, wait: Wait) -> Result<Next> {
+        let (Wait::InLine(reason) | Wait::Alone(reason)) = wait;
         self.metrics.held(reason);
-        let outcome = self.ledger.save(&mut snapshot, transition).await?;
-        self.joined_line.notify_one();
-        Ok(outcome.into())
+        let transition = self.case(&snapshot).wait(wait);
+        self.save(&mut snapshot, transition).await
     }
 
-    /// Writes what a provider said. No other task has heard it, so this one keeps trying until it is written,
-    /// also after a lost race or during a database outage.
+    /// Writes what only this task knows, and brings `snapshot` up to date. It keeps trying until that is written or
+    /// `write` has nothing to add, also after a lost race or during a database outage.
     pub async fn record(
         &self,
-        snapshot: Snapshot,
-        transition_for: impl Fn(&Snapshot) -> Option<Transition>,
-    ) -> Result<Next> {
-        let id = snapshot.row.message.id;
-        let mut known = Some(snapshot);
+        snapshot: &mut Snapshot,
+        write: impl Fn(Case) -> Option<Transition>,
+    ) -> Result<()> {
         let mut outage = Outage::default();
+        let mut is_current = true;
         loop {
             let written = async {
-                let current = match known.take() {
-                    Some(snapshot) => Some(snapshot),
-                    None => self.load(id).await?,
-                };
-                match current.and_then(|snapshot| Some((transition_for(&snapshot)?, snapshot))) {
-                    Some((transition, mut snapshot)) => {
-                        self.ledger.save(&mut snapshot, transition).await.map(Next::from)
-                    }
-                    None => Ok(Next::Done),
+                if !std::mem::take(&mut is_current) {
+                    let Some(current) = self.load(snapshot.row.message.id).await? else {
+                        return Ok(Next::Done);
+                    };
+                    *snapshot = current;
                 }
+                let Some(transition) = write(self.case(snapshot)) else { return Ok(Next::Done) };
+                self.save(snapshot, transition).await
             };
             match written.await {
-                Ok(Next::Done) => return Ok(Next::Done),
+                Ok(Next::Done) => return Ok(()),
                 Ok(Next::PlanAgain) => {}
                 Err(error) if self.stopping.is_cancelled() => return Err(error),
                 Err(error) => outage.wait("recording an outcome", &error.into(), &self.stopping).await,

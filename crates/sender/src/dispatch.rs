@@ -5,46 +5,51 @@ use std::time::{Duration, Instant};
 
 use anyhow::ensure;
 use futures_util::future::join_all;
-use onceword_contracts::{Reason, SubmitOutcome};
+use onceword_contracts::{Mailbox, SubmitOutcome};
 use onceword_domain::health::Limits;
-use onceword_domain::schedule::{Call, Decision, Heard, Mail, Route, Scheduler};
-use onceword_domain::transitions::ProviderTerms;
+use onceword_domain::schedule::{Call, Heard, Mail, Route, Scheduler};
+use onceword_domain::transitions::{ProviderTerms, Wait};
 use onceword_providers::{Provider, Submitted};
 use onceword_runtime::Service;
-use onceword_settings::AppSettings;
-use onceword_store::{Database, Result, paces};
+use onceword_settings::{AppSettings, SenderSettings};
+use onceword_store::{Database, paces};
 use tokio::sync::{Notify, Semaphore, oneshot};
 use tokio::time::{sleep, timeout};
 
+use crate::metrics::Metrics;
+
 pub const TICK: Duration = Duration::from_millis(50);
+/// How often it asks the database what the other senders have done.
+pub const ROUND: Duration = Duration::from_millis(250);
 /// Searches are rate-limited far below sends.
 const LOOKUPS_AT_ONCE: usize = 16;
+/// For a sender whose settings have no `mail.from`. A check mails nobody.
+const NOBODY: &str = "nobody@example.com";
 
 pub struct Outlet {
     pub terms: ProviderTerms,
     pub provider: Provider,
     pub lookups: Semaphore,
-    /// The time between turns, at a provider with a rate.
-    pub spacing: Option<Duration>,
+    /// The From address of a check.
+    pub from: Mailbox,
 }
 
 pub struct Dispatcher {
     /// By priority.
     pub outlets: Vec<Outlet>,
-    scheduler: Mutex<Scheduler<oneshot::Sender<Answer>>>,
+    scheduler: Mutex<Tasks>,
     /// Tells that a mail may need a turn.
     arrived: Notify,
     /// Tells that the line may have mail to give.
     pub wants_mail: Notify,
-    database: Database,
+    pub database: Database,
 }
 
-/// A [`Decision`], whose call cannot be forgotten.
-#[expect(clippy::large_enum_variant, reason = "most answers are to go")]
-pub enum Answer {
-    Go(Slot),
-    JoinLine(Reason),
-    PutOff(Reason),
+/// Each mail's task waits for its slot, or for the reason why it gets none now.
+type Tasks = Scheduler<oneshot::Sender<Result<Slot, Wait>>>;
+
+pub fn usable(outlets: &[Outlet], app: &AppSettings) -> Vec<usize> {
+    (0..outlets.len()).filter(|&at| app.may_use(&outlets[at].terms.name)).collect()
 }
 
 impl Dispatcher {
@@ -69,30 +74,23 @@ impl Dispatcher {
                 on_not_found: table.on_not_found,
                 fail_over_unknown_after: table.fail_over_unknown_after,
             };
-            outlets.push(Outlet { terms, provider, lookups: Semaphore::new(LOOKUPS_AT_ONCE), spacing });
+            let from = settings.apps.user_of(name, settings.apps.default_app()).mail.from.clone();
+            let from = from.map_or_else(|| Mailbox::parse(NOBODY), Ok)?;
+            outlets.push(Outlet { terms, provider, lookups: Semaphore::new(LOOKUPS_AT_ONCE), from });
         }
-        let usable = |app: &AppSettings| {
-            (0..outlets.len()).filter(|&at| app.may_use(&outlets[at].terms.name)).collect()
-        };
-        let limits = Limits {
-            threshold: settings.sender.circuit_threshold,
-            cooldown: settings.sender.circuit_cooldown,
-        };
-        let scheduler =
-            Mutex::new(Scheduler::new(routes, settings.apps.iter().map(usable).collect(), limits));
+        let SenderSettings { circuit_threshold: threshold, circuit_cooldown: cooldown, .. } = settings.sender;
+        let apps = settings.apps.iter().map(|app| usable(&outlets, app)).collect();
+        let scheduler = Mutex::new(Scheduler::new(routes, apps, Limits { threshold, cooldown }));
         let database = database.clone();
         Ok(Arc::new(Self { outlets, scheduler, arrived: Notify::new(), wants_mail: Notify::new(), database }))
     }
 
-    pub fn read<T>(&self, read: impl FnOnce(&Scheduler<oneshot::Sender<Answer>>, Instant) -> T) -> T {
+    pub fn read<T>(&self, read: impl FnOnce(&Tasks, Instant) -> T) -> T {
         read(&self.scheduler.lock().unwrap(), Instant::now())
     }
 
     /// Changes the scheduler, and carries out what it then decides.
-    pub fn change<T>(
-        self: &Arc<Self>,
-        change: impl FnOnce(&mut Scheduler<oneshot::Sender<Answer>>, Instant) -> T,
-    ) -> T {
+    pub fn change<T>(self: &Arc<Self>, change: impl FnOnce(&mut Tasks, Instant) -> T) -> T {
         let mut scheduler = self.scheduler.lock().unwrap();
         let now = Instant::now();
         let result = change(&mut scheduler, now);
@@ -101,16 +99,12 @@ impl Dispatcher {
         drop(scheduler);
         for (task, decision) in decisions {
             self.wants_mail.notify_one();
-            _ = task.send(match decision {
-                Decision::Go(call) => Answer::Go(Slot { dispatcher: self.clone(), call: Some(call) }),
-                Decision::JoinLine(reason) => Answer::JoinLine(reason),
-                Decision::PutOff(reason) => Answer::PutOff(reason),
-            });
+            _ = task.send(decision.map(|call| Slot { dispatcher: self.clone(), call: Some(call) }));
         }
         result
     }
 
-    pub fn ask(self: &Arc<Self>, mail: Mail) -> oneshot::Receiver<Answer> {
+    pub fn ask(self: &Arc<Self>, mail: Mail) -> oneshot::Receiver<Result<Slot, Wait>> {
         let (task, answer) = oneshot::channel();
         self.change(|scheduler, now| scheduler.arrive(mail, task, now));
         self.arrived.notify_waiters();
@@ -118,47 +112,42 @@ impl Dispatcher {
     }
 
     /// Runs until it is dropped.
-    pub async fn run(self: &Arc<Self>) {
+    pub async fn run(self: &Arc<Self>, metrics: &Metrics) {
         let tick = async {
             loop {
                 sleep(TICK).await;
                 self.change(Scheduler::tick);
             }
         };
-        let paced = self.outlets.iter().enumerate().filter_map(|(at, outlet)| Some((at, outlet.spacing?)));
-        tokio::join!(tick, join_all(paced.map(|(provider, spacing)| self.book_turns(provider, spacing))));
+        let watch = async |at| {
+            tokio::join!(self.book_turns(at), self.keep_checking(at), self.keep_reporting(at, metrics))
+        };
+        tokio::join!(tick, self.keep_sharing(), join_all((0..self.outlets.len()).map(watch)));
     }
 
-    async fn book_turns(self: &Arc<Self>, provider: usize, spacing: Duration) {
+    /// While it wants no turn, it still learns how far the senders together have booked.
+    async fn book_turns(self: &Arc<Self>, provider: usize) {
+        let Some(spacing) = self.read(|it, _| Some(it.routes[provider].pace.as_ref()?.spacing)) else {
+            return;
+        };
+        let mut next_look = Instant::now();
         loop {
             let arrived = self.arrived.notified();
-            let Some((count, horizon)) = self.read(|scheduler, now| scheduler.turns_wanted(provider, now))
-            else {
+            let wanted = self.read(|scheduler, now| scheduler.turns_wanted(provider, now));
+            if wanted.is_none() && Instant::now() < next_look {
                 // Of varying length, so that no sender is always the first to see a turn come free.
                 _ = timeout(TICK.mul_f64(rand::random_range(0.5..1.5)), arrived).await;
                 continue;
-            };
-            let name = self.outlets[provider].terms.name.clone();
-            let reserve = move |conn: &mut _| paces::reserve(conn, &name, spacing * count, horizon);
-            // An error is not logged here, because the tasks that deliver mail already log it.
-            if let Ok(Some(wait)) = self.database.run("reserve send turn", reserve).await {
-                self.change(|scheduler, now| scheduler.note_turns(provider, now + wait, count));
-            } else {
-                _ = self.look_at_turns(provider).await;
-                sleep(TICK).await;
             }
+            let name = self.outlets[provider].terms.name.clone();
+            let book = move |conn: &mut _| paces::book(conn, &name, spacing, wanted);
+            // An error is not logged here, because the tasks that deliver mail already log it.
+            match self.database.run("reserve send turn", book).await {
+                Ok((wait, count)) => self.change(|it, now| it.note_turns(provider, now + wait, count)),
+                Err(_) => sleep(TICK).await,
+            }
+            next_look = Instant::now() + ROUND;
         }
-    }
-
-    /// Learns how far the senders together have booked.
-    pub async fn look_at_turns(self: &Arc<Self>, provider: usize) -> Result<()> {
-        let Outlet { terms, spacing: Some(spacing), .. } = &self.outlets[provider] else { return Ok(()) };
-        let name = terms.name.clone();
-        let spacing = *spacing;
-        let wait =
-            self.database.run("read send turns", move |conn| paces::next_free(conn, &name, spacing)).await?;
-        self.change(|scheduler, now| scheduler.note_turns(provider, now + wait, 0));
-        Ok(())
     }
 }
 

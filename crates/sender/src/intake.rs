@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use futures_util::future::{FutureExt, join_all};
 use onceword_broker::{Consumer, Doorbell};
 use onceword_contracts::Queue;
 use onceword_domain::transitions::Rules;
@@ -15,12 +16,10 @@ use tokio_util::task::TaskTracker;
 use tracing::Instrument;
 
 use crate::allowlist::Allowlist;
-use crate::check::Checks;
 use crate::courier::Courier;
-use crate::dispatch::Dispatcher;
+use crate::dispatch::{Dispatcher, usable};
 use crate::events::Events;
 use crate::ledger::Ledger;
-use crate::line::Line;
 use crate::metrics::Metrics;
 use crate::opener::Opener;
 use crate::task::{INTAKE, Task};
@@ -40,36 +39,27 @@ pub async fn prepare_on(
     doorbell: Doorbell,
 ) -> anyhow::Result<impl Future<Output = anyhow::Result<()>>> {
     let Service { settings, database, stopping, readiness, .. } = &service;
-    let metrics = Metrics::new(&settings.apps);
+    let metrics = Metrics::new(settings);
     let dispatcher = Dispatcher::new(&service).await?;
-    let checks = Checks::new(&service, dispatcher.clone(), metrics.clone())?;
     let ring = Arc::new(PayloadRing::from_settings(&settings.keys)?);
     let held = held_keys::payload(&ring);
     database.require(move |conn| known_keys::check(conn, &held).map(drop));
     let outlets = &dispatcher.outlets;
     let rules_of = |app: &AppSettings| Rules {
         providers: outlets.iter().map(|outlet| outlet.terms.clone()).collect(),
-        barred: (0..outlets.len()).filter(|&at| !app.may_use(&outlets[at].terms.name)).collect(),
+        usable: usable(outlets, app),
         retry_base: settings.sender.retry_base,
         retry_cap: settings.sender.retry_cap,
         unresolved_after: settings.sender.unresolved_after,
     };
+    let apps = settings.apps.iter().enumerate().map(|(at, app)| (app.name.clone(), (at, rules_of(app))));
+    let allowlist = Allowlist { settings: settings.clone(), ring: ring.clone() };
     let courier = Arc::new(Courier {
-        apps: settings
-            .apps
-            .iter()
-            .enumerate()
-            .map(|(at, app)| (app.name.clone(), (at, rules_of(app))))
-            .collect(),
-        ledger: Ledger::new(
-            &service,
-            Allowlist { settings: settings.clone(), ring: ring.clone() },
-            metrics.clone(),
-        ),
+        apps: apps.collect(),
+        ledger: Ledger::new(&service, allowlist, metrics.clone()),
         opener: Opener { ring, templates: Arc::default(), database: database.clone() },
         dispatcher: dispatcher.clone(),
         at_work: Default::default(),
-        joined_line: Default::default(),
         metrics,
         stopping: stopping.clone(),
     });
@@ -86,23 +76,18 @@ pub async fn prepare_on(
         room: Arc::new(Semaphore::new(usize::from(slots) + usize::from(prefetch))),
         intake: Arc::new(Semaphore::new(INTAKE)),
     });
-    // The line is in the database, so it is served during a broker outage too.
-    let line = Line { database: database.clone(), courier, tasks: TaskTracker::new() };
-    let stopping = stopping.clone();
     Ok(async move {
         let scheduling = tokio::spawn(async move {
-            let work = async { tokio::join!(dispatcher.run(), checks.run(), line.serve()) };
-            stopping.run_until_cancelled(work).await;
-            line.tasks.close();
-            line.tasks.wait().await;
+            // The line is in the database, so it is served during a broker outage too.
+            let called = TaskTracker::new();
+            let work = async { tokio::join!(dispatcher.run(&courier.metrics), courier.serve_line(&called)) };
+            courier.stopping.run_until_cancelled(work).await;
+            called.close();
+            called.wait().await;
         });
-        let (signup, recovery, events, scheduling) = tokio::join!(
-            tokio::spawn(signup.run()),
-            tokio::spawn(recovery.run()),
-            tokio::spawn(events.run()),
-            scheduling
-        );
-        Ok(signup.and(recovery).and(events).and(scheduling)?)
+        let lanes = [signup, recovery].map(|lane| tokio::spawn(lane.run()));
+        let ended = join_all(lanes.into_iter().chain([scheduling, tokio::spawn(events.run())])).await;
+        Ok(ended.into_iter().collect::<Result<(), _>>()?)
     })
 }
 
@@ -159,11 +144,8 @@ impl Lane {
             let system = self.doorbell.system();
             let parent = envelope.traceparent.as_deref();
             let span = trace::process_span(system, self.queue, envelope.message_id, parent);
-            let courier = self.courier.clone();
-            self.tasks.spawn(async move {
-                courier.deliver(Task::new(envelope.message_id, intake, Some(receipt))).instrument(span).await;
-                drop(room);
-            });
+            let task = Task::new(envelope.message_id, intake, Some(receipt));
+            self.tasks.spawn(self.courier.clone().deliver(task).instrument(span).map(|()| drop(room)));
         }
     }
 }

@@ -7,7 +7,6 @@ use std::time::Instant;
 use onceword_contracts::{ProviderCode, Reason, Timestamp};
 use onceword_domain::message::Transition;
 use onceword_domain::suppression_after;
-use onceword_domain::transitions::Moment;
 use onceword_runtime::{Need, Service};
 use onceword_settings::SuppressionSettings;
 use onceword_store::messages::{self, Loaded, SaveOutcome};
@@ -49,10 +48,6 @@ impl Snapshot {
     pub fn seen_at(&self) -> Timestamp {
         self.row.now
     }
-
-    pub fn moment(&self) -> Moment<'_> {
-        Moment { now: self.now(), jitter: rand::random(), avoided: &self.avoided }
-    }
 }
 
 impl Ledger {
@@ -79,10 +74,10 @@ impl Ledger {
     }
 
     /// `None` when the message was erased, or never existed.
-    pub async fn load(&self, id: Uuid) -> Result<Option<Snapshot>, StoreError> {
+    pub async fn load(&self, id: Uuid, avoided: Vec<usize>) -> Result<Option<Snapshot>, StoreError> {
         let asked_at = Instant::now();
         let row = watched(&self.can_load, self.loads.run(id).await)?;
-        Ok(row.map(|row| Snapshot { row, avoided: Vec::new(), asked_at }))
+        Ok(row.map(|row| Snapshot { row, avoided, asked_at }))
     }
 
     /// Brings `snapshot` up to date if the transition is saved.

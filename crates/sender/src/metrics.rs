@@ -5,7 +5,7 @@ use onceword_instruments::metrics::{
     counter, counter_from_zero, gauge, kind_label, label, reason_label, seconds,
 };
 use onceword_runtime::{Ending, Endings};
-use onceword_settings::{Apps, Domain};
+use onceword_settings::{Apps, Settings};
 use onceword_store::messages::Loaded;
 use opentelemetry::KeyValue;
 use opentelemetry::metrics::{Counter, Gauge, Histogram};
@@ -39,10 +39,10 @@ pub struct Metrics {
 }
 
 impl Metrics {
-    pub fn new(apps: &Apps) -> Self {
+    pub fn new(Settings { apps, providers, .. }: &Settings) -> Self {
         let own_faults =
             [Reason::KeyMissing, Reason::PayloadUnreadable, Reason::RenderFailed, Reason::ApplicationUnknown];
-        Self {
+        let metrics = Self {
             endings: Endings::new(apps),
             holds: counter_from_zero(
                 "holds",
@@ -60,12 +60,17 @@ impl Metrics {
             domain_refused: gauge("sender_domain_refused", "1 while the provider refuses this From domain"),
             queue_wait: seconds("queue_wait", "From the request to the first attempt"),
             submit_duration: seconds("provider_submit_duration", "Time that a provider took to answer"),
-        }
+        };
+        providers.keys().for_each(|provider| metrics.add_provider(provider, apps));
+        metrics
     }
 
-    pub fn add_provider<'a>(&self, provider: &str, sender_domains: impl Iterator<Item = &'a Domain>) {
+    fn add_provider(&self, provider: &str, apps: &Apps) {
         self.health(provider, false, false);
-        sender_domains.for_each(|domain| self.domain_refused(provider, domain.as_str(), false));
+        let users = apps.iter().filter(|app| app.may_use(provider));
+        for domain in users.flat_map(|app| app.identity.sender_domains.iter()) {
+            self.domain_refused(provider, domain.as_str(), false);
+        }
         self.submits.add(0, &submit_series(provider, Disposition::Accepted, None));
         for (disposition, reasons) in FAILURES {
             for &reason in reasons {

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use onceword_contracts::{AttemptId, LookupOutcome, Reason};
+use onceword_domain::transitions::Wait;
 use onceword_instruments::trace;
 use onceword_providers::Lookup;
 use onceword_store::Result;
@@ -14,14 +15,14 @@ use crate::dispatch::Outlet;
 use crate::ledger::Snapshot;
 
 impl Courier {
-    pub async fn look_up(&self, snapshot: Snapshot, outlet: &Outlet) -> Result<Next> {
+    pub async fn look_up(&self, mut snapshot: Snapshot, outlet: &Outlet) -> Result<Next> {
         let model = match self.opener.open(&snapshot.row) {
             Ok(model) => model,
-            Err(reason) => return self.hold(snapshot, reason).await,
+            Err(reason) => return self.wait(snapshot, Wait::Alone(reason)).await,
         };
         // Wait only briefly, so that searches which hang do not hold the deliveries that other mail needs.
         let Ok(turn) = tokio::time::timeout(Duration::from_secs(1), outlet.lookups.acquire()).await else {
-            return self.hold(snapshot, Reason::LookupFailed).await;
+            return self.wait(snapshot, Wait::Alone(Reason::LookupFailed)).await;
         };
         let searched = snapshot.row.message.progress.clone();
         let began_at = snapshot.seen_at();
@@ -38,14 +39,7 @@ impl Courier {
             trace::fail(&span, reason.as_str());
         }
         drop((turn, span));
-        self.record(snapshot, |snapshot| {
-            self.rules(snapshot).record_lookup(
-                &snapshot.row.message,
-                (&searched, began_at),
-                &outcome,
-                snapshot.moment(),
-            )
-        })
-        .await
+        self.record(&mut snapshot, |case| case.record_lookup(&searched, began_at, &outcome)).await?;
+        Ok(Next::Done)
     }
 }

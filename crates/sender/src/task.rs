@@ -15,6 +15,8 @@ pub struct Task {
     pub message_id: Uuid,
     /// It was called from the line, and did not come from the broker.
     pub is_called: bool,
+    /// The providers that had no connection for it.
+    pub passed_over: Vec<usize>,
     intake: Option<OwnedSemaphorePermit>,
     receipt: Option<Receipt>,
     at_work: Option<Arc<AtWork>>,
@@ -23,7 +25,8 @@ pub struct Task {
 impl Task {
     /// Without a receipt, it was called from the line.
     pub fn new(message_id: Uuid, intake: OwnedSemaphorePermit, receipt: Option<Receipt>) -> Self {
-        Self { message_id, is_called: receipt.is_none(), intake: Some(intake), receipt, at_work: None }
+        let is_called = receipt.is_none();
+        Self { message_id, is_called, passed_over: Vec::new(), intake: Some(intake), receipt, at_work: None }
     }
 
     /// Waits for any other task that has the message and has not claimed it.

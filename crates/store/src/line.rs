@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use diesel::prelude::*;
 use onceword_contracts::{AppName, Queue};
+use onceword_domain::schedule::QUEUES_BY_URGENCY;
 
 use crate::names::StoredApp;
 use crate::outbox::DueMessage;
@@ -21,27 +22,24 @@ struct InLine {
     app: AppName,
 }
 
-/// The applications that have mail in line, in the order of their names.
-pub fn apps(conn: &mut Connection, queue: Queue) -> Result<Vec<AppName>> {
-    let found: Vec<InLine> = hot::APPS_IN_LINE.query().bind(queue.as_str()).load(conn)?;
-    Ok(found.into_iter().map(|row| row.app).collect())
+/// Each application and queue that has mail in line, the most urgent queue first.
+pub fn lanes(conn: &mut Connection) -> Result<Vec<(AppName, Queue)>> {
+    let mut lanes = Vec::new();
+    for queue in QUEUES_BY_URGENCY {
+        let found: Vec<InLine> = hot::APPS_IN_LINE.query().bind(queue.as_str()).load(conn)?;
+        lanes.extend(found.into_iter().map(|row| (row.app, queue)));
+    }
+    Ok(lanes)
 }
 
 /// Gives an application's newest messages, and hides them from other senders for a few seconds. If a crash of the
 /// database undoes that, two senders get the same message and only one can claim it.
 pub fn call(
     conn: &mut Connection,
-    queue: Queue,
-    app: &AppName,
+    (app, queue): &(AppName, Queue),
     limit: usize,
     except_sender_domains: Vec<String>,
 ) -> Result<Vec<DueMessage>> {
-    Ok(hot::CALL_FROM_LINE
-        .query()
-        .bind(queue.as_str())
-        .bind(app.as_str())
-        .bind(except_sender_domains)
-        .bind(limit as i64)
-        .bind(CALL_LASTS.as_secs_f64())
-        .load(conn)?)
+    let lane = hot::CALL_FROM_LINE.query().bind(queue.as_str()).bind(app.as_str());
+    Ok(lane.bind(except_sender_domains).bind(limit as i64).bind(CALL_LASTS.as_secs_f64()).load(conn)?)
 }

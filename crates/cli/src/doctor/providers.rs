@@ -78,7 +78,7 @@ fn describe(record: &Record) -> anyhow::Result<String> {
     Ok(match (&record.sender_domain, account.state) {
         (Some(domain), _) => format!("it refused the From domain {domain} {when_and_why}"),
         // A rate limit is no fault.
-        (None, State::Down) if record.is_current() && account.reason != Reason::RateLimited => {
+        (None, State::Down) if record.is_current && account.reason != Reason::RateLimited => {
             bail!(
                 "the senders hold it to be down, last seen {when_and_why}; --send-to prints its whole answer"
             )

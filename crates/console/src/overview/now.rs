@@ -105,14 +105,14 @@ fn provider_state(
     let own =
         records.iter().filter(|it| it.provider == name && it.sender_domain.as_deref().is_none_or(is_own));
     let (tone, state, detail) = match (own.max_by_key(|record| record.account.state), accepted_at) {
-        (Some(record @ Record { account, age, .. }), _) => {
+        (Some(record @ Record { account, .. }), _) => {
             let code = account.provider_code.as_ref().map(|code| format!(" ({code})")).unwrap_or_default();
             let (tone, state) = match account.state {
-                State::Down if record.is_current() => (Tone::Bad, "Failing"),
+                State::Down if record.is_current => (Tone::Bad, "Failing"),
                 State::Suspect => (Tone::Warn, "In doubt"),
                 _ => (Tone::Warn, "Failed last"),
             };
-            (tone, state, format!("{}{code}, {}.", words(account.reason.as_str()), ago(*age)))
+            (tone, state, format!("{}{code}, {}.", words(account.reason.as_str()), ago(record.age)))
         }
         (None, Some(at)) if now - at < RECENT => {
             (Tone::Good, "Working", format!("It took a mail {}.", ago(now - at)))

@@ -12,6 +12,7 @@ use onceword_contracts::{Queue, Reason, SubmitOutcome, Timestamp};
 use uuid::Uuid;
 
 use crate::health::Limits;
+use crate::transitions::Wait;
 use route::Access;
 pub use route::Route;
 
@@ -25,6 +26,12 @@ pub const QUEUES_BY_URGENCY: [Queue; 2] = [Queue::Recovery, Queue::Signup];
 pub enum Domain {
     From(String),
     To(String),
+}
+
+impl Domain {
+    fn sender(&self) -> Option<String> {
+        if let Self::From(name) = self { Some(name.clone()) } else { None }
+    }
 }
 
 /// Applications and providers are named by their index.
@@ -44,15 +51,7 @@ pub struct Mail {
     pub waits_until: Instant,
 }
 
-#[derive(Debug)]
-#[expect(clippy::large_enum_variant, reason = "most decisions are to go")]
-pub enum Decision {
-    Go(Call),
-    /// It waits in the database until this scheduler, or another, asks for mail from the line.
-    JoinLine(Reason),
-    /// What holds it up is its own, so it tries again later and blocks nobody in the line.
-    PutOff(Reason),
-}
+pub type Decision = Result<Call, Wait>;
 
 /// The right to one call. Give it back through [`Scheduler::end`].
 #[derive(Debug)]
@@ -111,16 +110,14 @@ impl<T> Scheduler<T> {
     }
 
     pub fn arrive(&mut self, mail: Mail, task: T, now: Instant) {
-        if let Some(decision) = self.dismissal(&mail, now) {
-            return self.decisions.push((task, decision));
+        if let Some(wait) = self.dismissal(&mail, now) {
+            return self.decisions.push((task, Err(wait)));
         }
         let waiting = &mut self.apps[mail.app].lanes[mail.queue as usize].waiting;
-        waiting
-            .insert(waiting.partition_point(|(other, _)| other.created_at <= mail.created_at), (mail, task));
-        if waiting.len() > LANE_LENGTH {
-            self.decisions
-                .extend(waiting.pop_front().map(|(_, task)| (task, Decision::JoinLine(Reason::RateLimited))));
-        }
+        let place = waiting.partition_point(|(other, _)| other.created_at <= mail.created_at);
+        waiting.insert(place, (mail, task));
+        let overflow = waiting.drain(..waiting.len().saturating_sub(LANE_LENGTH));
+        self.decisions.extend(overflow.map(|(_, task)| (task, Err(Wait::InLine(Reason::RateLimited)))));
     }
 
     /// Gives the outcome to record for the mail. A refusal that may be of everybody is held against nobody.
@@ -135,12 +132,9 @@ impl<T> Scheduler<T> {
     /// Sends away the mail that has waited for long enough. Call it several times a second.
     pub fn tick(&mut self, now: Instant) {
         self.routes.iter_mut().for_each(|route| route.tidy(now));
-        for app in 0..self.apps.len() {
-            for queue in 0..Queue::ALL.len() {
-                for (mail, task) in std::mem::take(&mut self.apps[app].lanes[queue].waiting) {
-                    self.arrive(mail, task, now);
-                }
-            }
+        let lanes = self.apps.iter_mut().flat_map(|app| &mut app.lanes);
+        for (mail, task) in Vec::from_iter(lanes.flat_map(|lane| lane.waiting.drain(..))) {
+            self.arrive(mail, task, now);
         }
     }
 
@@ -156,8 +150,7 @@ impl<T> Scheduler<T> {
             let follows_other_mail =
                 mail.refused_at.is_some_and(|at| self.routes[provider].health.has_worked_since(at));
             let turn = self.routes[provider].begin(queue, &mail.domains, now);
-            self.decisions
-                .push((task, Decision::Go(Call { provider, turn, mail, began_at: now, follows_other_mail })));
+            self.decisions.push((task, Ok(Call { provider, turn, mail, began_at: now, follows_other_mail })));
         }
         std::mem::take(&mut self.decisions)
     }
@@ -191,22 +184,11 @@ impl<T> Scheduler<T> {
         let App { providers, lanes } = &self.apps[app];
         let lane = &lanes[queue as usize];
         let supply = 2 + lane.went_at.partition_point(|at| *at + PATIENCE / 2 > now);
-        let free = Vec::from_iter(
-            providers
-                .iter()
-                .map(|&it| &self.routes[it])
-                .filter(|it| it.is_free_soon(self.horizon(app, queue), now)),
-        );
-        let refused =
-            free.first().filter(|_| lane.waiting.len() <= supply / 2)?.domains.keys().filter_map(|domain| {
-                match domain {
-                    Domain::From(name) if free.iter().all(|route| route.shuts_out(domain, now)) => {
-                        Some(name.clone())
-                    }
-                    _ => None,
-                }
-            });
-        Some((supply.min(LANE_LENGTH) - lane.waiting.len(), refused.collect()))
+        let mut free = Vec::from_iter(providers.iter().map(|&it| &self.routes[it]));
+        free.retain(|route| route.is_free_soon(self.horizon(app, queue), now));
+        let known = free.first().filter(|_| lane.waiting.len() <= supply / 2)?.domains.keys();
+        let refused = known.filter(|domain| free.iter().all(|route| route.shuts_out(domain, now)));
+        Some((supply.min(LANE_LENGTH) - lane.waiting.len(), refused.filter_map(Domain::sender).collect()))
     }
 
     /// The providers that cannot be relied on now.
@@ -241,27 +223,28 @@ impl<T> Scheduler<T> {
     /// The best provider for the mail. An avoided one is used only if all others are shut to it.
     fn way(&self, mail: &Mail, now: Instant) -> (usize, Access) {
         let horizon = self.horizon(mail.app, mail.queue);
-        let ways = mail
-            .providers
-            .iter()
-            .map(|&it| (it, self.routes[it].access(mail.queue, &mail.domains, horizon, now)));
+        let access = |route: &Route| route.access(mail.queue, route.in_the_way(mail), horizon, now);
         let rank = |&(provider, access): &(usize, Access)| {
             let is_shut = matches!(access, Access::Shut(_));
             (is_shut, self.routes[provider].health.is_avoided(now), matches!(access, Access::Full(_)))
         };
-        ways.min_by_key(rank).expect("a mail that is to be submitted has a provider")
+        mail.providers
+            .iter()
+            .map(|&it| (it, access(&self.routes[it])))
+            .min_by_key(rank)
+            .expect("a mail that is to be submitted has a provider")
     }
 
     /// `None` if the mail may go, or may wait here.
-    fn dismissal(&self, mail: &Mail, now: Instant) -> Option<Decision> {
+    fn dismissal(&self, mail: &Mail, now: Instant) -> Option<Wait> {
         let stops_its_line = |&provider: &usize| self.routes[provider].shuts_out(&mail.domains[0], now);
         match self.way(mail, now).1 {
             Access::Shut(reason) if self.apps[mail.app].providers.iter().all(stops_its_line) => {
-                Some(Decision::JoinLine(reason))
+                Some(Wait::InLine(reason))
             }
-            Access::Shut(reason) => Some(Decision::PutOff(reason)),
-            Access::Full(reason) if now >= mail.waits_until => Some(Decision::JoinLine(reason)),
-            Access::NeedsTurn if now >= mail.waits_until => Some(Decision::JoinLine(Reason::RateLimited)),
+            Access::Shut(reason) => Some(Wait::Alone(reason)),
+            Access::Full(reason) if now >= mail.waits_until => Some(Wait::InLine(reason)),
+            Access::NeedsTurn if now >= mail.waits_until => Some(Wait::InLine(Reason::RateLimited)),
             _ => None,
         }
     }

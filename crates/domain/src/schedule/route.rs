@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use onceword_contracts::SubmitOutcome::{self, Accepted, AccountRefused, NotTaken, Rejected, Unknown};
 use onceword_contracts::{Queue, Reason};
 
-use super::{Call, Domain, Heard, PATIENCE};
+use super::{Call, Domain, Heard, Mail, PATIENCE};
 use crate::health::{Finding, Health, Limits, State, Witness};
 use crate::transitions::LONGEST_PAUSE;
 
@@ -71,19 +71,24 @@ impl Route {
         if let Some((reason, _)) = domains.iter().find_map(|domain| self.domains.get(domain)?.obstacle(now)) {
             return Access::Shut(reason);
         }
-        match (self.health.obstacle(now), &self.pace) {
-            (Some((Reason::RateLimited, wait)), _) if wait <= BRIEF_PAUSE => {
-                Access::Full(Reason::RateLimited)
-            }
+        let full = Access::Full(Reason::RateLimited);
+        match (self.health.obstacle(now), self.pace.as_ref().filter(|pace| pace.turns.is_empty())) {
+            (Some((Reason::RateLimited, wait)), _) if wait <= BRIEF_PAUSE => full,
             (Some((reason, _)), _) if self.health.state() == State::Down => Access::Shut(reason),
             (Some((reason, _)), _) => Access::Full(reason),
-            _ if self.room(queue) == 0 => Access::Full(Reason::RateLimited),
-            (_, Some(pace)) if pace.turns.is_empty() && pace.next_free > now + horizon => {
-                Access::Full(Reason::RateLimited)
-            }
-            (_, Some(pace)) if pace.turns.is_empty() => Access::NeedsTurn,
+            _ if self.room(queue) == 0 => full,
+            (_, Some(pace)) if pace.next_free > now + horizon => full,
+            (_, Some(_)) => Access::NeedsTurn,
             _ => Access::Free,
         }
+    }
+
+    /// Those of the mail's domains that may hold it up. A stranger can cause refusals at any recipient domain, and they
+    /// cost little. So only a domain that hangs holds up a first attempt.
+    pub(super) fn in_the_way<'m>(&self, mail: &'m Mail) -> &'m [Domain] {
+        let account = self.domains.get(&mail.domains[1]).and_then(Health::account);
+        let hangs = account.is_some_and(|it| it.reason == Reason::RecipientDomainFailing);
+        if hangs || mail.attempts > 0 { &mail.domains } else { &mail.domains[..1] }
     }
 
     /// Whether it is worth fetching mail for it from the line.
@@ -93,10 +98,14 @@ impl Route {
     }
 
     pub(super) fn shuts_out(&self, domain: &Domain, now: Instant) -> bool {
-        matches!(
-            self.access(Queue::Signup, std::slice::from_ref(domain), Duration::ZERO, now),
-            Access::Shut(_)
-        )
+        let access = self.access(Queue::Signup, std::slice::from_ref(domain), Duration::ZERO, now);
+        matches!(access, Access::Shut(_))
+    }
+
+    /// The scopes whose health is made known: each From domain, and as `None` the provider itself.
+    pub fn shared_scopes(&mut self) -> impl Iterator<Item = (Option<String>, &mut Health)> {
+        let domains = self.domains.iter_mut().filter_map(|(it, health)| Some((Some(it.sender()?), health)));
+        domains.chain([(None, &mut self.health)])
     }
 
     /// Gives the time of the call's turn.
@@ -134,25 +143,19 @@ impl Route {
         let Heard { outcome, is_proven, code } = heard;
         let mail = &call.mail;
         let [from, to] = &mail.domains;
-        if let (Rejected(reason), false) = (&outcome, is_proven)
-            && self.health.has_only_witness(mail.id)
-        {
-            if call.follows_other_mail {
-                return outcome;
-            }
-            if mail.attempts + 1 >= ATTEMPTS_TO_BELIEVE {
-                // That is too little to suppress the address on.
-                return Rejected(if *reason == Reason::HardBounce {
-                    Reason::InvalidRecipient
-                } else {
-                    *reason
-                });
-            }
+        match outcome {
+            Rejected(_) if is_proven || !self.health.has_only_witness(mail.id) => {}
+            Rejected(_) if call.follows_other_mail => return outcome,
+            Rejected(_) if mail.attempts + 1 < ATTEMPTS_TO_BELIEVE => {}
+            // That is too little to suppress the address on.
+            Rejected(Reason::HardBounce) => return Rejected(Reason::InvalidRecipient),
+            Rejected(_) => return outcome,
+            _ => {}
         }
         let spacing = self.pace.as_ref().map_or(Duration::ZERO, |pace| pace.spacing);
         let mut note = |scope: Option<&Domain>, finding| {
             let health = scope.map_or(&mut self.health, |it| self.domains.entry(it.clone()).or_default());
-            health.note(finding, code, call.began_at, limits, now);
+            health.note(finding, code, call.began_at..now, limits);
             health.state()
         };
         let of_domain =
@@ -170,17 +173,10 @@ impl Route {
                     Some(reason @ Reason::RecipientDomainFailing) => (reason, not_taken(Reason::Timeout)),
                     Some(reason @ Reason::RelayDenied) => (reason, outcome),
                     Some(Reason::Deferred) => (Reason::Deferred, not_taken(Reason::ProviderUnavailable)),
-                    _ if matches!(outcome, Rejected(_)) => {
-                        (Reason::Deferred, AccountRefused(Reason::AccountBlocked))
-                    }
-                    _ => (Reason::Deferred, outcome),
+                    _ if !matches!(outcome, Rejected(_)) => (Reason::Deferred, outcome),
+                    _ => (Reason::Deferred, AccountRefused(Reason::AccountBlocked)),
                 };
-                let domain_reason = if own_reason == Reason::RelayDenied {
-                    own_reason
-                } else {
-                    Reason::RecipientDomainFailing
-                };
-                note(Some(to), Finding::FailedFor(domain_reason, alone));
+                note(Some(to), Finding::FailedFor(own_reason, alone));
                 let reason = for_everybody.reason().unwrap_or(own_reason);
                 let scope = Some(from).filter(|_| reason == Reason::SenderNotVerified);
                 let is_down = note(scope, Finding::FailedFor(reason, of_domain)) == State::Down;

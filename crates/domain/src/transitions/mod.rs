@@ -1,6 +1,6 @@
 //! Every way in which a message moves: pure functions from a message and the time to its next write.
 //!
-//! A sender asks [`Rules`], a webhook [`record_feedback`], a dead code or link [`withdraw`], and a restored
+//! A sender asks a [`Case`], a webhook [`record_feedback`], a dead code or link [`withdraw`], and a restored
 //! database [`end_after_restore`]. Each gives a [`Transition`] for `onceword_store::messages::save`. That
 //! names the revision that it was planned on, and is void if another write came first. So nothing here
 //! assumes that it is the only writer, or that the broker delivers a message only once.
@@ -19,7 +19,7 @@ use onceword_settings::OnNotFound;
 use crate::message::{AttemptResult, Message, Progress, TrailEntry, Transition};
 
 pub use feedback::{Report, record_feedback};
-pub use waits::longest_wait;
+pub use waits::{Wait, longest_wait};
 pub use withdrawal::{end_after_restore, withdraw, withhold};
 
 /// By how much a lease outlasts the provider's timeout: the time to write the claim and the outcome.
@@ -53,16 +53,18 @@ impl ProviderTerms {
 pub struct Rules {
     /// By priority.
     pub providers: Vec<ProviderTerms>,
-    /// Those of them that this application may not use. An attempt that one has already is still looked into.
-    pub barred: Vec<usize>,
+    /// Those of them that this application may use. An attempt at another is still looked into.
+    pub usable: Vec<usize>,
     pub retry_base: Duration,
     pub retry_cap: Duration,
     pub unresolved_after: Duration,
 }
 
-/// All that the rules know besides the message.
+/// One message at one moment: all that decides its next move.
 #[derive(Debug, Clone, Copy)]
-pub struct Moment<'a> {
+pub struct Case<'a> {
+    pub rules: &'a Rules,
+    pub message: &'a Message,
     pub now: Timestamp,
     /// A random number in `0.0..1.0` that spreads retries.
     pub jitter: f64,
@@ -77,11 +79,11 @@ pub enum Step {
     /// Final, not due, or in another sender's hands.
     Nothing,
     Write(Transition),
-    /// The scheduler picks one of these, of which the first is preferred. Then comes [`Rules::claim`].
+    /// The scheduler picks one of these, of which the first is preferred. Then comes [`Case::claim`].
     Submit {
         providers: Vec<usize>,
     },
-    /// Search this provider for the current attempt, then [`Rules::record_lookup`].
+    /// Search this provider for the current attempt, then [`Case::record_lookup`].
     LookUp {
         provider: usize,
     },
@@ -112,62 +114,54 @@ impl Claim {
     }
 }
 
-impl Rules {
-    pub fn plan(&self, message: &Message, at: Moment) -> Step {
-        let progress = &message.progress;
-        let is_due = self.is_due(progress, at.now);
-        match (progress.state, ending(message, at.now)) {
-            (Queued, Some(ending)) => Step::Write(finish(message, ending, None)),
-            (Queued, None) if is_due || progress.is_in_line => self.plan_submit(message, at),
-            (Submitting, _) if is_due => Step::Write(self.end_lease(message, at)),
-            (Unknown, ending) if is_due => self.plan_reconciling(message, ending, at),
+impl<'a> Case<'a> {
+    pub fn plan(self) -> Step {
+        let progress = &self.message.progress;
+        match (progress.state, self.ending()) {
+            (Queued, Some(ending)) => Step::Write(finish(self.message, ending, None)),
+            (Queued, None) if self.is_due() || progress.is_in_line => self.plan_submit(),
+            (Submitting, _) if self.is_due() => Step::Write(self.end_lease()),
+            (Unknown, _) if self.is_due() => self.plan_reconciling(),
             _ => Step::Nothing,
         }
     }
 
-    fn plan_submit(&self, message: &Message, at: Moment) -> Step {
-        let providers = self.choices(&message.progress);
+    fn plan_submit(self) -> Step {
+        let providers = self.choices();
         if providers.is_empty() {
             // The providers that had not refused it were removed from the settings.
-            Step::Write(finish(message, (Rejected, Some(Reason::ProviderRemoved)), None))
-        } else if let Some(transition) = waits::leave_to_expire(message, at.now) {
-            Step::Write(transition)
-        } else {
-            Step::Submit { providers }
+            return Step::Write(finish(self.message, (Rejected, Some(Reason::ProviderRemoved)), None));
         }
+        self.leave_to_expire().map_or(Step::Submit { providers }, Step::Write)
     }
 
     /// Mail whose outcome is unknown goes to no other provider, unless `fail_over_unknown_after` is set.
-    fn plan_reconciling(&self, message: &Message, ending: Option<FinalState>, at: Moment) -> Step {
-        let wait = |reason| Step::Write(self.keep_waiting(message, reason, Duration::ZERO, at));
-        let Some((provider, terms)) = self.provider_of(&message.progress) else {
-            return wait(Reason::ProviderRemoved);
-        };
+    fn plan_reconciling(self) -> Step {
+        let progress = &self.message.progress;
+        let wait = |reason| Step::Write(self.keep_waiting(reason, Duration::ZERO));
+        let Some((provider, terms)) = self.provider() else { return wait(Reason::ProviderRemoved) };
         match terms.reconciliation {
             Reconciliation::LookUp => Step::LookUp { provider },
             Reconciliation::Repeat { window } => {
-                let forgets_at = message.progress.attempt_started_at.unwrap_or(at.now) + window;
-                if ending.is_none() && at.now + terms.timeout + LEASE_MARGIN < forgets_at {
+                let forgets_at = progress.attempt_started_at.unwrap_or(self.now) + window;
+                if self.ending().is_none() && self.now + terms.timeout + LEASE_MARGIN < forgets_at {
                     Step::Submit { providers: vec![provider] }
                 } else {
-                    Step::Write(give_up(message, message.progress.reason))
+                    Step::Write(self.give_up(progress.reason))
                 }
             }
-            Reconciliation::WebhookOnly if message.withdrawn.is_some() => Step::Write(give_up(message, None)),
+            Reconciliation::WebhookOnly if self.message.withdrawn.is_some() => {
+                Step::Write(self.give_up(None))
+            }
             Reconciliation::WebhookOnly => wait(Reason::AwaitingWebhook),
-            Reconciliation::Never => wait(message.progress.reason.unwrap_or(Reason::Unrecognised)),
+            Reconciliation::Never => wait(progress.reason.unwrap_or(Reason::Unrecognised)),
         }
     }
 
     /// Records the attempt before the call. For an unknown outcome it is the same attempt again.
-    pub fn claim(
-        &self,
-        message: &Message,
-        provider: usize,
-        lease_id: i64,
-        now: Timestamp,
-    ) -> (Transition, Claim) {
-        let terms = &self.providers[provider];
+    pub fn claim(self, provider: usize, lease_id: i64) -> (Transition, Claim) {
+        let Self { message, now, .. } = self;
+        let terms = &self.rules.providers[provider];
         let mut progress = message.progress.clone();
         progress.attempt_number = message.next_attempt().number;
         if progress.state == Queued {
@@ -190,46 +184,40 @@ impl Rules {
         (message.transition(progress, None), claim)
     }
 
-    /// Every provider that the application may use, by priority.
-    pub fn usable(&self) -> impl Iterator<Item = usize> {
-        (0..self.providers.len()).filter(|provider| !self.barred.contains(provider))
-    }
-
-    /// Those that the mail may still go to. The one that has just failed it comes last.
-    fn choices(&self, progress: &Progress) -> Vec<usize> {
-        let last = self.provider_of(progress).map(|(last, _)| last);
-        let mut choices = Vec::from_iter(self.usable());
-        let up_to_last = choices.partition_point(|provider| Some(*provider) <= last);
-        choices.rotate_left(up_to_last);
-        choices.retain(|&provider| !progress.ruled_out.contains(&self.providers[provider].name));
+    /// The providers that the mail may still go to. The one that has just failed it comes last.
+    fn choices(self) -> Vec<usize> {
+        let last = self.provider().map(|(last, _)| last);
+        let mut choices = self.rules.usable.clone();
+        choices.rotate_left(self.rules.usable.partition_point(|provider| Some(*provider) <= last));
+        choices.retain(|&it| !self.message.progress.ruled_out.contains(&self.rules.providers[it].name));
         choices
     }
 
-    fn provider_of(&self, progress: &Progress) -> Option<(usize, &ProviderTerms)> {
-        self.providers.iter().enumerate().find(|(_, terms)| Some(&terms.name) == progress.provider.as_ref())
+    /// Of its latest attempt.
+    fn provider(self) -> Option<(usize, &'a ProviderTerms)> {
+        let name = self.message.progress.provider.as_ref()?;
+        self.rules.providers.iter().enumerate().find(|(_, terms)| terms.name == *name)
+    }
+
+    /// Why no submit may begin, as the final state of a message that no provider has.
+    fn ending(self) -> Option<FinalState> {
+        match self.message.withdrawn {
+            Some(reason) => Some((Superseded, Some(reason))),
+            // Keep the last reason, which says why it was not sent in time.
+            None if self.now >= self.message.expires_at => Some((Expired, self.message.progress.reason)),
+            None => self.message.suppression.map(|reason| (Suppressed, Some(reason))),
+        }
+    }
+
+    /// Ends a message whose attempt stays unknown. If its code or link is dead, nobody waits for it, so it ends
+    /// as superseded and needs no operator. A webhook can still settle it later.
+    fn give_up(self, reason: Option<Reason>) -> Transition {
+        let ending = self.message.withdrawn.map_or((Unresolved, reason), |why| (Superseded, Some(why)));
+        finish(self.message, ending, None)
     }
 }
 
 type FinalState = (MessageState, Option<Reason>);
-
-/// Why no submit may begin, as the final state of a message that no provider has.
-fn ending(message: &Message, now: Timestamp) -> Option<FinalState> {
-    if message.withdrawn.is_some() {
-        Some((Superseded, message.withdrawn))
-    } else if now >= message.expires_at {
-        // Keep the last reason, which says why it was not sent in time.
-        Some((Expired, message.progress.reason))
-    } else {
-        message.suppression.map(|reason| (Suppressed, Some(reason)))
-    }
-}
-
-/// Ends a message whose attempt stays unknown. If its code or link is dead, nobody waits for it, so it ends
-/// as superseded and needs no operator. A webhook can still settle it later.
-fn give_up(message: &Message, reason: Option<Reason>) -> Transition {
-    let ending = message.withdrawn.map_or((Unresolved, reason), |why| (Superseded, Some(why)));
-    finish(message, ending, None)
-}
 
 fn finish(message: &Message, (state, reason): FinalState, attempt: Option<AttemptResult>) -> Transition {
     // After a failover, the first provider may still have sent it.
@@ -246,17 +234,13 @@ fn finish(message: &Message, (state, reason): FinalState, attempt: Option<Attemp
     message.transition(progress, Some(TrailEntry { reason, attempt }))
 }
 
-fn current_attempt(
-    progress: &Progress,
-    disposition: Disposition,
-    provider_message_id: Option<String>,
-) -> Option<AttemptResult> {
+fn current_attempt(progress: &Progress, disposition: Disposition) -> Option<AttemptResult> {
     Some(AttemptResult {
         number: progress.attempt_number,
         provider: progress.provider.clone()?,
         started_at: progress.attempt_started_at,
         disposition,
-        provider_message_id,
+        provider_message_id: None,
         provider_code: None,
     })
 }

@@ -25,7 +25,7 @@ pub fn withdraw(message: &Message, reason: Reason) -> Option<Transition> {
 pub fn end_after_restore(message: &Message) -> Option<Transition> {
     let (state, attempt) = match message.progress.state {
         Queued => (Superseded, None),
-        Submitting | Unknown => (Unresolved, current_attempt(&message.progress, Disposition::Unknown, None)),
+        Submitting | Unknown => (Unresolved, current_attempt(&message.progress, Disposition::Unknown)),
         _ => return None,
     };
     let revoked = Some(Reason::Revoked);

@@ -21,7 +21,7 @@ impl World<'_> {
             if is_time_to_check && self.senders[sender].scheduler.routes[provider].health.needs_check() {
                 self.senders[sender].checked_at = self.now;
                 let finding = Finding::Checked(self.check(provider));
-                self.senders[sender].scheduler.routes[provider].health.note(finding, None, now, LIMITS, now);
+                self.senders[sender].scheduler.routes[provider].health.note(finding, None, now..now, LIMITS);
             }
             self.share_health(sender, provider);
         }
@@ -34,7 +34,7 @@ impl World<'_> {
     fn share_health(&mut self, sender: usize, provider: usize) {
         let now = self.instant();
         let health = &mut self.senders[sender].scheduler.routes[provider].health;
-        let Some(account) = health.account().cloned().filter(|_| std::mem::take(&mut health.has_news)) else {
+        let Some(account) = health.take_news().then(|| health.account().cloned()).flatten() else {
             return;
         };
         for other in (0..self.senders.len()).filter(|other| *other != sender) {

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use onceword_contracts::{LookupOutcome, MessageState, Reason, SubmitOutcome};
 use onceword_domain::message::{Message, Progress, Transition};
-use onceword_domain::schedule::{self, Call, Decision, Domain, Heard, PATIENCE, Scheduler};
-use onceword_domain::transitions::{Claim, Moment, Step};
+use onceword_domain::schedule::{self, Call, Domain, Heard, PATIENCE, Scheduler};
+use onceword_domain::transitions::{Case, Claim, Step, Wait};
 use rand::RngExt;
 
 use crate::world::{Event, Millis, World, timestamp};
@@ -99,7 +99,7 @@ impl World<'_> {
             Next::SaveClaim(transition, claim, call) => {
                 Some(self.save_claim(&mut task, transition, claim, call))
             }
-            Next::Begin { claim, call, .. } if !claim.may_begin(&task.seen, self.moment(&task).now) => {
+            Next::Begin { claim, call, .. } if !claim.may_begin(&task.seen, self.case(&task).now) => {
                 self.end(&task, call);
                 let outcome = SubmitOutcome::NotTaken { reason: Reason::NotStarted, retry_after: None };
                 Some(Next::Record(News::Submit(claim, outcome)))
@@ -140,8 +140,7 @@ impl World<'_> {
     }
 
     fn plan(&mut self, task: &Task) -> Option<Next> {
-        let at = self.moment(task);
-        match self.rules.plan(&task.seen, at) {
+        match self.case(task).plan() {
             Step::Nothing => None,
             Step::Write(transition) => Some(Next::Save(transition, None)),
             Step::LookUp { provider } => Some(Next::Search { provider, began_at: self.now + task.skew }),
@@ -177,21 +176,16 @@ impl World<'_> {
         self.book_turns(sender);
         let now = self.instant();
         for (mut task, decision) in self.senders[sender].scheduler.decide(now) {
-            let at = self.moment(&task);
             task.next = match decision {
-                Decision::Go(call) => {
+                Ok(call) => {
                     let wait = call.turn.saturating_duration_since(now).as_millis() as Millis;
                     task.next = Next::Claim(call);
                     self.after(wait, Event::Resume(task));
                     continue;
                 }
-                Decision::JoinLine(reason) => {
-                    self.count("put in line");
-                    Next::Save(self.rules.put_in_line(&task.seen, reason, at), None)
-                }
-                Decision::PutOff(reason) => {
-                    self.count("put off");
-                    Next::Save(self.rules.hold(&task.seen, reason, at), None)
+                Err(wait) => {
+                    self.count(if matches!(wait, Wait::InLine(_)) { "put in line" } else { "put off" });
+                    Next::Save(self.case(&task).wait(wait), None)
                 }
             };
             self.soon(Event::Resume(task));
@@ -199,14 +193,14 @@ impl World<'_> {
     }
 
     fn claim(&mut self, task: &mut Task, call: Call) -> Next {
-        let at = self.moment(task);
         let is_honoured = self.senders[task.sender].scheduler.routes[call.provider].honours(&call);
-        if !is_honoured || !matches!(self.rules.plan(&task.seen, at), Step::Submit { .. }) {
+        if !is_honoured || !matches!(self.case(task).plan(), Step::Submit { .. }) {
             self.end(task, call);
             self.load(task);
             return Next::Plan;
         }
-        let (transition, claim) = self.rules.claim(&task.seen, call.provider, self.rng.random(), at.now);
+        let lease_id = self.rng.random();
+        let (transition, claim) = self.case(task).claim(call.provider, lease_id);
         Next::SaveClaim(transition, claim, call)
     }
 
@@ -225,11 +219,10 @@ impl World<'_> {
     }
 
     fn record(&mut self, task: &Task, news: News) -> Option<Next> {
-        let at = self.moment(task);
         let transition = match &news {
-            News::Submit(claim, outcome) => self.rules.record_submit(&task.seen, claim, (outcome, None), at),
+            News::Submit(claim, outcome) => self.case(task).record_submit(claim, (outcome, None)),
             News::Lookup(searched, began_at, outcome) => {
-                self.rules.record_lookup(&task.seen, (searched, timestamp(*began_at)), outcome, at)
+                self.case(task).record_lookup(searched, timestamp(*began_at), outcome)
             }
         };
         Some(Next::Save(transition?, Some(news)))
@@ -246,7 +239,8 @@ impl World<'_> {
         task.avoided = self.senders[task.sender].scheduler.avoided(self.instant());
     }
 
-    fn moment<'t>(&mut self, task: &'t Task) -> Moment<'t> {
-        Moment { now: timestamp(self.now + task.skew), jitter: self.rng.random(), avoided: &task.avoided }
+    fn case<'t>(&'t mut self, task: &'t Task) -> Case<'t> {
+        let (now, jitter) = (timestamp(self.now + task.skew), self.rng.random());
+        Case { rules: &self.rules, message: &task.seen, now, jitter, avoided: &task.avoided }
     }
 }

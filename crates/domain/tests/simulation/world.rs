@@ -86,7 +86,7 @@ impl<'a> World<'a> {
         let calm_at = if outage.is_some() { 0 } else { rng.random_range(1_000..40_000) };
         let mut world = Self {
             rules: Rules {
-                barred: Vec::new(),
+                usable: (0..providers.len()).collect(),
                 providers: providers.iter().map(|provider| provider.terms.clone()).collect(),
                 retry_base: Duration::from_secs(1),
                 retry_cap: Duration::from_secs(30),
@@ -245,7 +245,7 @@ impl<'a> World<'a> {
     fn fresh_sender(&self, life: u32) -> Sender {
         let routes =
             self.providers.iter().map(|provider| Route::new(8, provider.spacing, self.instant())).collect();
-        let apps = vec![Vec::from_iter(self.rules.usable()); APPS];
+        let apps = vec![self.rules.usable.clone(); APPS];
         Sender { life, scheduler: Scheduler::new(routes, apps, LIMITS), checked_at: 0 }
     }
 

@@ -98,3 +98,12 @@ async fn a_refusal_after_the_mail_is_believed_once_other_mail_has_gone() -> Resu
     assert!(hosted.search("dead0@example.com").await?["suppression"].is_object());
     Ok(())
 }
+
+#[tokio::test]
+async fn dead_addresses_at_a_domain_do_not_hold_up_its_other_people() -> Result<()> {
+    let hosted = serve(SmtpHabits::default(), |builder| builder.set("sender.circuit_cooldown", "1h")).await?;
+    hosted.fake.fail_when(|to| to.starts_with("dead"), Fault::answer(550, "5.1.1 No such user"));
+    hosted.signups("dead", 8).await?;
+    hosted.wait_for_count("reason IS NULL", 0).await?;
+    hosted.sent(&hosted.signup(ANA).await?.message).await.map(drop)
+}

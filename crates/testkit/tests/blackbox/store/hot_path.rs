@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 use diesel::connection::{InstrumentationEvent, SimpleConnection};
 use diesel::prelude::*;
 use diesel::sql_types::Json;
-use onceword_contracts::{ErrorCode, Problem, Queue};
+use onceword_contracts::{ErrorCode, Problem};
 use onceword_store::hot;
 use onceword_store::reset_links::{self, ResetLink};
 use onceword_store::{health, idempotency, line, messages, paces, quotas, refusals, reports, signups};
@@ -113,8 +113,8 @@ async fn diesel_keeps_every_query_of_the_hot_path_prepared() -> Result<()> {
     messages::lock_open(conn, &[id(1)])?;
     messages::lock_unless_final(conn, id(1))?;
     health::all(conn)?;
-    line::apps(conn, Queue::Signup)?;
-    paces::next_free(conn, "main", Duration::from_secs(1))?;
+    line::lanes(conn)?;
+    paces::book(conn, "main", Duration::from_secs(1), None)?;
     assert_eq!(*unprepared.lock().unwrap(), [""; 0]);
 
     diesel::sql_query("SELECT 1").execute(conn)?;
