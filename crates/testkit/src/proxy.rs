@@ -2,6 +2,7 @@
 
 use std::net::SocketAddr;
 use std::sync::Mutex;
+use std::time::Duration;
 
 use anyhow::Result;
 use futures_util::future::try_join;
@@ -18,7 +19,8 @@ use crate::Port;
 pub struct Proxy {
     port: Port,
     server: SocketAddr,
-    flowing: watch::Sender<bool>,
+    /// By how much bytes are delayed each way. `None` while they are held back.
+    flowing: watch::Sender<Option<Duration>>,
     /// A change silences the connections that are open.
     silences: watch::Sender<()>,
     open: Mutex<Option<DropGuard>>,
@@ -27,7 +29,7 @@ pub struct Proxy {
 
 impl Proxy {
     pub async fn start(server: SocketAddr) -> Result<Self> {
-        let (flowing, tasks) = (watch::Sender::new(true), TaskTracker::new());
+        let (flowing, tasks) = (watch::Sender::new(Some(Duration::ZERO)), TaskTracker::new());
         tasks.close();
         let (port, silences) = (Port::reserve()?, watch::Sender::new(()));
         let proxy = Self { port, server, flowing, silences, open: Mutex::default(), tasks };
@@ -47,7 +49,12 @@ impl Proxy {
 
     /// Keeps connections open and holds their bytes back, like a network that drops packets.
     pub fn stall(&self) {
-        self.flowing.send_replace(false);
+        self.flowing.send_replace(None);
+    }
+
+    /// Like a server that is this round trip away.
+    pub fn delay(&self, round_trip: Duration) {
+        self.flowing.send_replace(Some(round_trip / 2));
     }
 
     /// The connections that are open now go silent for good: their bytes are read and dropped, and neither
@@ -56,9 +63,9 @@ impl Proxy {
         self.silences.send_replace(());
     }
 
-    /// Ends a cut or a stall.
+    /// Ends a cut, a stall or a delay.
     pub async fn restore(&self) -> Result<()> {
-        self.flowing.send_replace(true);
+        self.flowing.send_replace(Some(Duration::ZERO));
         if self.open.lock().unwrap().is_some() {
             return Ok(());
         }
@@ -80,7 +87,7 @@ impl Proxy {
 async fn link(
     mut client: TcpStream,
     server: SocketAddr,
-    flowing: watch::Receiver<bool>,
+    flowing: watch::Receiver<Option<Duration>>,
     mut silences: watch::Receiver<()>,
 ) -> Result<()> {
     let mut server = TcpStream::connect(server).await?;
@@ -105,12 +112,15 @@ async fn discard(from: &mut TcpStream) {
 async fn forward(
     mut from: impl AsyncRead + Unpin,
     mut to: impl AsyncWrite + Unpin,
-    mut flowing: watch::Receiver<bool>,
+    mut flowing: watch::Receiver<Option<Duration>>,
 ) -> Result<()> {
-    let mut buffer = vec![0; 16 * 1024];
+    let mut buffer = vec![0; 256 * 1024];
     loop {
         let length = from.read(&mut buffer).await?;
-        flowing.wait_for(|flowing| *flowing).await?;
+        let delay = *flowing.wait_for(Option::is_some).await?;
+        if let Some(delay) = delay.filter(|delay| !delay.is_zero()) {
+            tokio::time::sleep(delay).await;
+        }
         if length == 0 {
             return Ok(to.shutdown().await?);
         }

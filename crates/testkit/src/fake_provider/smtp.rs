@@ -37,6 +37,7 @@ pub struct SmtpHabits {
     pub answer: Option<SmtpAnswers>,
     /// How long its answers take to arrive.
     pub latency: Duration,
+    pub greets_after: Duration,
 }
 
 #[derive(Default)]
@@ -113,7 +114,10 @@ impl Session {
             }
             let reply = match verb {
                 _ if habits.silent_at == Some(verb) => return self.until_hung_up().await,
-                "GREETING" => "220 fake.example ESMTP",
+                "GREETING" => {
+                    tokio::time::sleep(habits.greets_after).await;
+                    "220 fake.example ESMTP"
+                }
                 "EHLO" if habits.silent_at == Some("STARTTLS") => "250-fake.example\r\n250 STARTTLS",
                 "DATA" if habits.silent_at == Some("BODY") => {
                     self.say("354 Go on");

@@ -102,6 +102,23 @@ impl Database {
         Ok(())
     }
 
+    /// Filling a real disk needs a file system of its own, so triggers raise PostgreSQL's error for it.
+    pub async fn set_disk_full(&self, is_full: bool) -> Result<()> {
+        let refuse = "CREATE OR REPLACE FUNCTION refuse() RETURNS trigger LANGUAGE plpgsql
+                      AS 'BEGIN RAISE disk_full; END'";
+        self.execute(refuse).await?;
+        for table in ["messages", "message_events"] {
+            let change = match is_full {
+                true => format!(
+                    "CREATE TRIGGER refuse BEFORE INSERT ON {table} FOR EACH ROW EXECUTE FUNCTION refuse()"
+                ),
+                false => format!("DROP TRIGGER refuse ON {table}"),
+            };
+            self.execute(&change).await?;
+        }
+        Ok(())
+    }
+
     /// Schema and data, as `pg_dump` writes them.
     pub async fn dump(&self) -> Result<String> {
         self.dump_with(&[]).await
@@ -133,6 +150,11 @@ impl Database {
     /// Lets the clock run on from where it is.
     pub async fn thaw_clock(&self) -> Result<()> {
         self.set_clock(Clock::Running { ahead: self.now().await? - Utc::now() }).await
+    }
+
+    /// Lets the clock run on from this much behind the machine's.
+    pub async fn set_clock_back(&self, by: TimeDelta) -> Result<()> {
+        self.set_clock(Clock::Running { ahead: -by }).await
     }
 
     /// Moves the clock forward. A frozen clock stays frozen.

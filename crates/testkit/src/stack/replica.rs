@@ -85,6 +85,7 @@ struct State {
     process: Option<Process>,
     variables: Variables,
     pipe: Option<PipeWriter>,
+    open_files: Option<usize>,
 }
 
 impl Replica {
@@ -101,7 +102,7 @@ impl Replica {
             (variable(&format!("{}.operator_listen", service.name())), operator.address().to_string()),
         ]);
         variables.extend(given);
-        let state = Mutex::new(State { binary, process: None, variables, pipe: None });
+        let state = Mutex::new(State { binary, process: None, variables, pipe: None, open_files: None });
         Ok(Self { service, shape, log, _ports: [public, operator], state })
     }
 
@@ -132,6 +133,12 @@ impl Replica {
     pub fn run_from(&self, folder: &Path) -> &Self {
         let binary = &mut self.state.lock().unwrap().binary;
         *binary = folder.join(binary.file_name().unwrap_or_default());
+        self
+    }
+
+    /// Sets the limit on open files from the next start on.
+    pub fn limit_open_files(&self, limit: usize) -> &Self {
+        self.state.lock().unwrap().open_files = Some(limit);
         self
     }
 
@@ -246,7 +253,10 @@ impl Replica {
         let mut state = self.state.lock().unwrap();
         let has_ended = state.process.as_mut().is_none_or(|process| process.ensure_running().is_err());
         ensure!(has_ended, "the {} is running already", self.service.name());
-        let mut command = isolated(&state.binary);
+        let mut command = isolated(state.open_files.map_or(&state.binary, |_| Path::new("/bin/sh")));
+        if let Some(limit) = state.open_files {
+            command.arg("-c").arg(format!(r#"ulimit -n {limit} && exec "$0" "$@""#)).arg(&state.binary);
+        }
         command.args((self.service == Service::Console).then_some("console"));
         command.args((self.shape == Shape::OneProcess).then_some("serve")).envs(&state.variables);
         state.process = Some(Process::start(Signal::SIGKILL, command, &self.log, state.pipe.take())?);

@@ -14,10 +14,11 @@ use uuid::Uuid;
 
 use super::clients::{Promise, Subject, UNREACHABLE};
 use super::lateness::{LONGEST_WAIT, Record};
-use super::{Drill, PROVIDER_TIMEOUT, SETTLE_TIME};
+use super::quiet_faults::CLOCK_STEP;
+use super::{Drill, SETTLE_TIME};
 
 const MESSAGES: &str = "
-    SELECT id, signup_id, state, rank() OVER (PARTITION BY signup_id ORDER BY created_at, id) AS generation,
+    SELECT id, signup_id, state, rank() OVER (PARTITION BY signup_id ORDER BY id) AS generation,
         EXISTS (
             SELECT FROM message_events e
             WHERE message_id = m.id AND e.reason = 'replaced' AND e.state = 'submitting'
@@ -28,8 +29,7 @@ const MESSAGES: &str = "
         ) AS lost_leases,
         ARRAY(
             SELECT at FROM message_events e WHERE message_id = m.id AND e.reason = 'not_found' AND e.state = 'queued'
-        ) AS queued_again,
-        provider, attempt_started_at
+        ) AS queued_again
     FROM messages m";
 
 /// Messages that a search missed, and that a later one found.
@@ -49,9 +49,6 @@ struct Message {
     lost_leases: Vec<Timestamp>,
     /// When a search showed that the provider lacked it.
     queued_again: Vec<Timestamp>,
-    /// Of its last attempt.
-    provider: Option<String>,
-    attempt_started_at: Option<Timestamp>,
 }
 
 /// One accepted request, and all that came of it.
@@ -80,18 +77,9 @@ impl Case {
         [at(&self.submits[0], false), at(&self.submits[1], self.second_speaks_smtp)]
     }
 
-    /// When its last attempt began, if that was over SMTP and its answer was lost. Such a mail may end
-    /// `unresolved`. One that was received all the same may also have met a machine that stalled.
-    fn lost_smtp_answer(&self, record: &Record) -> Option<Timestamp> {
-        let message = self.message.as_ref().filter(|message| message.state == MessageState::Unresolved)?;
-        let began = message
-            .attempt_started_at
-            .filter(|_| self.second_speaks_smtp && message.provider.as_deref() == Some("second"))?;
-        let has_cause = !self.doubts()[1].is_empty()
-            || message.lost_leases.contains(&began)
-            || record.was_cut(began..began + PROVIDER_TIMEOUT)
-            || self.received > 0;
-        has_cause.then_some(began)
+    /// An SMTP server that has seen the closing dot may have the mail. If its answer is not heard, nobody can know.
+    fn may_be_unresolved(&self) -> bool {
+        self.second_speaks_smtp && (!self.doubts()[1].is_empty() || self.submits[1].iter().any(|it| it.taken))
     }
 
     fn state(&self) -> Option<MessageState> {
@@ -102,7 +90,8 @@ impl Case {
         let refusal = Answered::Fault(Fault::RecipientRefused);
         let was_refused = self.submits.iter().flatten().any(|submit| submit.answered == refusal);
         let Promise { expires_at, replaced_at, .. } = &self.promise;
-        self.received == 0 && replaced_at.is_none() && expires_at.is_none() && !was_refused
+        let is_wanted = replaced_at.is_none() && expires_at.is_none();
+        self.received == 0 && is_wanted && !was_refused && !self.may_be_unresolved()
     }
 
     fn is_misreported(&self) -> bool {
@@ -139,7 +128,7 @@ impl Case {
             self.submits.iter().flatten().filter(|submit| submit.taken || submit.answered == refusal);
         let unknown =
             deduplicating.into_iter().chain(second.into_iter().filter(|at| !record.was_known_failing(*at)));
-        let unanswered = message.lost_leases.iter().copied().chain(self.lost_smtp_answer(record));
+        let unanswered = message.lost_leases.iter().copied();
         let ends = Vec::from_iter(decided.map(|submit| submit.at).chain(unknown).chain(unanswered));
         let given_up_at = self.promise.replaced_at.or(self.promise.expires_at).unwrap_or_else(Utc::now);
         let (mut waited, mut counted_until) = (TimeDelta::zero(), message.created_at);
@@ -189,13 +178,8 @@ pub async fn run(drill: &Drill, is_whole: bool) -> Result<usize> {
         report(name, breaches.len(), breaches.first().copied());
     };
     check("accepted requests without a final state", &|case| case.state().is_none_or(MessageState::is_open));
-    let was_answered = |case: &Case| case.lost_smtp_answer(&drill.record).is_none();
-    check("unresolved", &|case| case.state() == Some(MessageState::Unresolved) && was_answered(case));
-    let has_no_excuse = |case: &Case| match drill.has_one_server {
-        true => case.doubts()[1].is_empty(),
-        false => was_answered(case),
-    };
-    check("mails lost", &|case| case.is_lost() && has_no_excuse(case));
+    check("unresolved", &|case| case.state() == Some(MessageState::Unresolved) && !case.may_be_unresolved());
+    check("mails lost", &Case::is_lost);
     check("mails late", &|case| case.waited(&drill.record) > LONGEST_WAIT);
     check("submitted after expiry", &Case::was_submitted_expired);
     check("submitted though replaced before the claim", &Case::was_submitted_replaced);
@@ -223,18 +207,22 @@ async fn gather(drill: &Drill) -> Result<(Vec<Case>, usize)> {
         messages.insert(subject, message);
     }
     let mut submits: HashMap<Uuid, [Vec<SeenSubmit>; 2]> = HashMap::new();
-    for (index, provider) in drill.providers().into_iter().enumerate() {
+    for (index, provider) in [&drill.deduplicating, &drill.second].into_iter().enumerate() {
         for submit in provider.submits() {
             submits.entry(submit.attempt.message_id).or_default()[index].push(submit);
         }
     }
     let cases = Vec::from_iter(drill.clients.promises().into_iter().map(|promise| {
-        let message = messages.remove(&promise.subject);
+        let mut message = messages.remove(&promise.subject);
+        if let Some(message) = message.as_mut().filter(|it| it.created_at < promise.asked_at - CLOCK_STEP / 2)
+        {
+            message.created_at += CLOCK_STEP;
+        }
         let id = message.as_ref().map(|message| message.id);
         let inbox = drill.providers().into_iter().flat_map(|provider| provider.received_by(&promise.address));
         let received = inbox.filter(|mail| Some(mail.attempt.message_id) == id).count();
         let submits = id.and_then(|id| submits.remove(&id)).unwrap_or_default();
-        Case { promise, message, received, submits, second_speaks_smtp: drill.speaks_smtp }
+        Case { promise, message, received, submits, second_speaks_smtp: drill.setup.speaks_smtp() }
     }));
     Ok((cases, messages.len()))
 }
@@ -250,8 +238,8 @@ fn describe(drill: &Drill, cases: &[Case]) {
     line(drill.clients.replays.load(Relaxed), "answers that were replays");
 
     println!("\nProviders");
-    let second = if drill.speaks_smtp { "speaks SMTP" } else { "has a lagging search" };
-    for (provider, name) in drill.providers().into_iter().zip(["deduplicates", second]) {
+    let second = if drill.setup.speaks_smtp() { "speaks SMTP" } else { "has a lagging search" };
+    for (provider, name) in drill.providers().into_iter().rev().zip([second, "deduplicates"]) {
         let submits = provider.submits();
         let repeats =
             submits.len() - HashSet::<_>::from_iter(submits.iter().map(|submit| submit.attempt)).len();
@@ -265,9 +253,9 @@ fn describe(drill: &Drill, cases: &[Case]) {
         *states.entry(state.as_str()).or_default() += 1;
     }
     states.into_iter().for_each(|(state, count)| line(count, state));
-    if drill.speaks_smtp {
-        let unanswered = cases.iter().filter(|case| case.lost_smtp_answer(&drill.record).is_some());
-        line(unanswered.filter(|case| case.received == 0).count(), "of the unresolved never arrived");
+    if drill.setup.speaks_smtp() {
+        let dropped = cases.iter().filter(|case| case.received == 0 && case.may_be_unresolved());
+        line(dropped.count(), "were dropped by the server after their closing dot, without an answer");
     }
     let longest = cases.iter().map(|case| case.waited(&drill.record)).max().unwrap_or_default();
     println!("The longest wait while a provider was usable: {:.1} s.", longest.as_seconds_f64());
@@ -283,7 +271,7 @@ async fn count_recoveries(drill: &Drill) -> Result<usize> {
         (events("state = 'unknown'"), "were unknown for a time"),
         (events("reason = 'lease_expired'"), "outlived a lease"),
     ];
-    if drill.speaks_smtp {
+    if drill.setup.speaks_smtp() {
         ways.push((events("state = 'unresolved'"), "were not sent again after SMTP gave no answer"));
     } else {
         ways.extend([
@@ -296,6 +284,9 @@ async fn count_recoveries(drill: &Drill) -> Result<usize> {
         let count = drill.stack.database().value(&query).await?;
         line(count, name);
         untried += usize::from(count == 0);
+    }
+    if drill.setup.has_one_server() {
+        return Ok(untried);
     }
     let repeats = drill.deduplicating.submits().into_iter().filter(|s| s.answered == Answered::Deduplicated);
     let count = HashSet::<_>::from_iter(repeats.map(|submit| submit.attempt)).len();

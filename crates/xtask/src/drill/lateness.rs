@@ -15,8 +15,6 @@ pub struct Record {
     excuses: Mutex<Vec<Excuse>>,
     /// When the second provider was known to fail while the other stood by.
     known_failing: Mutex<Vec<Range<Timestamp>>>,
-    /// When the providers' open connections were cut.
-    cuts: Mutex<Vec<Range<Timestamp>>>,
 }
 
 /// A time in which mail that was asked for before `asked_before` could not leave.
@@ -46,15 +44,6 @@ impl Record {
 
     pub fn was_known_failing(&self, at: Timestamp) -> bool {
         self.known_failing.lock().unwrap().iter().any(|time| time.contains(&at))
-    }
-
-    /// From `since` until now.
-    pub fn note_cut(&self, since: Timestamp) {
-        self.cuts.lock().unwrap().push(since..Utc::now());
-    }
-
-    pub fn was_cut(&self, call: Range<Timestamp>) -> bool {
-        self.cuts.lock().unwrap().iter().any(|cut| cut.start < call.end && call.start < cut.end)
     }
 
     /// How much of `wait` has no excuse. The drill has one fault at a time, so excuses do not overlap.

@@ -2,14 +2,15 @@
 
 mod audit;
 mod clients;
+mod database_faults;
 mod events;
 mod failover;
 mod lateness;
-mod one_server;
 mod provider_faults;
 mod quiet_faults;
 mod schedule;
 mod server_faults;
+mod smtp_faults;
 pub mod upgrade;
 
 use std::path::{Path, PathBuf};
@@ -29,20 +30,19 @@ use events::Backend;
 use lateness::Record;
 use schedule::Stage;
 
-const PROVIDER_TIMEOUT: Duration = Duration::from_secs(3);
 const SEARCH_LAG: Duration = Duration::from_secs(2);
 /// Well above the lag, so that the search catches up in time even when the machine stalls.
 const SETTLE_TIME: Duration = Duration::from_secs(8);
-/// Several times the longest wait that the settings below allow.
-const STALLED_AFTER: Duration = Duration::from_secs(60);
+/// Several times the longest wait that the default settings allow.
+const STALLED_AFTER: Duration = Duration::from_mins(2);
 
-/// Short waits, so that every kind of recovery happens many times in a few minutes.
 const SHORT_WAITS: [(&str, &str); 4] = [
     ("relay.rescue_after", "5s"),
     ("sender.retry_base", "500ms"),
     ("sender.retry_cap", "4s"),
     ("sender.circuit_cooldown", "2s"),
 ];
+const SHORT_TIMEOUT: &str = "3s";
 const FOR_CLIENTS: [(&str, &str); 3] =
     [("signup.resend_cooldown", "0s"), ("signup.code_ttl", "30m"), ("reset.link_url", clients::RESET_PAGE)];
 
@@ -51,6 +51,27 @@ enum Providers {
     /// One that deduplicates, and one of this kind.
     Two(ProviderKind),
     OneSmtpServer,
+}
+
+#[derive(Clone, Copy)]
+struct Setup {
+    shape: Shape,
+    providers: Providers,
+    has_short_waits: bool,
+}
+
+impl Setup {
+    fn speaks_smtp(self) -> bool {
+        matches!(self.providers, Providers::OneSmtpServer | Providers::Two(ProviderKind::Smtp))
+    }
+
+    fn has_one_server(self) -> bool {
+        self.providers == Providers::OneSmtpServer
+    }
+
+    fn provider_names(self) -> &'static [&'static str] {
+        if self.has_one_server() { &["second"] } else { &["deduplicating", "second"] }
+    }
 }
 
 #[derive(clap::Args)]
@@ -76,33 +97,39 @@ pub struct Options {
     /// Drill two copies of `onceword serve` on PostgreSQL alone, in place of the three services
     #[arg(long)]
     one_process: bool,
-    /// Drill one `onceword serve` with one SMTP server and default waits, under faults of its own
-    #[arg(long, conflicts_with_all = ["only", "smtp", "one_process"])]
+    /// Drill one `onceword serve` whose only provider is an SMTP server
+    #[arg(long, conflicts_with_all = ["smtp", "one_process"])]
     one_server: bool,
+    /// Shorten the services' waits and timeouts, so that a small drill ends soon
+    #[arg(long)]
+    short_waits: bool,
 }
 
 impl Options {
     fn stages(&self) -> Vec<Stage> {
         let stages = if self.only.is_empty() { Stage::value_variants() } else { &self.only };
         let can_fire = |stage: &Stage| *stage != Stage::ReceiverFails || self.binaries.is_none();
-        stages.iter().copied().filter(|stage| stage.fits(self.shape())).filter(can_fire).collect()
+        stages.iter().copied().filter(|stage| stage.fits(self.setup())).filter(can_fire).collect()
     }
 
-    fn shape(&self) -> Shape {
-        if self.one_process || self.one_server { Shape::OneProcess } else { Shape::ThreeServices }
+    fn setup(&self) -> Setup {
+        let second = if self.smtp { ProviderKind::Smtp } else { ProviderKind::Postmark };
+        Setup {
+            shape: if self.one_process || self.one_server { Shape::OneProcess } else { Shape::ThreeServices },
+            providers: if self.one_server { Providers::OneSmtpServer } else { Providers::Two(second) },
+            has_short_waits: self.short_waits,
+        }
     }
 }
 
 struct Drill {
     clients: Clients,
     stack: Stack,
-    /// Speaks as Resend.
+    /// Speaks as Resend. One server does without it.
     deduplicating: FakeProvider,
     /// Speaks as Postmark, with a search that lags; or SMTP.
     second: FakeProvider,
-    speaks_smtp: bool,
-    /// `second` is the only provider.
-    has_one_server: bool,
+    setup: Setup,
     /// `None` with `--binaries`, which may be those of a release without events.
     backend: Option<Backend>,
     record: Record,
@@ -111,10 +138,10 @@ struct Drill {
 }
 
 pub async fn run(options: Options) -> Result<()> {
-    let misfit = options.only.iter().find(|stage| !stage.fits(options.shape()));
+    let setup = options.setup();
+    let misfit = options.only.iter().find(|stage| !stage.fits(setup));
     if let Some(fault) = misfit.and_then(Stage::to_possible_value) {
-        let needs = if options.one_process { "the three services" } else { "--one-process" };
-        bail!("the fault {} needs {needs}", fault.get_name());
+        bail!("the fault {} cannot happen to these services and providers", fault.get_name());
     }
     let lacks_events = options.binaries.is_some() && options.only.contains(&Stage::ReceiverFails);
     ensure!(!lacks_events, "the fault receiver-fails needs events, which --binaries turns off");
@@ -127,27 +154,24 @@ pub async fn run(options: Options) -> Result<()> {
         true => Servers::start_cluster_logging_to(Durability::Fsync, &local.logs()).await?,
         false => Servers::start_logging_to(Durability::Fsync, &local.logs()).await?,
     };
-    let second = if options.smtp { ProviderKind::Smtp } else { ProviderKind::Postmark };
-    let providers = if options.one_server { Providers::OneSmtpServer } else { Providers::Two(second) };
     let binaries = options.binaries.as_deref();
     let backend = binaries.is_none().then(Backend::start).transpose()?;
-    let drill = Drill::start(&local, providers, servers, options.shape(), binaries, backend).await?;
-    if options.shape() == Shape::OneProcess {
+    let drill = Drill::start(&local, setup, servers, binaries, backend).await?;
+    if setup.shape == Shape::OneProcess {
         drill.stack.servers().rabbitmq.kill().await?;
     }
     drill.providers().into_iter().for_each(FakeProvider::keep_only_digests);
     let began = Instant::now();
 
-    let is_whole = options.only.is_empty() && !options.one_server;
+    let is_whole = options.only.is_empty();
     let faults = async {
-        if options.one_server {
-            return one_server::run(&drill, &options, seed).await;
+        if !setup.has_one_server() {
+            if is_whole {
+                failover::run(&drill, failover::Outage::RefusingConnections).await?;
+                failover::run(&drill, failover::Outage::Hanging).await?;
+            }
+            drill.share_traffic().await?;
         }
-        if is_whole {
-            failover::run(&drill, failover::Outage::RefusingConnections).await?;
-            failover::run(&drill, failover::Outage::Hanging).await?;
-        }
-        drill.share_traffic().await?;
         schedule::run(&drill, &options, rng.random()).await?;
 
         let healed = Instant::now();
@@ -169,60 +193,57 @@ pub async fn run(options: Options) -> Result<()> {
 impl Drill {
     async fn start(
         local: &Local,
-        providers: Providers,
+        setup: Setup,
         servers: Arc<Servers>,
-        shape: Shape,
         binaries: Option<&Path>,
         backend: Option<Backend>,
     ) -> Result<Self> {
-        let second = if let Providers::Two(kind) = providers { kind } else { ProviderKind::Smtp };
-        let has_one_server = providers == Providers::OneSmtpServer;
+        let second = if let Providers::Two(kind) = setup.providers { kind } else { ProviderKind::Smtp };
         let deduplicating = FakeProvider::start(ProviderKind::Resend).await;
-        let (speaks_smtp, second) = (second == ProviderKind::Smtp, FakeProvider::start(second).await);
+        let second = FakeProvider::start(second).await;
         let builder = binaries
             .into_iter()
             .fold(Stack::builder(), StackBuilder::binaries)
             .servers(servers)
-            .shape(shape)
+            .shape(setup.shape)
             .with_proxies()
             .logs(&local.logs());
         let set = |builder: StackBuilder, (name, value)| builder.set(name, value);
-        let builder = FOR_CLIENTS.into_iter().fold(builder, set);
-        let builder = match providers {
-            Providers::OneSmtpServer => builder.provider("second", &second),
-            Providers::Two(_) => SHORT_WAITS
-                .into_iter()
-                .fold(builder, set)
-                .replicas(2)
-                .provider("deduplicating", &deduplicating)
-                .provider("second", &second)
-                .set("providers.deduplicating.timeout", format!("{PROVIDER_TIMEOUT:?}"))
-                .set("providers.second.timeout", format!("{PROVIDER_TIMEOUT:?}"))
-                .set("providers.second.settle_time", format!("{SETTLE_TIME:?}")),
-        };
+        let mut builder = FOR_CLIENTS.into_iter().fold(builder, set);
+        if !setup.has_one_server() {
+            builder = builder.replicas(2).provider("deduplicating", &deduplicating);
+        }
+        builder = builder.provider("second", &second);
+        if !setup.speaks_smtp() {
+            builder = builder.set("providers.second.settle_time", format!("{SETTLE_TIME:?}"));
+        }
+        if setup.has_short_waits {
+            builder = SHORT_WAITS.into_iter().fold(builder, set);
+            for name in setup.provider_names() {
+                builder = builder.set(&format!("providers.{name}.timeout"), SHORT_TIMEOUT);
+            }
+        }
         let stack = backend.iter().fold(builder, |builder, backend| backend.set_in(builder)).start().await?;
-        let (clients, (record, breaches)) = (Clients::new(stack.api()), Default::default());
-        let drill = Self {
-            clients,
-            stack,
-            deduplicating,
-            second,
-            speaks_smtp,
-            has_one_server,
-            backend,
-            record,
-            breaches,
-        };
+        let clients = Clients::new(stack.api());
+        let (record, breaches) = Default::default();
+        let drill = Self { clients, stack, deduplicating, second, setup, backend, record, breaches };
         drill.heal_providers().await;
         Ok(drill)
     }
 
-    fn providers(&self) -> [&FakeProvider; 2] {
-        [&self.deduplicating, &self.second]
+    /// Those in use.
+    fn providers(&self) -> Vec<&FakeProvider> {
+        let first = (!self.setup.has_one_server()).then_some(&self.deduplicating);
+        first.into_iter().chain([&self.second]).collect()
     }
 
     fn require(&self, holds: bool, breach: &'static str) {
         self.breaches.lock().unwrap().extend((!holds).then_some(breach));
+    }
+
+    /// For an outage that a second copy or provider makes up for.
+    async fn excusing_one_server<T>(&self, outage: impl Future<Output = T>) -> T {
+        if self.setup.has_one_server() { self.record.excusing(outage).await } else { outage.await }
     }
 
     async fn heal_providers(&self) {

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use chrono::Utc;
-use futures_util::future::try_join_all;
+use futures_util::future::{FutureExt, try_join_all};
 use onceword_testkit::fake_provider::Fault;
 use onceword_testkit::wait_until;
 use rand::rngs::StdRng;
@@ -23,8 +23,8 @@ const FAILING_SHARE: f64 = 0.5;
 const LONGEST_WAIT_FOR_A_SEARCH: Duration = Duration::from_secs(45);
 
 impl Trouble<'_> {
-    /// Both providers fail, so neither counts as usable meanwhile.
-    pub(super) async fn fail_both(&mut self, did: &str, faults: &[Fault]) -> Result<String> {
+    /// Every provider fails, so none counts as usable meanwhile.
+    pub(super) async fn fail_each(&mut self, did: &str, faults: &[Fault]) -> Result<String> {
         let record = &self.drill.record;
         let submits = record.excusing(self.fail(faults)).await?;
         Ok(format!("the providers {did} {submits} submits"))
@@ -32,8 +32,8 @@ impl Trouble<'_> {
 
     pub(super) async fn accept_then_drop(&mut self) -> Result<String> {
         let did =
-            self.fail_both("took the mail, then dropped the connection of", &[Fault::AcceptThenDrop]).await?;
-        if self.drill.speaks_smtp {
+            self.fail_each("took the mail, then dropped the connection of", &[Fault::AcceptThenDrop]).await?;
+        if self.drill.setup.speaks_smtp() {
             return Ok(did);
         }
         let has_lagged = format!("SELECT EXISTS ({FOUND_LATE})");
@@ -41,15 +41,17 @@ impl Trouble<'_> {
         self.drill.record.excusing(lag).await.unwrap_or(Ok(())).map(|()| did)
     }
 
-    /// The other provider takes it all, so no wait is excused.
+    /// Another provider takes it all, so only with one server is the wait excused.
     pub(super) async fn refuse_everything(&mut self) -> Result<String> {
-        let (chosen, began) = (self.rng.random_range(0..2), Utc::now());
-        let (provider, status) =
-            (self.drill.providers()[chosen], if chosen == 1 && self.drill.speaks_smtp { 554 } else { 400 });
+        let (providers, began) = (self.drill.providers(), Utc::now());
+        let provider = providers[self.rng.random_range(0..providers.len())];
+        let is_smtp = self.drill.setup.speaks_smtp() && std::ptr::eq(provider, &self.drill.second);
+        let status = if is_smtp { 554 } else { 400 };
         provider.fail_all(Fault::answer(status, "{}"));
-        sleep(self.lasts).await;
         let refused = async || Ok(Some(provider.submits_since(began).len()).filter(|count| *count >= 5));
-        let refused = self.drill.clients.trickle_until("mail to be refused", refused).await?;
+        let outage =
+            sleep(self.lasts).then(|()| self.drill.clients.trickle_until("mail to be refused", refused));
+        let refused = self.drill.excusing_one_server(outage).await?;
         Ok(format!("one provider answered {status} to all of {refused} submits"))
     }
 
@@ -76,23 +78,20 @@ impl Trouble<'_> {
         }
         sleep(self.lasts).await;
         let total = async || Ok((unmet.load(Relaxed) == 0).then(|| failed.load(Relaxed)));
-        self.drill.clients.trickle_until("both providers to fail", total).await
+        self.drill.clients.trickle_until("each provider to fail", total).await
     }
 
     pub(super) async fn refuse_connections(&mut self) -> Result<String> {
-        let began = Utc::now();
-        for provider in self.drill.providers() {
-            provider.refuse_connections().await;
-        }
-        self.drill.record.note_cut(began);
-        let both_failed = format!(
-            "SELECT count(DISTINCT provider) = 2 FROM message_events
+        self.stop_listening().await;
+        let all_failed = format!(
+            "SELECT count(DISTINCT provider) = {} FROM message_events
              WHERE reason = 'connection_failed' AND at > '{}'",
+            self.drill.providers().len(),
             Utc::now()
         );
         sleep(self.lasts).await;
-        self.until_true("both providers to refuse a connection", &both_failed).await?;
-        Ok("both providers refused connections".into())
+        self.until_true("each provider to refuse a connection", &all_failed).await?;
+        Ok("the providers refused connections".into())
     }
 
     pub(super) async fn refuse_addresses(&mut self) -> Result<String> {

@@ -17,10 +17,11 @@ const PEOPLE: usize = 8;
 const PAUSE_BETWEEN_PEOPLE: Duration = Duration::from_secs(1);
 /// The time for news of an unknown outcome to reach every sender.
 const NEWS_TAKES: TimeDelta = TimeDelta::seconds(1);
-/// Of each of the two providers.
+/// Of each provider.
 const PACED_PER_SECOND: usize = 4;
 /// Served oldest first, it would keep a newcomer waiting for a minute.
 const BACKLOG: usize = 60 * 2 * PACED_PER_SECOND;
+pub const CLOCK_STEP: TimeDelta = TimeDelta::hours(1);
 const LEAST_SHARE_OF_TURNS: f64 = 0.9;
 
 impl Drill {
@@ -40,9 +41,8 @@ impl Drill {
         ))
     }
 
-    /// Both providers have a low rate, a crowd asks at once, and then a few people one by one.
+    /// Each provider has a low rate, a crowd asks at once, and then a few people one by one.
     pub(super) async fn pace_a_backlog(&self) -> Result<String> {
-        self.drain().await?;
         self.record.excusing(self.set_rate(Some(PACED_PER_SECOND))).await?;
         let (began, rescued_before) = (Utc::now(), self.rescued().await?);
         let sign_up = async |_| self.clients.sign_up("crowd").await.map(drop);
@@ -51,7 +51,8 @@ impl Drill {
         self.serve_a_few_people().await?;
 
         let used: usize = self.providers().iter().map(|it| it.submits_since(crowd_ended).len()).sum();
-        let turns = (Utc::now() - crowd_ended).as_seconds_f64() * (2 * PACED_PER_SECOND) as f64;
+        let turns =
+            (Utc::now() - crowd_ended).as_seconds_f64() * (self.providers().len() * PACED_PER_SECOND) as f64;
         // Each provider's last turn may not have come yet.
         let (share, rescued) = (used as f64 / (turns - 2.0), self.rescued().await? - rescued_before);
         self.require(share >= LEAST_SHARE_OF_TURNS, "a paced backlog left turns unused");
@@ -62,6 +63,26 @@ impl Drill {
         Ok(format!(
             "a backlog of {BACKLOG} used {used} of {turns:.0} turns, and {rescued} mails were rescued"
         ))
+    }
+
+    /// Meanwhile mail waits to be tried again, and for its turn.
+    pub(super) async fn step_clock_back(&self) -> Result<String> {
+        let database = self.stack.database();
+        let outage = async {
+            self.set_rate(Some(PACED_PER_SECOND)).await?;
+            self.providers().iter().for_each(|it| it.fail_all(Fault::Throttle(Duration::from_secs(1))));
+            try_join_all((0..PEOPLE).map(|_| self.clients.sign_up("early"))).await?;
+            let all_wait =
+                "SELECT count(*) = 0 FROM outbox JOIN messages ON id = message_id WHERE reason IS NULL";
+            wait_until("the mail to be put off", async || database.value(all_wait).await).await?;
+            database.set_clock_back(CLOCK_STEP).await?;
+            // Turns go by the real clock, which cannot be moved here.
+            database.execute("UPDATE provider_paces SET next_turn_at = now() + interval '1 hour'").await
+        };
+        self.record.excusing(outage).await?;
+        self.heal_providers().await;
+        self.serve_a_few_people().await?;
+        Ok("the database's clock stepped back an hour".into())
     }
 
     async fn serve_a_few_people(&self) -> Result<()> {
@@ -81,8 +102,9 @@ impl Drill {
         let rate = per_second.map(|rate| rate.to_string()).unwrap_or_default();
         let senders = self.stack.replicas(Service::Sender);
         for sender in &senders {
-            sender.set("providers.deduplicating.max_per_second", &rate);
-            sender.set("providers.second.max_per_second", &rate);
+            for name in self.setup.provider_names() {
+                sender.set(&format!("providers.{name}.max_per_second"), &rate);
+            }
         }
         try_join_all(senders.iter().map(|sender| sender.restart())).await.map(drop)
     }

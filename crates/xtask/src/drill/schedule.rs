@@ -11,11 +11,11 @@ use rand::seq::SliceRandom;
 use rand::{RngExt, SeedableRng};
 use tokio::time::sleep;
 
-use super::{Drill, Options};
+use super::{Drill, Options, Setup};
 
 const SHORTEST_STAGE: Duration = Duration::from_secs(2);
 /// More requests make more rounds, and not longer faults.
-const MOST_REQUESTS_PER_STAGE: u32 = 12_000;
+const MOST_REQUESTS_PER_STAGE: u32 = 40_000;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum Stage {
@@ -31,6 +31,11 @@ pub enum Stage {
     RestartDatabase,
     ReadOnlyDatabase,
     SilentDatabase,
+    DatabaseAway,
+    DistantDatabase,
+    StandbyGone,
+    DiskFull,
+    IdleCallers,
     ProvidersHang,
     ProvidersThrottle,
     ProvidersFail,
@@ -39,26 +44,37 @@ pub enum Stage {
     ProvidersRefuseKeys,
     ProvidersRefuseAddresses,
     ProviderRefusesEverything,
+    KillInBacklog,
+    DomainHangs,
+    DomainOverItsLimit,
+    ServerHangsAfterTheDot,
+    ServerRefusesEverybody,
+    ServerAllowsThreeConnections,
+    ServerGreetsSlowly,
     ReceiverFails,
     LowTrafficOutage,
     PacedBacklog,
+    ClockStepsBack,
 }
 
 impl Stage {
-    pub fn fits(self, shape: Shape) -> bool {
+    pub fn fits(self, setup: Setup) -> bool {
         use Stage::*;
         match self {
-            KillApi | KillRelay | KillSender => shape == Shape::ThreeServices,
+            KillApi | KillRelay | KillSender => setup.shape == Shape::ThreeServices,
             RestartBroker | LoseBrokerNode | BrokerAlarm | SilentBroker | PurgeQueues => {
-                shape == Shape::ThreeServices
+                setup.shape == Shape::ThreeServices
             }
-            KillServe => shape == Shape::OneProcess,
+            KillServe => setup.shape == Shape::OneProcess,
+            KillInBacklog | DomainHangs | DomainOverItsLimit | ServerHangsAfterTheDot => setup.speaks_smtp(),
+            ServerRefusesEverybody | ServerAllowsThreeConnections | ServerGreetsSlowly => setup.speaks_smtp(),
+            LowTrafficOutage => !setup.has_one_server(),
             _ => true,
         }
     }
 
     fn has_crowd(self) -> bool {
-        !matches!(self, Self::LowTrafficOutage | Self::PacedBacklog)
+        !matches!(self, Self::LowTrafficOutage | Self::PacedBacklog | Self::ClockStepsBack)
     }
 }
 
@@ -68,11 +84,13 @@ pub async fn run(drill: &Drill, options: &Options, seed: u64) -> Result<()> {
     let rounds = options.requests.div_ceil(crowds_per_round * MOST_REQUESTS_PER_STAGE);
     let crowds = rounds * crowds_per_round;
     let mut shares = (0..crowds).map(|number| (options.requests + number) / crowds);
-    for _ in 0..rounds {
+    for round in 1..=rounds {
         stages.shuffle(&mut rng);
-        for &stage in &stages {
-            // Its few mails must not meet the backlog of the fault before.
-            if stage == Stage::LowTrafficOutage {
+        // The clock stays behind, so that comes once, and last.
+        stages.sort_by_key(|stage| *stage == Stage::ClockStepsBack);
+        for &stage in stages.iter().filter(|stage| round == rounds || **stage != Stage::ClockStepsBack) {
+            // A few mails must not meet the backlog of the fault before, and one server must be well again.
+            if !stage.has_crowd() || drill.setup.has_one_server() {
                 drill.drain().await?;
             }
             let share = stage.has_crowd().then(|| shares.next()).flatten().unwrap_or_default();
@@ -121,25 +139,38 @@ impl Trouble<'_> {
             Stage::SilentDatabase => {
                 self.silence("database", std::slice::from_ref(drill.stack.database_link())).await
             }
+            Stage::DatabaseAway => self.cut_database_off().await,
+            Stage::DistantDatabase => self.move_database_away().await,
+            Stage::StandbyGone => self.lose_standby().await,
+            Stage::DiskFull => self.fill_disk().await,
+            Stage::IdleCallers => self.crowd_with_idle_callers().await,
             Stage::ProvidersHang => {
-                self.fail_both("hung on", &taken_or_not(|taken| Fault::Hang { taken })).await
+                self.fail_each("hung on", &taken_or_not(|taken| Fault::Hang { taken })).await
             }
             Stage::ProvidersThrottle => {
-                self.fail_both("throttled", &[Fault::Throttle(Duration::from_secs(1))]).await
+                self.fail_each("throttled", &[Fault::Throttle(Duration::from_secs(1))]).await
             }
             Stage::ProvidersFail => {
                 drill.second.set_search_failing(true);
                 let faults = taken_or_not(|taken| Fault::ServerError { taken });
-                self.fail_both("answered 500 to searches and to", &faults).await
+                self.fail_each("answered 500 to searches and to", &faults).await
             }
             Stage::ProvidersAcceptThenDrop => self.accept_then_drop().await,
             Stage::ProvidersRefuseConnections => drill.record.excusing(self.refuse_connections()).await,
-            Stage::ProvidersRefuseKeys => self.fail_both("refused the key of", &[Fault::KeyRefused]).await,
+            Stage::ProvidersRefuseKeys => self.fail_each("refused the key of", &[Fault::KeyRefused]).await,
             Stage::ProvidersRefuseAddresses => self.refuse_addresses().await,
             Stage::ProviderRefusesEverything => self.refuse_everything().await,
+            Stage::KillInBacklog => self.kill_in_backlog().await,
+            Stage::DomainHangs => self.fail_one_domain(true).await,
+            Stage::DomainOverItsLimit => self.fail_one_domain(false).await,
+            Stage::ServerHangsAfterTheDot => self.hang_after_the_dot().await,
+            Stage::ServerRefusesEverybody => self.refuse_everybody().await,
+            Stage::ServerAllowsThreeConnections => self.allow_three_connections().await,
+            Stage::ServerGreetsSlowly => self.greet_slowly().await,
             Stage::ReceiverFails => self.fail_receiver().await,
             Stage::LowTrafficOutage => drill.fail_under_low_traffic().await,
             Stage::PacedBacklog => drill.pace_a_backlog().await,
+            Stage::ClockStepsBack => drill.step_clock_back().await,
         }
     }
 }

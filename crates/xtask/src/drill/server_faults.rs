@@ -1,22 +1,19 @@
-//! Services, the database and the broker fail under traffic.
+//! Services and the broker fail under traffic.
 
-use std::cell::Cell;
-use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 use chrono::Utc;
-use futures_util::future::try_join_all;
+use futures_util::future::{FutureExt, try_join_all};
 use onceword_testkit::fake_provider::Fault;
 use onceword_testkit::{Proxy, RECOVERY_QUEUE, SIGNUP_QUEUE, Service, wait_for, wait_until};
 use rand::RngExt;
+use tokio::io::AsyncWriteExt;
+use tokio::net::TcpStream;
 use tokio::time::sleep;
 
 use super::lateness::LONGEST_WAIT;
 use super::schedule::Trouble;
-
-/// In seconds.
-const LONGEST_AFTER_READ_ONLY: f64 = 10.0;
 
 impl Trouble<'_> {
     pub(super) async fn kill(&mut self, service: Service) -> Result<String> {
@@ -32,8 +29,8 @@ impl Trouble<'_> {
             let is_at_work = async || Ok((preferred.received_count() > before).then_some(()));
             self.drill.clients.trickle_until("mail to be on its way", is_at_work).await?;
             replica.kill()?;
-            sleep(self.lasts.mul_f64(self.rng.random_range(0.0..0.5))).await;
-            replica.start().await?;
+            let away = sleep(self.lasts.mul_f64(self.rng.random_range(0.0..0.5)));
+            self.drill.excusing_one_server(away.then(|()| replica.start())).await?;
         }
         Ok(format!("kill -9 of each {}", service.name()))
     }
@@ -50,6 +47,8 @@ impl Trouble<'_> {
             let some_held = async || Ok(Some(database.value::<u32>(held).await?).filter(|held| *held > 0));
             let held = self.drill.clients.trickle_until("mail to be published", some_held).await?;
             copies.iter().try_for_each(|copy| copy.kill())?;
+            // The server needs a moment to see that they are gone.
+            sleep(Duration::from_secs(1)).await;
             drop(lock);
             try_join_all(copies.iter().map(|copy| copy.start())).await?;
             Ok(format!("kill -9 of each copy of serve, then of both at once with {held} deliveries in them"))
@@ -123,41 +122,21 @@ impl Trouble<'_> {
         self.drill.record.excusing(outage).await
     }
 
-    pub(super) async fn restart_database(&mut self) -> Result<String> {
-        let (postgres, is_crash) = (&self.drill.stack.servers().postgres, self.rng.random());
-        let end = async { if is_crash { postgres.kill().await } else { postgres.stop().await } };
-        self.lose_database(end, postgres.start()).await?;
-        Ok(format!("the database was {} and started again", ending(is_crash)))
-    }
-
-    pub(super) async fn make_database_read_only(&mut self) -> Result<String> {
-        let database = self.drill.stack.database();
-        let writable_at = Cell::new(Utc::now());
-        let end = async { database.set_read_only(false).await.map(|()| writable_at.set(Utc::now())) };
-        self.lose_database(database.set_read_only(true), end).await?;
-        self.time_new_mail().await?;
-        let took = (Utc::now() - writable_at.get()).as_seconds_f64();
-        self.drill.require(took <= LONGEST_AFTER_READ_ONLY, "no mail left within 10 s of a read-only window");
-        Ok(format!("the database gave only read-only sessions; new mail left {took:.1} s after that ended"))
-    }
-
-    async fn lose_database(
-        &mut self,
-        begin: impl Future<Output = Result<()>>,
-        end: impl Future<Output = Result<()>>,
-    ) -> Result<()> {
-        let (clients, retries) = (&self.drill.clients, || self.drill.clients.retries.load(Relaxed));
-        // So that the senders learn of outcomes that they cannot write.
-        self.fail(&[Fault::Delay(Duration::from_secs(1))]).await?;
-        let (began, retries_before) = (Utc::now(), retries());
-        begin.await?;
-        let outage = async {
-            wait_until("a client to be turned away", async || Ok(retries() > retries_before)).await?;
-            sleep(self.lasts).await;
-            end.await.map(|()| self.drill.record.excuse(began, Utc::now()))
-        };
-        tokio::try_join!(clients.sign_up("extra"), outage)?;
-        self.wait_until_ready().await
+    /// The api's limit on open files is 1,024, and stays so.
+    pub(super) async fn crowd_with_idle_callers(&mut self) -> Result<String> {
+        const CALLERS: usize = 1100;
+        let api = self.drill.stack.replica(Service::Api);
+        self.drill.record.excusing(api.limit_open_files(1024).restart()).await?;
+        let mut callers = Vec::new();
+        for _ in 0..CALLERS {
+            let mut caller = TcpStream::connect(api.url().trim_start_matches("http://")).await?;
+            // The api may close any of them to make room.
+            _ = caller.write_all(b"GET /nothing HTTP/1.1\r\nHost: onceword\r\n\r\n").await;
+            callers.push(caller);
+        }
+        sleep(self.lasts).await;
+        let took = self.time_new_mail().await?;
+        Ok(format!("{CALLERS} callers sat idle; new mail meanwhile took {took:.1} s"))
     }
 
     /// New connections work all the time, so no wait is excused.
@@ -177,12 +156,12 @@ impl Trouble<'_> {
         Ok((Utc::now() - began).as_seconds_f64())
     }
 
-    async fn wait_until_ready(&self) -> Result<()> {
+    pub(super) async fn wait_until_ready(&self) -> Result<()> {
         let replicas = self.drill.stack.all_replicas();
         try_join_all(replicas.iter().map(|replica| replica.wait_until_ready())).await.map(drop)
     }
 }
 
-fn ending(is_crash: bool) -> &'static str {
+pub(super) fn ending(is_crash: bool) -> &'static str {
     if is_crash { "killed" } else { "stopped" }
 }

@@ -1,10 +1,9 @@
 //! A database that answers and cannot commit, and a process that is short of descriptors.
 
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
 
 use onceword_testkit::fake_provider::SmtpHabits;
-use onceword_testkit::{Durability, Profile, Scratch, Servers};
+use onceword_testkit::{Durability, Servers};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 
@@ -36,22 +35,18 @@ async fn a_missing_standby_is_named_and_leaves_no_more_backends_than_the_pool_ho
     serve.wait_until_ready().await
 }
 
-/// Filling a real disk needs a file system of its own, so a trigger raises PostgreSQL's error for it.
 #[tokio::test]
 async fn a_full_disk_is_named() -> Result<()> {
     let hosted = serve(SmtpHabits::default(), |builder| builder).await?;
     let (stack, serve) = (&hosted.stack, hosted.stack.replica(Service::Api));
-    let fill = "
-        CREATE FUNCTION refuse() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RAISE disk_full; END';
-        CREATE TRIGGER refuse BEFORE INSERT ON messages EXECUTE FUNCTION refuse()";
-    stack.database().execute(fill).await?;
+    stack.database().set_disk_full(true).await?;
     stack.api().start(ANA).await?.assert_refused(503, "UNAVAILABLE");
     wait_until_unready_for(&serve, "disk is full").await?;
     hosted.doctor_finds("database", "failed", &["disk is full"]).await?;
 
-    let empty = "DROP TRIGGER refuse ON messages;
-        UPDATE last_seen SET full_at = full_at - interval '1 minute', written_by = txid_current()";
-    stack.database().execute(empty).await?;
+    stack.database().set_disk_full(false).await?;
+    let forget = "UPDATE last_seen SET full_at = full_at - interval '1 minute', written_by = txid_current()";
+    stack.database().execute(forget).await?;
     serve.wait_until_ready().await?;
     hosted.wait_until_mailed(ANA).await
 }
@@ -60,11 +55,8 @@ async fn a_full_disk_is_named() -> Result<()> {
 async fn idle_callers_cannot_take_the_descriptors_that_mail_needs() -> Result<()> {
     const LIMIT: usize = 256;
     let hosted = serve(SmtpHabits::default(), |builder| builder).await?;
-    let (serve, folder) = (hosted.stack.replica(Service::Api), Scratch::new()?);
-    let (wrapper, real) = (folder.path().join("onceword"), Profile::default().binary("onceword").await?);
-    fs::write(&wrapper, format!("#!/bin/sh\nulimit -n {LIMIT}\nexec '{}' \"$@\"\n", real.display()))?;
-    fs::set_permissions(&wrapper, fs::Permissions::from_mode(0o755))?;
-    serve.run_from(folder.path()).restart().await?;
+    let serve = hosted.stack.replica(Service::Api);
+    serve.limit_open_files(LIMIT).restart().await?;
 
     let mut callers = Vec::new();
     for _ in 0..LIMIT + 20 {

@@ -22,7 +22,7 @@ impl Rollout<'_> {
     /// The text of the mail with this number, counted from 1, to the address.
     pub(super) async fn mail(&self, to: &str, number: usize) -> Result<String> {
         wait_for(&format!("mail {number} to {to}"), async || {
-            let mut mails = self.drill.providers().map(|provider| provider.received_by(to)).concat();
+            let mut mails = Vec::from_iter(self.drill.providers().iter().flat_map(|it| it.received_by(to)));
             mails.sort_by_key(|mail| mail.at);
             Ok(mails.into_iter().nth(number - 1).map(|mail| mail.text))
         })

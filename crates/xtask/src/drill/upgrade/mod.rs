@@ -15,7 +15,7 @@ use serde_json::Value;
 use tokio::time::sleep;
 
 use super::events::Backend;
-use super::{Drill, audit};
+use super::{Drill, Providers, Setup, audit};
 use crate::local::Local;
 use crate::release::Release;
 
@@ -54,16 +54,9 @@ pub async fn run(options: Options) -> Result<()> {
         local.logs().display()
     );
     let servers = Servers::start_logging_to(Durability::Fsync, &local.logs()).await?;
-    let (second, backend) = (ProviderKind::Postmark, Some(Backend::start()?));
-    let drill = Drill::start(
-        &local,
-        super::Providers::Two(second),
-        servers,
-        Shape::ThreeServices,
-        Some(&old.binaries),
-        backend,
-    )
-    .await?;
+    let providers = Providers::Two(ProviderKind::Postmark);
+    let setup = Setup { shape: Shape::ThreeServices, providers, has_short_waits: true };
+    let drill = Drill::start(&local, setup, servers, Some(&old.binaries), Some(Backend::start()?)).await?;
     let backend = drill.backend.as_ref().context("events are off")?;
 
     let (rollout, is_over) = (Rollout { drill: &drill, backend, began: Instant::now() }, Cell::new(false));
