@@ -14,5 +14,6 @@ CREATE TRIGGER append_only BEFORE UPDATE OR DELETE OR TRUNCATE ON console_log
     FOR EACH STATEMENT EXECUTE FUNCTION onceword_refuse_change();
 ALTER TABLE events DROP COLUMN recipient_hash;
 ALTER TABLE new_events DROP COLUMN recipient_hash;
+ALTER TABLE messages DROP COLUMN used_at;
 ALTER TABLE quota_counters DROP COLUMN hour_tagged, DROP COLUMN day_tagged;
 ALTER TABLE rollout_steps DROP COLUMN is_start;

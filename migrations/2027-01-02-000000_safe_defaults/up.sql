@@ -5,6 +5,9 @@ ALTER TABLE quota_counters
     ADD COLUMN hour_tagged integer NOT NULL DEFAULT 0,
     ADD COLUMN day_tagged integer NOT NULL DEFAULT 0;
 
+-- When the mail's code or link was reported as used.
+ALTER TABLE messages ADD COLUMN used_at timestamptz;
+
 -- An event can outlive its signup and its mail, and erasure must still find it.
 ALTER TABLE new_events ADD COLUMN recipient_hash bytea;
 ALTER TABLE events ADD COLUMN recipient_hash bytea;

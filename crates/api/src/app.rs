@@ -4,15 +4,16 @@
 
 use std::sync::Arc;
 
-use onceword_contracts::{Address, AppName, Code, MailKind, Mailbox, Queue, Reason};
+use onceword_contracts::{Address, AppName, Code, MailKind, Mailbox, MessageState, Queue, Reason};
 use onceword_domain::{BlockedDomains, transitions};
 use onceword_keys::{CodeRing, IndexKey, PayloadRing};
+use onceword_providers::HookSecrets;
 use onceword_publishing::TemplateCache;
 use onceword_runtime::Ending;
 use onceword_settings::AppSettings;
 use onceword_store::messages::{self, LockOutcome};
 use onceword_store::tags::TaggedAddress;
-use onceword_store::{Connection, Database, locks};
+use onceword_store::{Connection, Database, StoreError, locks};
 use uuid::Uuid;
 
 use crate::challenge::Challenge;
@@ -35,6 +36,7 @@ pub struct App {
     pub challenge: Option<Challenge>,
     /// Those of `signup.blocked_domains_file`.
     pub blocked_domains: Arc<BlockedDomains>,
+    pub supabase_secrets: Option<HookSecrets>,
     pub test_code: Option<Code>,
     pub metrics: Metrics,
     pub in_flight: InFlight,
@@ -63,11 +65,16 @@ impl App {
 
     /// Stops the mail of a code or link that is no longer valid. The metric is counted before the commit, so
     /// do not refuse the request after calling this.
-    pub fn withdraw(&self, conn: &mut Connection, message_id: Uuid, reason: Reason) -> Result<()> {
+    pub fn withdraw(
+        &self,
+        conn: &mut Connection,
+        message_id: Uuid,
+        reason: Reason,
+    ) -> Result<(), StoreError> {
         let loaded = match messages::lock_unless_final(conn, message_id)? {
             LockOutcome::Open(loaded) => loaded,
             LockOutcome::UnknownState => {
-                return Ok(messages::withdraw_in_unknown_state(conn, message_id, reason)?);
+                return messages::withdraw_in_unknown_state(conn, message_id, reason);
             }
             LockOutcome::FinalOrErased => return Ok(()),
         };
@@ -76,6 +83,26 @@ impl App {
         messages::save(conn, &[transition])?;
         if !state.is_open() {
             self.metrics.endings.count(&Ending::of(&loaded, state, Some(reason)));
+        }
+        Ok(())
+    }
+
+    /// Notes that a mail's code or link was used, and withdraws the mail if it still waits.
+    pub fn record_use(&self, conn: &mut Connection, message_id: Uuid) -> Result<(), StoreError> {
+        messages::mark_used(conn, message_id)?;
+        self.withdraw(conn, message_id, Reason::Used)
+    }
+
+    /// Ends a message in the transaction that wrote it. The record stays, so that `explain` can say why no mail came.
+    pub fn withhold(
+        &self,
+        conn: &mut Connection,
+        message_id: Uuid,
+        reason: Reason,
+    ) -> Result<(), StoreError> {
+        for loaded in messages::lock_open(conn, &[message_id])? {
+            messages::save(conn, &[transitions::withhold(&loaded.message, reason)])?;
+            self.metrics.endings.count(&Ending::of(&loaded, MessageState::Suppressed, Some(reason)));
         }
         Ok(())
     }

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use onceword_contracts::AppName;
 use onceword_domain::BlockedDomains;
 use onceword_keys::{CodeRing, IndexKey, PayloadRing, held_keys};
+use onceword_providers::HookSecrets;
 use onceword_runtime::Service;
 use onceword_settings::{AppSettings, Settings};
 
@@ -15,7 +16,7 @@ use crate::challenge::{Challenge, Verifiers};
 use crate::contention::Contention;
 use crate::controls::ControlsCache;
 use crate::metrics::Metrics;
-use crate::requirements;
+use crate::{requirements, supabase};
 
 pub struct Apps {
     pub settings: Arc<Settings>,
@@ -48,6 +49,7 @@ impl Apps {
                 policy_version: settings.identity.policy_version(),
                 challenge: Challenge::new(settings, &verifiers)?,
                 blocked_domains: blocked_domains(settings, &mut lists)?,
+                supabase_secrets: supabase::secrets(settings)?,
                 test_code: settings.test_code()?,
                 metrics: metrics.for_app(name),
                 in_flight: Default::default(),
@@ -75,6 +77,12 @@ impl Apps {
     /// Also lends the shared parts to work that belongs to no one application.
     pub fn default_app(&self) -> &Arc<App> {
         &self.by_name[&AppName::default()]
+    }
+
+    /// `name` is from the hook's path, which has none for `default`.
+    pub fn with_supabase_hook(&self, name: Option<&str>) -> Option<(&Arc<App>, &HookSecrets)> {
+        let app = self.get(&name.map_or(Ok(AppName::default()), str::parse).ok()?)?;
+        Some((app, app.supabase_secrets.as_ref()?))
     }
 
     pub fn any_admits(&self, origin: &str) -> bool {

@@ -2,10 +2,10 @@
 
 use actix_web::{HttpMessage, HttpResponse};
 use onceword_contracts::reset::SCHEMA_VERSION;
-use onceword_contracts::{Address, ErrorCode, MailKind, Mailbox, Problem};
+use onceword_contracts::{Address, ErrorCode, MailKind, Mailbox, Problem, Secret};
 use onceword_instruments::trace;
 use onceword_store::refusals::{self, RefusedRequest};
-use onceword_store::{Connection, tags};
+use onceword_store::{Connection, StoreError, tags};
 use onceword_templates::is_version_name;
 use serde_json::Value;
 
@@ -15,12 +15,14 @@ use crate::fields;
 use crate::http::{Backend, Call};
 use crate::metrics::Versions;
 
-/// The kind of mail that a route sends. A command names its own template version; other routes use the
-/// rollout.
-#[derive(Clone, Copy)]
+/// What a route was asked for, as far as its body does not say.
 pub enum Asked {
     Command,
+    Message,
+    /// The rollout chooses its version.
     Mail(MailKind),
+    /// The kind and recipient of the mail at which it stopped, if it came that far.
+    Hook(Option<(MailKind, Secret)>),
 }
 
 /// Passes `answer` on. A refusal that cannot be recorded becomes a 503.
@@ -37,41 +39,44 @@ pub async fn record(
     let mut refused = refused_request(&backend.app, call.route());
     let record = move |app: &App, conn: &mut Connection| {
         let text = |field| body.get(field).and_then(Value::as_str);
-        let address = |field| {
-            Some(
-                Mailbox::parse_pasted(text(field)?, app.settings.mail.allow_non_ascii_local_part)
-                    .ok()?
-                    .address,
-            )
+        let address = |typed: Option<&str>| {
+            Some(Mailbox::parse_pasted(typed?, app.settings.mail.allow_non_ascii_local_part).ok()?.address)
         };
-        let recipient = address("to").or_else(|| address("email"));
+        let (kind, to) = match &asked {
+            Asked::Command => (Some(MailKind::PASSWORD_RESET), text("to")),
+            Asked::Message => (text("kind").and_then(|typed| typed.parse().ok()), text("to")),
+            Asked::Mail(kind) => (Some(*kind), text("to")),
+            Asked::Hook(mail) => mail.as_ref().map(|(kind, to)| (*kind, to.expose())).unzip(),
+        };
+        let recipient = address(to).or_else(|| address(text("email")));
         refused.recipient_hash = recipient.as_ref().map(|address| app.index.recipient(address));
         tags::note(conn, recipient.as_ref().and_then(|address| app.tagged(address)))?;
         if problem.code == ErrorCode::LinkOriginNotAllowed {
-            let link = text("reset_url").or(text("link_url")).and_then(|link| url::Url::parse(link).ok());
+            let link = ["reset_url", "link_url", "link"]
+                .into_iter()
+                .find_map(text)
+                .and_then(|link| url::Url::parse(link).ok());
             refused.link_domain = link.and_then(|link| Some(link.host_str()?.chars().take(253).collect()));
         }
-        let (kind, version, sender) = match asked {
+        let named = text("template_version").filter(|name| is_version_name(name));
+        let rolled_out = kind.zip(recipient).and_then(|(kind, to)| controls.template_version(app, kind, &to));
+        let own_sender = Some(app.sender.address.clone());
+        let (version, sender) = match asked {
             Asked::Command => {
                 refused.schema_version = Some(SCHEMA_VERSION);
                 refused.command_id =
                     text("command_id").filter(|id| fields::command_id(id).is_ok()).map(Into::into);
-                refused.expires_at = text("expires_at").and_then(|typed| fields::instant("", typed).ok());
-                (
-                    MailKind::PASSWORD_RESET,
-                    text("template_version").filter(|name| is_version_name(name)),
-                    address("from"),
-                )
+                (named, address(text("from")))
             }
-            Asked::Mail(kind) => {
-                let version = recipient.and_then(|to| controls.template_version(app, kind, &to));
-                (kind, version, Some(app.sender.address.clone()))
-            }
+            Asked::Message => (named.or(rolled_out), own_sender),
+            Asked::Mail(_) | Asked::Hook(_) => (rolled_out, own_sender),
         };
+        refused.expires_at = text("expires_at").and_then(|typed| fields::instant("", typed).ok());
         refused.template_version = version.map(Into::into);
         refused.sender_domain = sender.map(|address| address.domain().to_owned());
         refusals::record(conn, &app.name, &refused, &problem)?;
-        let published = version.map(|version| app.template(conn, kind, version)).transpose()?.flatten();
+        let published =
+            kind.zip(version).map(|(kind, version)| app.template(conn, kind, version)).transpose()?.flatten();
         Ok(Versions {
             schema: refused.schema_version,
             template: published.map(|template| template.version().into()),
@@ -82,20 +87,20 @@ pub async fn record(
     answer
 }
 
-/// Records that a quota kept a mail from being sent, inside a transaction that will commit.
+/// Records that a quota kept a mail from being sent, inside a transaction that will commit. The caller notes
+/// the address's `+tag`.
 pub fn record_withheld(
     app: &App,
     conn: &mut Connection,
     route: &str,
     to: &Address,
     problem: &Problem,
-) -> Result<()> {
+) -> Result<(), StoreError> {
     let refused = RefusedRequest {
         recipient_hash: Some(app.index.recipient(to)),
         ..refused_request(app, route.to_owned())
     };
-    tags::note(conn, app.tagged(to))?;
-    Ok(refusals::record(conn, &app.name, &refused, problem)?)
+    refusals::record(conn, &app.name, &refused, problem)
 }
 
 fn refused_request(app: &App, route: String) -> RefusedRequest {

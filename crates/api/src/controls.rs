@@ -4,10 +4,10 @@ use std::collections::HashMap;
 use std::sync::{Arc, RwLock};
 use std::time::Instant;
 
-use onceword_contracts::{Address, AppName, MailKind};
+use onceword_contracts::{Address, AppName, ErrorCode, MailKind, Problem};
 use onceword_keys::random;
-use onceword_publishing::base_version;
 use onceword_publishing::built_in_templates::StartingVersions;
+use onceword_publishing::{base_version, with_built_in_kinds};
 use onceword_store::api_keys::{self, ApiKey};
 use onceword_store::rollouts::{self, Rollout};
 use onceword_store::switches::{self, Switches};
@@ -40,10 +40,17 @@ impl Controls {
         Some(base_version(rollout, starting))
     }
 
-    /// Those that the application can send.
-    #[allow(dead_code)]
-    pub fn kinds(&self) -> Vec<MailKind> {
-        onceword_publishing::with_built_in_kinds(self.rollouts.iter().map(|rollout| rollout.kind))
+    /// A name that a caller may ask for. It need not be one of the application's kinds.
+    pub fn parse_kind(&self, typed: &str) -> Result<MailKind, Box<Problem>> {
+        typed.parse().ok().filter(|kind: &MailKind| !kind.has_own_code()).ok_or_else(|| self.unknown_kind())
+    }
+
+    pub fn unknown_kind(&self) -> Box<Problem> {
+        let kinds = with_built_in_kinds(self.rollouts.iter().map(|rollout| rollout.kind));
+        let kinds = Vec::from_iter(kinds.iter().filter(|kind| !kind.has_own_code()).map(MailKind::as_str));
+        let detail =
+            format!("`kind` must be one of {}. Publishing a template adds a kind.", kinds.join(", "));
+        Problem::new(ErrorCode::UnknownKind, detail).field("kind")
     }
 }
 

@@ -18,7 +18,7 @@ use crate::app::App;
 use crate::apps::Apps;
 use crate::failure::{Result, unavailable};
 use crate::http::Call;
-use crate::replay::{IdempotencyKey, KeyUse};
+use crate::replay::{self, IdempotencyKey};
 
 /// A webhook post may hold thousands of events, and each locks its message until the commit.
 const EVENTS_PER_TRANSACTION: usize = 50;
@@ -49,11 +49,8 @@ pub async fn receive(call: Call, receivers: Data<Receivers>, apps: Data<Apps>) -
                 "No provider of this name has webhook credentials in the settings.",
             )
         })?;
-    let headers = call.request.headers().iter().filter_map(|(name, value)| {
-        Some((name.as_str().parse::<http::HeaderName>().ok()?, value.as_bytes().try_into().ok()?))
-    });
     let mut webhook =
-        receiver.receive(&headers.collect(), call.body()?, chrono::Utc::now()).await.map_err(refusal)?;
+        receiver.receive(&call.headers(), call.body()?, chrono::Utc::now()).await.map_err(refusal)?;
 
     webhook.events.sort_by_key(|event| event.attempt);
     let mut parts = Vec::from_iter(webhook.events.chunks(EVENTS_PER_TRANSACTION).map(<[_]>::to_vec));
@@ -72,9 +69,9 @@ pub async fn receive(call: Call, receivers: Data<Receivers>, apps: Data<Apps>) -
         let _turn = shared.contention.turn("record feedback", first_message).await?;
         let settings = apps.settings.clone();
         let news = shared.transaction("record feedback", move |_, conn| {
-            match key.as_ref().map(|key| key.claim(conn)).transpose()? {
-                Some(KeyUse::Repeat(_)) => Ok(Vec::new()),
-                _ => record_all(&settings, conn, &name, events.clone()),
+            match replay::claim_optional(key.as_ref(), conn)? {
+                Some(_) => Ok(Vec::new()),
+                None => record_all(&settings, conn, &name, events.clone()),
             }
         });
         news.await?.iter().for_each(|(feedback, loaded)| report(shared, provider, *feedback, loaded));

@@ -54,6 +54,10 @@ pub fn ip_address(typed: &str) -> Option<IpAddr> {
     ip.ok().filter(|_| !typed.contains(',')).map(|ip| ip.to_canonical())
 }
 
+pub fn client_ip(typed: &Secret) -> Parsed<IpAddr> {
+    ip_address(typed.expose()).ok_or_else(|| Problem::invalid_field("client_ip", "must be one IP address"))
+}
+
 /// Rounded down to the microseconds that the database keeps.
 pub fn instant(field: &str, typed: &str) -> Parsed<Timestamp> {
     let parsed = chrono::DateTime::parse_from_rfc3339(typed.trim()).ok();

@@ -4,6 +4,7 @@
 mod app;
 mod apps;
 mod audit;
+mod batches;
 mod challenge;
 mod compose;
 mod contention;
@@ -13,6 +14,7 @@ mod failure;
 mod feedback;
 mod fields;
 mod http;
+mod links;
 mod lookup;
 mod metrics;
 mod quotas;
@@ -20,7 +22,9 @@ mod replay;
 mod requirements;
 mod reset;
 mod restore;
+mod sending;
 mod signup;
+mod supabase;
 mod testing;
 
 pub use app::OnQueued;

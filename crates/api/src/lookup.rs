@@ -11,12 +11,14 @@ use crate::http::Call;
 
 pub async fn message(call: Call) -> Result<HttpResponse> {
     let app = call.backend_app(Scope::Messages).await?;
-    let not_found =
-        || Problem::new(ErrorCode::NotFound, "No message has this id, or retention has deleted it.");
-    let id = call.request.match_info().query("message_id").parse().map_err(|_| not_found())?;
+    let id = call.request.match_info().query("message_id").parse().map_err(|_| no_such_message())?;
     let report = app
         .query("read message", move |app, conn| Ok(onceword_store::reports::message(conn, &app.name, id)?));
-    Ok(HttpResponse::Ok().json(report.await?.ok_or_else(not_found)?))
+    Ok(HttpResponse::Ok().json(report.await?.ok_or_else(no_such_message)?))
+}
+
+pub fn no_such_message() -> Box<Problem> {
+    Problem::new(ErrorCode::NotFound, "No message has this id, or retention has deleted it.")
 }
 
 pub async fn search(call: Call) -> Result<HttpResponse> {

@@ -100,7 +100,7 @@ impl Metrics {
         self.request_duration.record(took.as_secs_f64(), &labels);
     }
 
-    pub fn request(&self, route: &str, refusal: Option<(&Failure, &Problem)>) {
+    pub fn request(&self, area: Area, refusal: Option<(&Failure, &Problem)>) {
         let outcome = match refusal {
             None => "ok",
             Some((Failure::KeyMissing, _)) => "key_missing",
@@ -109,7 +109,7 @@ impl Metrics {
             Some((_, problem)) if problem.status == 429 => "limited",
             Some(_) => "refused",
         };
-        self.requests.add(1, &request_series(Area::of(route).unwrap_or(Area::Other), outcome));
+        self.requests.add(1, &request_series(area, outcome));
     }
 
     pub fn shed(&self, area: Area, problem: &Problem, policy_version: &str) {

@@ -11,9 +11,10 @@ use serde::{Deserialize, Serialize};
 use crate::app::App;
 
 /// The counters that one send counts against.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Quotas(Vec<Quota>);
 
+#[derive(Clone)]
 struct Quota {
     id: CounterId,
     limits: Vec<Limit>,
@@ -50,6 +51,12 @@ pub enum QuotaOutcome {
     Refused(Wait),
 }
 
+impl QuotaOutcome {
+    pub fn refusal(&self) -> Option<Wait> {
+        if let Self::Refused(wait) = self { Some(wait.clone()) } else { None }
+    }
+}
+
 impl Quotas {
     pub fn of_address(app: &App, counter: Counter, address: &Address) -> Self {
         if app.settings.is_test_recipient(address) {
@@ -59,11 +66,11 @@ impl Quotas {
         Self(vec![Quota { id, limits: limits(&app.settings, counter, None), is_tagged: address.has_tag() }])
     }
 
-    pub fn and_network(mut self, app: &App, ip: Option<IpAddr>) -> Self {
-        let id = ip.map(|ip| CounterId { counter: Counter::Ip, subject: app.index.network(ip) });
+    pub fn and_network(mut self, app: &App, counter: Counter, ip: Option<IpAddr>) -> Self {
+        let id = ip.map(|ip| CounterId { counter, subject: app.index.network(ip) });
         self.0.extend(id.map(|id| Quota {
             id,
-            limits: limits(&app.settings, Counter::Ip, ip),
+            limits: limits(&app.settings, counter, ip),
             is_tagged: false,
         }));
         self
@@ -76,6 +83,16 @@ impl Quotas {
             is_tagged: false,
         }));
         self
+    }
+
+    /// A copy that has this limit wherever the settings gave none.
+    pub fn or_limit(&self, limit: impl Fn() -> Limit) -> Self {
+        let mut copy = self.clone();
+        copy.0
+            .iter_mut()
+            .filter(|quota| quota.limits.is_empty())
+            .for_each(|quota| quota.limits.push(limit()));
+        copy
     }
 
     pub fn take(&self, conn: &mut Connection, now: Timestamp) -> Result<QuotaOutcome> {
@@ -98,7 +115,7 @@ impl Quotas {
             let (used, until) = limit.window(usage, quota.is_tagged, now).unwrap_or((0, usage.hour_ends_at));
             (used >= limit.allowed).then(|| Wait {
                 until,
-                setting: limit.setting.to_owned(),
+                setting: limit.setting.to_string(),
                 value: Some(limit.allowed.to_string()),
             })
         };
@@ -132,17 +149,16 @@ pub fn take_each(conn: &mut Connection, requests: &[&Quotas], now: Timestamp) ->
         }
     };
     let outcomes: Vec<QuotaOutcome> = requests.iter().map(decide).collect();
-    let refused = tally(
-        requests
-            .iter()
-            .zip(&outcomes)
-            .filter(|(_, outcome)| matches!(outcome, QuotaOutcome::Refused(_)))
-            .map(|(request, _)| *request),
-    );
-    if !refused.is_empty() {
-        quotas::refund(conn, &refused)?;
-    }
+    let refused =
+        requests.iter().zip(&outcomes).filter(|(_, outcome)| matches!(outcome, QuotaOutcome::Refused(_)));
+    refund_each(conn, refused.map(|(request, _)| *request))?;
     Ok(outcomes)
+}
+
+/// Takes back sends that were counted in this transaction. Costs nothing if there is none.
+pub fn refund_each<'a>(conn: &mut Connection, requests: impl IntoIterator<Item = &'a Quotas>) -> Result<()> {
+    let sends = tally(requests.into_iter());
+    if sends.is_empty() { Ok(()) } else { quotas::refund(conn, &sends) }
 }
 
 fn tally<'a>(requests: impl Iterator<Item = &'a Quotas>) -> SendsByCounter<'a> {

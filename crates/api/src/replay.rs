@@ -6,8 +6,8 @@ use chrono::TimeDelta;
 use onceword_contracts::{ErrorCode, Problem, Secret, Timestamp};
 use onceword_domain::RequestContent;
 use onceword_keys::{IndexKey, random};
-use onceword_store::Connection;
 use onceword_store::idempotency::{self, NewKey, StoredKey};
+use onceword_store::{Connection, StoreError};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use uuid::Uuid;
@@ -30,11 +30,6 @@ const TELLING_CHARS: usize = 12;
 
 pub struct IdempotencyKey(pub NewKey);
 
-pub enum KeyUse {
-    First { now: Timestamp },
-    Repeat(Earlier),
-}
-
 pub struct Earlier(StoredKey);
 
 impl IdempotencyKey {
@@ -49,13 +44,10 @@ impl IdempotencyKey {
         Self(NewKey { subject_id: Some(subject_id), outcome: to_json(outcome), ..self.0 })
     }
 
-    /// Waits for a request that is running under the same key.
-    pub fn claim(&self, conn: &mut Connection) -> Result<KeyUse> {
-        let claimed = idempotency::claim(conn, &[&self.0])?;
-        if claimed.new_digests.is_empty() {
-            return self.earlier(conn).map(KeyUse::Repeat);
-        }
-        Ok(KeyUse::First { now: claimed.now })
+    /// `Some` when this is a repeat. It waits for a request that is running under the same key.
+    pub fn claim(&self, conn: &mut Connection) -> Result<Option<Earlier>> {
+        let is_repeat = idempotency::claim(conn, &[&self.0])?.new_digests.is_empty();
+        is_repeat.then(|| self.earlier(conn)).transpose()
     }
 
     /// The request that claimed this key first. Fails if its content was different.
@@ -69,8 +61,8 @@ impl IdempotencyKey {
     }
 
     /// Replaces what [`Self::expecting`] stored.
-    pub fn remember(&self, conn: &mut Connection, outcome: &impl Serialize) -> Result<()> {
-        Ok(idempotency::remember(conn, &self.0.key_digest, &to_json(outcome))?)
+    pub fn remember(&self, conn: &mut Connection, outcome: &impl Serialize) -> Result<(), StoreError> {
+        idempotency::remember(conn, &self.0.key_digest, &to_json(outcome))
     }
 
     /// Frees the key, for a request that is refused although its transaction commits.
@@ -110,12 +102,9 @@ pub fn is_made_from(key: &Secret, redeemed: &str) -> bool {
     redeemed.len() <= fields::MAX_TEXT_CHARS && (shares_part(redeemed) || shares_part(&sha256))
 }
 
-/// A redeem's key is optional. `Some` when this is a repeat.
+/// [`IdempotencyKey::claim`] for a key that is optional.
 pub fn claim_optional(key: Option<&IdempotencyKey>, conn: &mut Connection) -> Result<Option<Earlier>> {
-    Ok(match key.map(|key| key.claim(conn)).transpose()? {
-        Some(KeyUse::Repeat(earlier)) => Some(earlier),
-        _ => None,
-    })
+    key.map_or(Ok(None), |key| key.claim(conn))
 }
 
 fn to_json(value: &impl Serialize) -> String {

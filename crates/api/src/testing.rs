@@ -1,8 +1,6 @@
 //! `testing.recipients`: addresses that go through every step but the last, and get no mail.
 
-use onceword_contracts::{Address, Code, MessageState, Reason};
-use onceword_domain::transitions;
-use onceword_runtime::Ending;
+use onceword_contracts::{Address, Code, Reason};
 use onceword_store::messages::{self, NewMessage};
 use onceword_store::{Connection, Result, tags};
 
@@ -20,19 +18,12 @@ impl App {
         self.end_if_test(conn, message, to)
     }
 
-    /// Call it in the transaction that wrote the message. The record stays, so that `explain` can say why no mail came.
+    /// Call it in the transaction that wrote the message.
     pub fn end_if_test(&self, conn: &mut Connection, message: &NewMessage, to: &Address) -> Result<()> {
-        if !self.settings.is_test_recipient(to) {
-            return Ok(());
-        }
-        for loaded in messages::lock_open(conn, &[message.id])? {
-            messages::save(conn, &[transitions::withhold(&loaded.message, Reason::TestRecipient)])?;
-            self.metrics.endings.count(&Ending::of(
-                &loaded,
-                MessageState::Suppressed,
-                Some(Reason::TestRecipient),
-            ));
-        }
-        Ok(())
+        self.withheld_as_test(to).map_or(Ok(()), |reason| self.withhold(conn, message.id, reason))
+    }
+
+    pub fn withheld_as_test(&self, to: &Address) -> Option<Reason> {
+        self.settings.is_test_recipient(to).then_some(Reason::TestRecipient)
     }
 }

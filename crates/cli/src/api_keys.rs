@@ -18,7 +18,7 @@ pub enum Command {
     Create {
         /// What the key is for, such as the backend's name
         name: String,
-        /// Any of signup, reset, messages and events, separated by commas
+        /// Any of signup, reset, send, messages and events, separated by commas
         #[arg(long, visible_alias = "scope", required = true, value_delimiter = ',')]
         scopes: Vec<Scope>,
     },

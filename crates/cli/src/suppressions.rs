@@ -25,9 +25,9 @@ impl Command {
         };
         match self {
             Self::Show { .. } => println!(
-                "Codes are withheld{} after a {}, from {} until {}.",
+                "Signup codes and invitations are withheld{} after a {}, from {} until {}.",
                 if suppression.blocks_recovery {
-                    ", and resets and notices slowed to one an hour,"
+                    ", and resets, sign-in mail and notices slowed to one an hour,"
                 } else {
                     ""
                 },

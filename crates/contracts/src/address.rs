@@ -129,6 +129,11 @@ impl Mailbox {
         let name = unquote(name.trim());
         Ok(Self { name: (!name.is_empty()).then(|| Secret::new(name)), address: Address::parse(address)? })
     }
+
+    /// As idempotency compares it.
+    pub fn canonical(&self) -> (Option<&Secret>, Secret) {
+        (self.name.as_ref(), self.address.canonical())
+    }
 }
 
 impl From<Address> for Mailbox {

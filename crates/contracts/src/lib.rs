@@ -24,6 +24,7 @@ mod text_enum;
 pub mod events;
 pub mod lookup;
 pub mod reset;
+pub mod send;
 pub mod signup;
 pub mod strict_json;
 
@@ -52,6 +53,7 @@ text_enum! {
     pub enum Scope {
         Signup = "signup",
         Reset = "reset",
+        Send = "send",
         Messages = "messages",
         Events = "events",
     }

@@ -26,7 +26,11 @@ pub struct MessageReport {
     pub sender_domain: String,
     pub recipient_hash: String,
     pub created_at: Timestamp,
+    /// It is not sent after this: when its code or link ends, or else after its kind's `send_within`.
     pub expires_at: Timestamp,
+    /// Present once its code or link is known to be used.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub used_at: Option<Timestamp>,
     pub next_attempt_at: Option<Timestamp>,
     /// `ok`: a mail that does not render is refused, and is no message.
     pub render_result: String,
@@ -116,8 +120,8 @@ pub struct QuotaReport {
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct SuppressionReport {
     pub reason: Reason,
-    /// Whether resets and notices are slowed to one an hour. They are never withheld. `false` after a complaint about
-    /// signup mail.
+    /// Whether resets, sign-in mail and notices are slowed to one an hour. They are never withheld. `false` after a
+    /// complaint about mail that anyone can cause, such as a signup code or an invitation.
     pub blocks_recovery: bool,
     pub created_at: Timestamp,
     pub expires_at: Timestamp,

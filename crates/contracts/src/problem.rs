@@ -94,6 +94,9 @@ error_codes! {
     ResetLimited = "RESET_LIMITED", 429, Policy, "Too many reset mails";
     TokenInvalid = "TOKEN_INVALID", 410, Policy, "Token invalid";
 
+    UnknownKind = "UNKNOWN_KIND", 422, Template, "Unknown kind of mail";
+    SendLimited = "SEND_LIMITED", 429, Policy, "Too many mails of this kind";
+
     EventsDisabled = "EVENTS_DISABLED", 409, Policy, "Events are off";
     CursorExpired = "CURSOR_EXPIRED", 410, Request, "Cursor expired";
 
@@ -102,7 +105,7 @@ error_codes! {
     Internal = "INTERNAL", 500, Service, "Internal error";
 }
 
-/// Why a request was refused. It never repeats a value from the request.
+/// Why a request was refused. Of the request's values, it repeats at most a link's origin.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Problem {
     pub title: String,

@@ -7,7 +7,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde_json::{Map, Value, json};
 
 use onceword_contracts::ErrorCode::{self, *};
-use onceword_contracts::{Envelope, Problem, events, lookup, reset, signup};
+use onceword_contracts::{Envelope, Problem, events, lookup, reset, send, signup};
 
 type SchemaOf = fn(&mut SchemaGenerator) -> Schema;
 
@@ -82,6 +82,14 @@ fn operations() -> Vec<Operation> {
         operation("completeEmailChange", "POST /v1/email-change/completions", "Revoke links and tell the old address",
             Backend("reset"), Some(true), body::<reset::EmailChangeRequest>(),
             (202, body::<reset::CompletionAccepted>()), &[InvalidAddress, TemplateRenderFailed]),
+        operation("sendMessage", "POST /v1/messages", "Mail a code, link or notice that the caller made",
+            Backend("send"), Some(false), body::<send::MessageRequest>(), (202, body::<send::MessageQueued>()),
+            &[InvalidAddress, IdempotencyKeyRequired, LinkExpired, LinkLifetimeTooLong, LinkOriginNotAllowed,
+              UnknownKind, UnknownTemplateVersion, MissingTemplateField, UnknownTemplateField, TemplateRenderFailed,
+              ResetLimited, SendLimited]),
+        operation("markMessageUsed", "POST /v1/messages/used", "Record that a mail's code or link was used",
+            Backend("send"), None, body::<send::UsedRequest>(), (200, body::<send::UseRecorded>()),
+            &[InvalidAddress, UnknownKind, NotFound]),
         operation("getMessage", "GET /v1/messages/{message_id}", "Tell what happened to a mail",
             Backend("messages"), None, None, (200, body::<lookup::MessageReport>()), &[NotFound]),
         operation("searchMessages", "POST /v1/messages/search", "Tell what happened to an address's mail",
@@ -95,6 +103,10 @@ fn operations() -> Vec<Operation> {
             &[InvalidField, UnknownField, EventsDisabled, CursorExpired]),
         operation("receiveWebhook", "POST /v1/webhooks/{provider}", "Take a provider's events, in its own format",
             Provider, None, None, (200, None), &[NotFound, MalformedJson, BodyTooLarge]),
+        operation("receiveSupabaseHook", "POST /v1/hooks/supabase", "Take a mail from Supabase's Send Email Hook",
+            Provider, None, None, (200, None), &[NotFound, BodyTooLarge]),
+        operation("receiveSupabaseHookOfApp", "POST /v1/hooks/supabase/{app}", "The same for another application",
+            Provider, None, None, (200, None), &[NotFound, BodyTooLarge]),
     ]
 }
 
@@ -203,7 +215,7 @@ fn openapi() -> String {
     let bearer = |description| json!({ "type": "http", "scheme": "bearer", "description": description });
     pretty(json!({
         "openapi": "3.1.0",
-        "info": { "title": "Onceword", "version": "1", "description": "Signup codes and password-reset mail." },
+        "info": { "title": "Onceword", "version": "1", "description": "A product's account mail: codes, links and notices." },
         "paths": paths,
         "components": {
             "schemas": schemas,

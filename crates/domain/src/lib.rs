@@ -12,4 +12,4 @@ pub mod transitions;
 
 pub use blocked_domains::BlockedDomains;
 pub use request_content::RequestContent;
-pub use suppression::suppression_after;
+pub use suppression::{Importance, suppression_after};

@@ -61,7 +61,7 @@ impl Case {
         let report = of_address(conn, settings, index, address)?;
         let switches = switches::read(conn, &settings.name)?;
         let own_quota =
-            report.quotas.iter().filter(|quota| quota.counter == Counter::AnonymousSignup.as_str());
+            report.quotas.iter().filter(|quota| quota.counter == Counter::AnonymousSignup.to_string());
         let own_quota = own_quota.filter(|quota| is_reached(quota)).max_by_key(|quota| quota.resets_at);
         let shared_quota = running_quotas(conn, settings, &QuotaSubject::application(&settings.name))?
             .into_iter()

@@ -1,5 +1,6 @@
 //! Says what became of the mail for an address or id. Nothing here holds a code, a link or a whole address.
 
+mod asker;
 mod case;
 mod customer;
 mod mail;

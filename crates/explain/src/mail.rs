@@ -3,12 +3,12 @@
 use onceword_contracts::lookup::{AttemptReport, MessageReport};
 use onceword_contracts::{Disposition, MessageState, Reason};
 
+use crate::asker::Asker;
 use crate::case::Case;
 use crate::show_time;
 use crate::stall::{Culprit, Stall};
 use crate::verdict::{Cause, Verdict};
 
-const ASK_AGAIN: &str = "Have the person ask for a new mail.";
 const START_SERVE: &str = "Start `onceword serve`, or read its /readyz and log; waiting mail then goes out by itself. \
                            If you run the three services, set broker.url, and this command names the one at fault.";
 const READ_THE_ANSWER: &str = "Look up the provider_code in the provider's manual. `onceword doctor --send-to ADDRESS` \
@@ -36,9 +36,13 @@ pub fn verdict(case: &Case, message: &MessageReport) -> Verdict {
     if let Some(at) = signup.and_then(|signup| signup.verified_at) {
         verdict.summary += &format!(" The signup was verified at {}.", show_time(at));
         verdict.remedy = "None is needed.".into();
-    } else if is_useful && message.expires_at <= case.now {
+    } else if let Some(at) = message.used_at {
+        verdict.summary += &format!(" Its code or link was used at {}.", show_time(at));
+        verdict.remedy = "None is needed.".into();
+    } else if is_useful && message.expires_at <= case.now && Asker::of(message.kind) != Asker::Nobody {
+        let expired = if message.kind.has_own_code() { "expired" } else { "may have expired" };
         verdict.remedy +=
-            &format!(" It expired at {}, so the person needs a new one.", show_time(message.expires_at));
+            &format!(" It {expired} at {}, so the person needs a new one.", show_time(message.expires_at));
     }
     verdict
 }
@@ -95,6 +99,7 @@ fn stalled(Stall { since, culprit }: &Stall) -> Verdict {
 }
 
 fn by_state(case: &Case, message: &MessageReport) -> Verdict {
+    let ask_again = Asker::of(message.kind).for_operator();
     let attempt = message.attempts.last();
     let provider = attempt.map_or("the provider".into(), |attempt| format!("provider {}", attempt.provider));
     // A mail that was put off after its last attempt may be waiting for another provider than that one.
@@ -112,11 +117,12 @@ fn by_state(case: &Case, message: &MessageReport) -> Verdict {
     };
     let lift = match &case.report.suppression {
         Some(suppression) => format!(
-            "Until {}, the address gets no codes, and few other mails; once that is no longer right, run `onceword suppressions lift ADDRESS`.",
+            "Until {}, the address gets no signup codes or invitations, and few other mails; once that is no longer right, run `onceword suppressions lift ADDRESS`.",
             show_time(suppression.expires_at)
         ),
-        None => ASK_AGAIN.into(),
+        None => ask_again.into(),
     };
+    let once_it_works = format!("The mailbox is full or disabled, and must work first. {ask_again}");
     let no_such_mailbox = format!("There is no such mailbox: have the person correct the address. {lift}");
     let setback = message.reason.and_then(|reason| {
         setback(
@@ -143,11 +149,11 @@ fn by_state(case: &Case, message: &MessageReport) -> Verdict {
             format!("Check the provider's status, or {look_it_up}. A new mail is safe to ask for."),
         ),
         MessageState::Unresolved if left_in_doubt(message).is_some() => {
-            Cause::UnknownOutcome.verdict(format!("It failed over, and was not sent after that{why}."), ASK_AGAIN)
+            Cause::UnknownOutcome.verdict(format!("It failed over, and was not sent after that{why}."), ask_again)
         }
         MessageState::Unresolved => Cause::UnknownOutcome.verdict(
             format!("It was never learnt whether {provider} took it{why}."),
-            format!("{ASK_AGAIN} To know what happened, {look_it_up}."),
+            format!("{ask_again} To know what happened, {look_it_up}."),
         ),
         MessageState::Accepted => Cause::Accepted.verdict(
             format!("It was accepted by {provider}, which has reported nothing since."),
@@ -168,7 +174,8 @@ fn by_state(case: &Case, message: &MessageReport) -> Verdict {
         ),
         MessageState::Suppressed if message.reason == Some(Reason::TestRecipient) => Cause::Suppressed.verdict(
             format!("It was not sent, because the address is one of testing.recipients{why}."),
-            "Use testing.code as the code, or the `test_link` in the answer that issued the link.",
+            "Use testing.code as a signup's code, or the `test_link` in the answer that issued a link. Take any other \
+             secret from the system that made it.",
         ),
         MessageState::Suppressed => {
             Cause::Suppressed.verdict(format!("It was not sent: the address was suppressed{why}."), lift)
@@ -181,7 +188,7 @@ fn by_state(case: &Case, message: &MessageReport) -> Verdict {
                     "Remove the address from the provider's own suppression list."
                 }
                 Some(Reason::HardBounce) => &no_such_mailbox,
-                Some(Reason::SoftBounce) => "The mailbox is full or disabled. Once it works, have the person ask again.",
+                Some(Reason::SoftBounce) => &once_it_works,
                 _ => READ_THE_ANSWER,
             },
         ),
@@ -193,7 +200,7 @@ fn by_state(case: &Case, message: &MessageReport) -> Verdict {
                     "Run `onceword doctor` to see that the relay, the broker and the senders work again.",
                 )
             });
-            Cause::Expired.verdict(format!("{unsent} {summary}"), format!("{remedy} {ASK_AGAIN}"))
+            Cause::Expired.verdict(format!("{unsent} {summary}"), format!("{remedy} {ask_again}"))
         }
         MessageState::Superseded if message.reason == Some(Reason::Replaced) => Cause::Replaced.verdict(
             "A newer mail replaced it before it was known to be sent.",
@@ -201,7 +208,7 @@ fn by_state(case: &Case, message: &MessageReport) -> Verdict {
         ),
         MessageState::Superseded => Cause::Withdrawn.verdict(
             format!("Its code or link ended{why} before the mail was known to be sent."),
-            "If the person still needs one, have them start again.",
+            ask_again,
         ),
     }
 }

@@ -32,6 +32,9 @@ pub fn recorded(refusal: &RefusalReport) -> Verdict {
         ErrorCode::LinkOriginNotAllowed => {
             (refusal.link_domain.as_ref(), "Correct the link, or add its origin to identity.link_origins.")
         }
+        ErrorCode::UnknownKind => {
+            (None, "Correct `kind`, or publish a template for it. `onceword templates list` shows the kinds.")
+        }
         _ if *layer == Layer::Template => (
             refusal.field.as_ref().or(refusal.template_version.as_ref()),
             "Make the request fit a version that `onceword templates list` shows, or publish one that fits.",
@@ -54,7 +57,9 @@ fn remedy_for_limit(setting: &str) -> &'static str {
             "Run `onceword limits clear IP`, or add the network to signup.ip_overrides."
         }
         "signup.anonymous_sends_per_hour" => CLEAR_DEPLOYMENT,
-        "suppression" => "Have the person use their last link, or run `onceword suppressions lift ADDRESS`.",
+        "suppression" => {
+            "Have the person use their last code or link, or run `onceword suppressions lift ADDRESS`."
+        }
         _ => CLEAR_ADDRESS,
     }
 }

@@ -3,11 +3,12 @@
 use std::net::IpAddr;
 
 use onceword_contracts::lookup::{AddressReport, QuotaReport};
-use onceword_contracts::{Address, AppName};
+use onceword_contracts::{Address, AppName, MailKind};
 use onceword_keys::IndexKey;
 use onceword_store::{Connection, Result, quotas, refusals, reports, suppressions};
 
-use onceword_domain::quotas::limits;
+use onceword_domain::quotas::{Counter, Limit, limits};
+use onceword_publishing::TemplateCache;
 use onceword_settings::AppSettings;
 
 pub fn of_address(
@@ -54,7 +55,11 @@ pub fn running_quotas(
     let now = onceword_store::now(conn)?;
     let mut running = Vec::new();
     for (id, usage) in quotas::read(conn, &[&subject.hash])? {
-        running.extend(limits(settings, id.counter, subject.ip).iter().filter_map(|limit| {
+        let mut limits = limits(settings, id.counter, subject.ip);
+        if let (Counter::Kind(kind), true) = (id.counter, limits.is_empty() && now < usage.hour_ends_at) {
+            limits.extend(limit_of_template(conn, &settings.name, kind)?);
+        }
+        running.extend(limits.into_iter().filter_map(|limit| {
             let (used, resets_at) = limit.window(&usage, subject.is_tagged, now)?;
             let counter = id.counter.to_string();
             let allowed = limit.allowed;
@@ -62,4 +67,13 @@ pub fn running_quotas(
         }));
     }
     Ok(running)
+}
+
+/// Of the version that was rolled out last.
+fn limit_of_template(conn: &mut Connection, app: &AppName, kind: MailKind) -> Result<Option<Limit>> {
+    let Some((version, _)) = onceword_publishing::shares(conn, app, kind)?.into_iter().next() else {
+        return Ok(None);
+    };
+    let template = TemplateCache::default().load(conn, app, kind, &version)?.and_then(Result::ok);
+    Ok(template.map(|template| Limit::of_kind(kind, template.sends_per_hour())))
 }

@@ -53,7 +53,8 @@ fn of_message(message: &MessageReport) -> Vec<DatedText> {
     });
     let events =
         message.events.iter().map(|event| (event.at, format!("mail {short} {}", describe(message, event))));
-    [(message.created_at, requested.concat())].into_iter().chain(attempts).chain(events).collect()
+    let used = message.used_at.map(|at| (at, format!("mail {short} used")));
+    [(message.created_at, requested.concat())].into_iter().chain(attempts).chain(used).chain(events).collect()
 }
 
 fn describe(message: &MessageReport, event: &EventReport) -> String {

@@ -23,6 +23,7 @@ pub use event_webhook::{EventWebhook, PostFailure};
 pub use provider::{Probed, Provider, Reply, Submitted};
 pub use search::Lookup;
 pub use setup::SetupError;
+pub use standard_webhooks::HookSecrets;
 pub use webhook::{ProviderEvent, Webhook, WebhookError, WebhookReceiver};
 
 /// The name under which a provider keeps the attempt id and hands it back.

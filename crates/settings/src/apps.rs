@@ -9,8 +9,8 @@ use onceword_contracts::{AppName, Mailbox, Secret};
 use serde::Deserialize;
 
 use crate::{
-    BrandSettings, CorsOrigin, EventSettings, IdentitySettings, List, MailSettings, Recipients,
-    ResetSettings, Settings, SignupSettings, TestingSettings,
+    BrandSettings, CorsOrigin, EventSettings, HookSettings, IdentitySettings, KindSettings, List,
+    MailSettings, Recipients, ResetSettings, Settings, SignupSettings, TestingSettings,
 };
 
 /// What an application takes from the top level, unless it has its own. Who it is, and who may call it, must
@@ -39,7 +39,9 @@ const INHERITED: &[(&str, &[&str])] = &[
         ],
     ),
     ("reset", &["max_lifetime", "link_ttl", "address_sends_per_hour", "notice_sends_per_hour"]),
+    ("kinds", EVERY_KEY),
 ];
+const EVERY_KEY: &[&str] = &["*"];
 
 /// One application's settings, with what it inherits filled in.
 #[derive(Debug, Clone, Default, Deserialize)]
@@ -54,6 +56,8 @@ pub struct AppSettings {
     pub brand: BrandSettings,
     pub testing: TestingSettings,
     pub events: EventSettings,
+    pub kinds: BTreeMap<String, KindSettings>,
+    pub hooks: HookSettings,
     /// The top-level `mail.allowed_recipients`, which an application cannot widen.
     #[serde(skip)]
     pub(crate) allowed_in_deployment: Option<List<Recipients>>,
@@ -146,6 +150,8 @@ impl Settings {
             brand: self.brand.clone(),
             testing: self.testing.clone(),
             events: self.events.clone(),
+            kinds: self.kinds.clone(),
+            hooks: self.hooks.clone(),
             allowed_in_deployment: None,
             cors_origins: self.api.cors_origins.clone(),
             providers,
@@ -169,7 +175,7 @@ pub(crate) fn inherit(top: &mut Value) -> anyhow::Result<()> {
     let ValueKind::Table(top) = &mut top.kind else { return Ok(()) };
     let inherited = Vec::from_iter(INHERITED.iter().filter_map(|(section, keys)| {
         let mut table = top.get(*section)?.clone().into_table().ok()?;
-        table.retain(|key, _| keys.contains(&key.as_str()));
+        table.retain(|key, _| *keys == EVERY_KEY || keys.contains(&key.as_str()));
         Some((section.to_string(), Value::from(table)))
     }));
     let Some(ValueKind::Table(apps)) = top.get_mut("apps").map(|apps| &mut apps.kind) else { return Ok(()) };
@@ -212,6 +218,8 @@ mod tests {
         brand = { name = 'Top', support_url = 'https://example.com/help' }
         signup = { allow_anonymous = true, code_length = 6, max_sends = 3 }
         reset = { link_url = 'https://app.example.com/reset', link_ttl = '1h' }
+        kinds.sign_in = { sends_per_hour = 9, send_within = '5m' }
+        hooks.supabase = { secret = 'v1,whsec_AAAA', verify_url = 'https://auth.example.com/verify' }
         providers = { main.kind = 'mailpit', spare.kind = 'mailpit' }
     ";
 
@@ -240,6 +248,14 @@ mod tests {
     }
 
     #[test]
+    fn an_application_inherits_each_setting_of_a_kind_that_it_does_not_give() {
+        let settings = load("apps.zephyr.kinds.sign_in.sends_per_hour = 2").unwrap();
+        let zephyr = settings.apps.get(&"zephyr".parse().unwrap()).unwrap();
+        let sign_in = zephyr.kind("sign_in".parse().unwrap());
+        assert_eq!((sign_in.sends_per_hour, sign_in.send_within.unwrap().as_secs()), (Some(2), 300));
+    }
+
+    #[test]
     fn a_fault_names_the_application_whose_setting_it_is() {
         for (apps, named) in [
             ("apps.zephyr.signup.code_length = 5", "apps.zephyr.signup.code_length"),
@@ -247,6 +263,12 @@ mod tests {
             ("apps.zephyr.mail.from = 'a@example.com'", "apps.zephyr.identity.sender_domains"),
             ("apps.zephyr.reset.link_url = 'https://app.example.com/'", "apps.zephyr.identity.link_origins"),
             ("apps.zephyr.providers = ['mian']", "providers.mian"),
+            ("apps.zephyr.kinds.sign_in.sends_per_hour = 0", "apps.zephyr.kinds.sign_in.sends_per_hour"),
+            ("apps.zephyr.kinds.sign_in.send_within = '31d'", "apps.zephyr.kinds.sign_in.send_within"),
+            ("apps.zephyr.kinds.sign-in.sends_per_hour = 1", "as apps.zephyr.kinds.sign_in"),
+            ("apps.zephyr.kinds.signup.sends_per_hour = 1", "apps.zephyr.signup"),
+            ("apps.zephyr.hooks.supabase.secret = 's'", "apps.zephyr.hooks.supabase.verify_url"),
+            ("apps.zephyr.hooks.supabase.verify_url = 'http://auth.example.org'", "HTTPS"),
             ("apps.zephyr.providers = []", "apps.zephyr.providers"),
             ("apps.Zephyr.brand.name = 'Z'", "as apps.zephyr"),
             ("apps.'a/b'.brand.name = 'Z'", "name is 1 to 40"),

@@ -7,15 +7,15 @@ use anyhow::{Context, bail, ensure};
 use humantime_serde::re::humantime::format_duration;
 
 use crate::{
-    AppSettings, BackEnd, BrandSettings, ENCODING_ADVICE, OnNotFound, Settings, SmtpSettings,
+    AppSettings, BackEnd, BrandSettings, ENCODING_ADVICE, LONGEST_LIFE, OnNotFound, Settings, SmtpSettings,
     has_stray_at_sign, link_with_token, parse_link,
 };
 
-const SECOND: Duration = Duration::from_secs(1);
+pub(crate) const SECOND: Duration = Duration::from_secs(1);
 const DAY: Duration = Duration::from_hours(24);
 const TEN_YEARS: Duration = Duration::from_hours(24 * 3653);
 const MOMENT: Duration = Duration::from_millis(10);
-const MAX_COUNT: u32 = i32::MAX as u32;
+pub(crate) const MAX_COUNT: u32 = i32::MAX as u32;
 
 impl Settings {
     pub(crate) fn check(&self) -> anyhow::Result<()> {
@@ -141,6 +141,8 @@ impl AppSettings {
         self.check_mail()?;
         self.check_brand()?;
         self.check_testing()?;
+        self.check_kinds()?;
+        self.hooks.supabase.check(&self.path("hooks.supabase"))?;
         self.signup.challenge.check(&self.path("signup.challenge"))?;
         self.events.check(&self.path("events"))?;
         ensure!(
@@ -188,8 +190,8 @@ impl AppSettings {
             ("signup.proof_ttl", signup.proof_ttl, SECOND..=DAY),
             ("signup.challenge.timeout", signup.challenge.timeout, MOMENT..=SECOND * 300),
             ("events.webhook_timeout", self.events.webhook_timeout, MOMENT..=SECOND * 60),
-            ("reset.max_lifetime", reset.max_lifetime, SECOND..=DAY * 30),
-            ("reset.link_ttl", reset.link_ttl, SECOND..=DAY * 30),
+            ("reset.max_lifetime", reset.max_lifetime, SECOND..=LONGEST_LIFE),
+            ("reset.link_ttl", reset.link_ttl, SECOND..=LONGEST_LIFE),
         ]
         .into_iter()
         .try_for_each(|(name, value, range)| check_duration(&self.path(name), value, range))
@@ -237,12 +239,16 @@ impl AppSettings {
     }
 }
 
-fn check_count(name: &str, value: u32, range: RangeInclusive<u32>) -> anyhow::Result<()> {
+pub(crate) fn check_count(name: &str, value: u32, range: RangeInclusive<u32>) -> anyhow::Result<()> {
     ensure!(range.contains(&value), "the setting {name} must be {} to {}", range.start(), range.end());
     Ok(())
 }
 
-fn check_duration(name: &str, value: Duration, range: RangeInclusive<Duration>) -> anyhow::Result<()> {
+pub(crate) fn check_duration(
+    name: &str,
+    value: Duration,
+    range: RangeInclusive<Duration>,
+) -> anyhow::Result<()> {
     let least = format_duration(*range.start());
     let most = format_duration(*range.end());
     ensure!(range.contains(&value), "the setting {name} must be {least} to {most}");

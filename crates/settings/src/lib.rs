@@ -9,6 +9,8 @@ mod checks;
 mod color;
 mod console;
 mod events;
+mod hooks;
+mod kinds;
 mod links;
 mod load;
 mod origins;
@@ -28,6 +30,8 @@ pub use apps::{AppSettings, Apps};
 pub use challenge::{ChallengeKind, ChallengeSettings};
 pub use console::{AccessRule, ConsoleRole, ConsoleSettings, OidcSettings, StaffAddress};
 pub use events::EventSettings;
+pub use hooks::{HookSettings, Shown, SupabaseSettings};
+pub use kinds::{KindSettings, LONGEST_LIFE};
 pub use links::{LinkError, link_with_token, parse_link};
 pub use load::SettingsFile;
 pub use origins::{CorsOrigin, Origin};
@@ -52,7 +56,7 @@ pub struct Settings {
     pub sender: SenderSettings,
     pub console: ConsoleSettings,
     pub telemetry: TelemetrySettings,
-    // These seven are read through `apps`, so that no code takes one application's settings for another's.
+    // These nine are read through `apps`, so that no code takes one application's settings for another's.
     signup: SignupSettings,
     reset: ResetSettings,
     identity: IdentitySettings,
@@ -60,6 +64,8 @@ pub struct Settings {
     brand: BrandSettings,
     testing: TestingSettings,
     events: EventSettings,
+    kinds: BTreeMap<String, KindSettings>,
+    hooks: HookSettings,
     pub suppression: SuppressionSettings,
     pub retention: RetentionSettings,
     #[serde(deserialize_with = "providers::read_all")]

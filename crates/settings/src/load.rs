@@ -181,10 +181,12 @@ mod tests {
             match ((start.len() - name.len()) / 4, section) {
                 (1, _) => section = name,
                 (3, "signup") => _ = names.insert(format!("signup.challenge.{name}")),
+                (3, "hooks") => _ = names.insert(format!("hooks.supabase.{name}")),
+                (3, "kinds") => _ = names.insert(format!("kinds.NAME.{name}")),
                 (2, "signup") if name == "challenge" => {}
                 (3, "providers") if name == "back_end" => {}
                 (3.., "providers") => _ = names.insert(format!("providers.NAME.{name}")),
-                (2, _) if !["providers", "apps"].contains(&section) => {
+                (2, _) if !["providers", "apps", "hooks", "kinds"].contains(&section) => {
                     _ = names.insert(format!("{section}.{name}"))
                 }
                 _ => {}
@@ -202,7 +204,7 @@ mod tests {
             "c.kind = 'ses'",
             "d.kind = 'smtp'",
         ];
-        let required = required.map(|line| format!("providers.{line}\n")).concat();
+        let required = required.map(|line| format!("providers.{line}\n")).concat() + "kinds.main = {}\n";
         let defaults = load(&required, &[]).unwrap();
         let rows = include_str!("../../../docs/settings.md").lines().filter_map(|line| {
             let (name, rest) = line.strip_prefix("| `")?.split_once("` | ")?;

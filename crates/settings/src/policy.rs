@@ -10,7 +10,7 @@ use url::Url;
 
 use crate::color::BrandColor;
 use crate::values::{self, Domain, IpOverride, List};
-use crate::{ChallengeSettings, Origin, Recipients, server_urls};
+use crate::{ChallengeSettings, LONGEST_LIFE, Origin, Recipients, server_urls};
 
 const DAY_HOURS: u64 = 24;
 
@@ -81,7 +81,7 @@ pub struct ResetSettings {
 impl Default for ResetSettings {
     fn default() -> Self {
         Self {
-            max_lifetime: Duration::from_hours(DAY_HOURS),
+            max_lifetime: LONGEST_LIFE,
             link_ttl: Duration::from_mins(30),
             link_url: None,
             address_sends_per_hour: 5,

@@ -61,7 +61,9 @@ pub fn remember(conn: &mut Connection, key_digest: &[u8], outcome: &str) -> Resu
 /// Frees the keys of refused requests, where the transaction must still commit its other writes.
 pub fn release(conn: &mut Connection, key_digests: &[&[u8]]) -> Result<()> {
     let keys = idempotency_keys::table.filter(idempotency_keys::key_digest.eq_any(key_digests));
-    diesel::delete(keys).execute(conn)?;
+    if !key_digests.is_empty() {
+        diesel::delete(keys).execute(conn)?;
+    }
     Ok(())
 }
 

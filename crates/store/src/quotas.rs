@@ -1,6 +1,6 @@
 //! Counters of sends. A send is counted first and refunded if it is refused, so the usual case is one write.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use diesel::prelude::*;
 use onceword_contracts::{AppName, Timestamp};
@@ -60,7 +60,7 @@ pub fn add(conn: &mut Connection, sends: &SendsByCounter<'_>, now: Timestamp) ->
     let sends = Vec::from_iter(sends);
     let rows: Vec<CounterRow> = hot::ADD_SENDS
         .query()
-        .column(&sends, |(id, _)| id.counter.as_str())
+        .column(&sends, |(id, _)| id.counter.to_string())
         .column(&sends, |(id, _)| &id.subject[..])
         .column(&sends, |(_, sends)| sends.all)
         .bind(now)
@@ -74,7 +74,7 @@ pub fn refund(conn: &mut Connection, sends: &SendsByCounter<'_>) -> Result<()> {
     let sends = Vec::from_iter(sends);
     hot::REFUND_SENDS
         .query()
-        .column(&sends, |(id, _)| id.counter.as_str())
+        .column(&sends, |(id, _)| id.counter.to_string())
         .column(&sends, |(id, _)| &id.subject[..])
         .column(&sends, |(_, sends)| sends.all)
         .column(&sends, |(_, sends)| sends.tagged)
@@ -93,9 +93,11 @@ pub fn read(conn: &mut Connection, subjects: &[&[u8]]) -> Result<UsageByCounter>
 
 /// Deletes these subjects' counters, in the order of their locks, and returns their number.
 pub fn clear(conn: &mut Connection, subjects: &[Vec<u8>]) -> Result<usize> {
-    let delete = |counter: &Counter| {
+    let in_use = read(conn, &Vec::from_iter(subjects.iter().map(Vec::as_slice)))?;
+    let delete = |counter: Counter| {
         let of_subjects = quota_counters::table.filter(quota_counters::subject.eq_any(subjects));
-        Ok(diesel::delete(of_subjects.filter(quota_counters::counter.eq(counter.as_str()))).execute(conn)?)
+        Ok(diesel::delete(of_subjects.filter(quota_counters::counter.eq(counter.to_string())))
+            .execute(conn)?)
     };
-    Counter::ALL.iter().map(delete).sum()
+    BTreeSet::from_iter(in_use.keys().map(|id| id.counter)).into_iter().map(delete).sum()
 }

@@ -3,9 +3,11 @@
 
 use std::collections::BTreeMap;
 
-use diesel::dsl::array;
+use diesel::dsl::{array, sql};
+use diesel::expression::SqlLiteral;
 use diesel::pg::Pg;
 use diesel::prelude::*;
+use diesel::sql_types::{Nullable, Timestamptz};
 use onceword_contracts::lookup::{AttemptReport, EventReport, MessageReport};
 use onceword_contracts::{AppName, AttemptId, Disposition, MailKind, MessageState, Reason, Timestamp};
 use onceword_domain::message::Progress;
@@ -18,6 +20,13 @@ use crate::{Connection, REPORT_LIMIT, Result, app_names};
 
 /// How many messages [`last_accepted_at`] looks at.
 const LATEST: i64 = 1000;
+
+type UsedAt = SqlLiteral<Nullable<Timestamptz>>;
+
+/// `tables.rs` says why this column is text.
+fn used_at() -> UsedAt {
+    sql("used_at")
+}
 
 #[derive(Queryable, Selectable)]
 #[diesel(table_name = messages)]
@@ -37,6 +46,8 @@ struct MessageRow {
     trace_id: Option<String>,
     created_at: Timestamp,
     expires_at: Timestamp,
+    #[diesel(select_expression = used_at(), select_expression_type = UsedAt)]
+    used_at: Option<Timestamp>,
     #[diesel(embed)]
     progress: ProgressRow,
 }
@@ -75,10 +86,14 @@ pub fn progress(conn: &mut Connection, id: Uuid) -> Result<Option<Progress>> {
         .map(Into::into))
 }
 
-/// The times of one mail that decide when its recipient may get the next.
+/// What decides when a mail's recipient may get the next, and whether its secret can be used.
 #[derive(Queryable, Selectable)]
 #[diesel(table_name = messages)]
 pub struct LastMail {
+    pub id: Uuid,
+    pub template_version: String,
+    #[diesel(select_expression = used_at(), select_expression_type = UsedAt)]
+    pub used_at: Option<Timestamp>,
     #[diesel(deserialize_as = Known<MailKind>)]
     pub kind: MailKind,
     pub created_at: Timestamp,
@@ -191,6 +206,7 @@ fn reports(conn: &mut Connection, chosen: messages::BoxedQuery<'_, Pg>) -> Resul
             recipient_hash: hex::encode(message.recipient_hash),
             created_at: message.created_at,
             expires_at: message.expires_at,
+            used_at: message.used_at,
             render_result: "ok".into(),
             trace_id: message.trace_id,
         }

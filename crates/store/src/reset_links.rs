@@ -5,13 +5,12 @@ use diesel::sql_types::Timestamptz;
 use onceword_contracts::Timestamp;
 use uuid::Uuid;
 
-use crate::functions::{onceword_now, pg_advisory_xact_lock, substr};
+use crate::functions::{onceword_now, substr};
+use crate::hot::HotQuery;
 use crate::tables::reset_links;
 use crate::{Connection, Result, hot};
 
-#[derive(Queryable, QueryableByName, Selectable, Insertable)]
-// Without this, diesel would not keep the insert prepared.
-#[diesel(treat_none_as_default_value = false)]
+#[derive(Queryable, QueryableByName, Selectable)]
 pub struct ResetLink {
     pub user_hash: Vec<u8>,
     pub token_digest: Vec<u8>,
@@ -38,18 +37,47 @@ pub struct LinkSnapshot {
     pub now: Timestamp,
 }
 
-/// Locks the user until the transaction ends, deletes their link, and returns it.
-pub fn remove(conn: &mut Connection, user_hash: &[u8]) -> Result<Option<ResetLink>> {
-    // An advisory lock, because a user who has no link has no row to lock.
-    let lock_id = i64::from_be_bytes(user_hash.last_chunk().copied().unwrap_or_default());
-    diesel::select(pg_advisory_xact_lock(lock_id)).execute(conn)?;
-    let link = reset_links::table.find(user_hash);
-    Ok(diesel::delete(link).returning(ResetLink::as_returning()).get_result(conn).optional()?)
+/// Locks the users and their links until the transaction ends, and returns the links.
+pub fn lock_users(conn: &mut Connection, user_hashes: &[&[u8]]) -> Result<Vec<ResetLink>> {
+    if user_hashes.is_empty() {
+        return Ok(Vec::new());
+    }
+    let lock_id = |hash: &&[u8]| i64::from_be_bytes(hash.last_chunk().copied().unwrap_or_default());
+    let mut lock_ids = Vec::from_iter(user_hashes.iter().map(lock_id));
+    lock_ids.sort_unstable();
+    hot::LOCK_USERS.query().bind(lock_ids).execute(conn)?;
+    let links = reset_links::table.filter(reset_links::user_hash.eq_any(user_hashes));
+    Ok(links.select(ResetLink::as_select()).for_update().load(conn)?)
 }
 
-pub fn insert(conn: &mut Connection, link: &ResetLink) -> Result<()> {
-    diesel::insert_into(reset_links::table).values(link).execute(conn)?;
+/// Call [`lock_users`] first. Costs nothing if there is none.
+pub fn delete(conn: &mut Connection, user_hashes: &[&[u8]]) -> Result<()> {
+    if !user_hashes.is_empty() {
+        diesel::delete(reset_links::table.filter(reset_links::user_hash.eq_any(user_hashes)))
+            .execute(conn)?;
+    }
     Ok(())
+}
+
+/// Costs nothing if there is none.
+pub fn insert(conn: &mut Connection, links: &[ResetLink]) -> Result<()> {
+    if !links.is_empty() {
+        insert_query(links).execute(conn)?;
+    }
+    Ok(())
+}
+
+pub(crate) fn insert_query(links: &[ResetLink]) -> HotQuery<'_> {
+    hot::INSERT_RESET_LINKS
+        .query()
+        .named("user_hash", links, |link| &link.user_hash[..])
+        .named("token_digest", links, |link| &link.token_digest[..])
+        .named("sealed_user_id", links, |link| &link.sealed_user_id[..])
+        .named("recipient_hash", links, |link| &link.recipient_hash[..])
+        .named("message_id", links, |link| link.message_id)
+        .named("expires_at", links, |link| link.expires_at)
+        .named("redeemed", links, |link| link.redeemed)
+        .named("is_test", links, |link| link.is_test)
 }
 
 /// Finds a link by its token, which has one possible digest for each key in the ring.

@@ -9,7 +9,7 @@ use std::time::Duration;
 use diesel::delete;
 use diesel::prelude::*;
 use onceword_contracts::Timestamp;
-use onceword_settings::RetentionSettings;
+use onceword_settings::{LONGEST_LIFE, RetentionSettings};
 use uuid::Uuid;
 
 use crate::messages::final_states;
@@ -20,9 +20,6 @@ const LIMIT: i64 = BATCH_SIZE as i64;
 
 /// How long a reset link outlives its expiry: a redeem can be replayed for a minute.
 pub(crate) const LINK_AFTERLIFE: Duration = Duration::from_mins(1);
-
-/// The most that the settings allow a session or a link.
-const LONGEST_LIFE: Duration = Duration::from_hours(30 * 24);
 
 /// One table's rule: a row goes `keep_for` after its expiry or, if it has none, its creation.
 #[derive(Debug, Clone, Copy)]

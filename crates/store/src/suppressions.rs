@@ -1,5 +1,7 @@
 //! Addresses that get no codes for a while, and may get other mail only slowly.
 
+use std::collections::HashMap;
+
 use diesel::dsl::case_when;
 use diesel::prelude::*;
 use diesel::query_dsl::methods;
@@ -38,26 +40,31 @@ pub fn add(conn: &mut Connection, recipient_hash: &[u8], suppression: &Suppressi
     Ok(())
 }
 
-/// The suppression in force. If there are two, it is the one that also slows recovery mail.
 pub fn of_recipient(conn: &mut Connection, recipient_hash: &[u8]) -> Result<Option<SuppressionReport>> {
+    Ok(of_recipients(conn, &[recipient_hash])?.into_values().next())
+}
+
+/// The suppressions in force, by recipient. Of two, it gives the one that also slows recovery mail.
+pub fn of_recipients(
+    conn: &mut Connection,
+    recipient_hashes: &[&[u8]],
+) -> Result<HashMap<Vec<u8>, SuppressionReport>> {
     let found = suppressions::table
-        .filter(suppressions::recipient_hash.eq(recipient_hash))
+        .filter(suppressions::recipient_hash.eq_any(recipient_hashes))
         .filter(suppressions::expires_at.gt(onceword_now()))
         .select((
+            suppressions::recipient_hash,
             suppressions::reason,
             suppressions::blocks_recovery,
             suppressions::created_at,
             suppressions::expires_at,
         ))
-        .order(suppressions::blocks_recovery.desc())
-        .first(conn)
-        .optional()?;
-    Ok(found.map(|(AnyReason(reason), blocks_recovery, created_at, expires_at)| SuppressionReport {
-        reason,
-        blocks_recovery,
-        created_at,
-        expires_at,
-    }))
+        .order(suppressions::blocks_recovery)
+        .load(conn)?;
+    let by_recipient = |(recipient_hash, AnyReason(reason), blocks_recovery, created_at, expires_at)| {
+        (recipient_hash, SuppressionReport { reason, blocks_recovery, created_at, expires_at })
+    };
+    Ok(found.into_iter().map(by_recipient).collect())
 }
 
 pub fn lift(conn: &mut Connection, recipient_hash: &[u8]) -> Result<LiftOutcome> {

@@ -186,7 +186,7 @@ tables! {
         is_in_line -> Bool,
         app -> Text,
         correlation_id -> Nullable<Text>,
-        // `has_events` is left out. Only hot statements use it, and a 33rd column would double diesel's build.
+        // `has_events` and `used_at` are left out, and named as text: a 33rd column would double diesel's build.
     }
 
     new_events (app, id) {

@@ -73,7 +73,7 @@ async fn addresses(stack: &Stack, demo_url: String) -> Result<Addresses> {
     };
     Ok([
         ("ONCEWORD_URL", stack.replica(Service::Api).url()),
-        ("ONCEWORD_API_KEY", stack.create_api_key("dev", "signup,reset,messages,events").await?),
+        ("ONCEWORD_API_KEY", stack.create_api_key("dev", "signup,reset,send,messages,events").await?),
         ("DEMO_URL", demo_url),
         ("MAILPIT_URL", stack.inbox().url().to_owned()),
         ("CONSOLE_URL", console_url),

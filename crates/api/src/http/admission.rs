@@ -11,7 +11,7 @@ use actix_web::http::header::RETRY_AFTER;
 use actix_web::middleware::Next;
 use actix_web::web::{Bytes, Data};
 use actix_web::{HttpMessage, HttpResponse};
-use onceword_contracts::Problem;
+use onceword_contracts::{MailKind, Problem, Queue};
 use onceword_instruments::trace;
 use onceword_settings::Settings;
 use tokio::sync::Semaphore;
@@ -20,6 +20,7 @@ use super::body::Body;
 use super::budget::BUDGET_BYTES;
 use crate::apps::Apps;
 use crate::failure::{PROBLEM_JSON, UNAVAILABLE_RETRY_SECONDS, unavailable};
+use crate::{sending, supabase};
 
 /// The requests shed within this time share one span, one log line, and so one `trace_id`.
 const NOTICE_LIFETIME: Duration = Duration::from_secs(1);
@@ -43,11 +44,18 @@ impl Area {
         ["signup", "recovery", "other"][self as usize]
     }
 
-    /// `None` for the documents, which cost too little to need a place.
-    pub fn of(path: &str) -> Option<Self> {
+    /// `None` for the documents, which cost too little to need a place. Where a route takes any kind of mail, the room
+    /// is that of the kind's queue.
+    fn of(path: &str, body: &[u8]) -> Option<Self> {
+        let of_kind = |kind: Option<MailKind>| match kind.map(MailKind::queue) {
+            Some(Queue::Recovery) => Self::Recovery,
+            _ => Self::Signup,
+        };
         match path.split('/').nth(2)? {
             "signup" => Some(Self::Signup),
             "password-reset" | "email-change" => Some(Self::Recovery),
+            "messages" if path == "/v1/messages" => Some(of_kind(sending::kind_in(body))),
+            "hooks" => Some(of_kind(supabase::kind_in(body))),
             "messages" | "events" | "webhooks" => Some(Self::Other),
             _ => None,
         }
@@ -79,9 +87,11 @@ pub async fn admit<B: MessageBody>(
     request: ServiceRequest,
     next: Next<B>,
 ) -> actix_web::Result<ServiceResponse<EitherBody<B>>> {
-    let Some(area) = Area::of(request.match_info().as_str()) else {
+    let body = request.extensions().get().and_then(|Body(body)| body.as_ref().ok().cloned());
+    let Some(area) = Area::of(request.match_info().as_str(), &body.unwrap_or_default()) else {
         return Ok(next.call(request).await?.map_into_left_body());
     };
+    request.extensions_mut().insert(area);
     let was_crowded_out = request.extensions().get().is_some_and(Body::was_crowded_out);
     let (Ok(_place), false) = (admission.rooms[area as usize].try_acquire(), was_crowded_out) else {
         return Ok(request.into_response(admission.shed(&apps, area)).map_into_right_body());

@@ -16,11 +16,14 @@ use onceword_contracts::{ErrorCode, Problem};
 
 use super::connections::{self, Connections};
 use super::meter::{Meter, SMALL_BYTES};
+use crate::apps::Apps;
 use crate::failure::unavailable;
 use crate::feedback::Receivers;
 
 const MAX_BODY_BYTES: usize = 64 << 10;
 const MAX_WEBHOOK_BYTES: usize = 1 << 20;
+/// Supabase sends the whole user, with every identity and all metadata.
+const MAX_HOOK_BYTES: usize = 256 << 10;
 const DEADLINE: Duration = Duration::from_secs(10);
 
 /// Left with the request. A fault of the body is reported only after the caller is known.
@@ -33,14 +36,14 @@ impl Body {
 }
 
 pub async fn read(
-    (connections, receivers): (Data<Connections>, Data<Receivers>),
+    (connections, receivers, apps): (Data<Connections>, Data<Receivers>, Data<Apps>),
     mut request: ServiceRequest,
     next: Next<impl MessageBody + 'static>,
 ) -> actix_web::Result<ServiceResponse<BoxBody>> {
     let meter = request.conn_data::<Rc<Meter>>().cloned();
     let meter = meter.ok_or_else(|| ErrorInternalServerError("this connection has no meter"))?;
     meter.begin_request();
-    let limit = limit(request.match_info().as_str(), &receivers);
+    let limit = limit(request.match_info().as_str(), &receivers, &apps);
     let mut stream = BodyStream::new(request.take_payload());
     let body = tokio::time::timeout(DEADLINE, read_whole(&mut stream, limit, &meter)).await;
     let body = body.unwrap_or_else(|_| Err(broke_off()));
@@ -65,11 +68,14 @@ pub async fn read(
 }
 
 /// A route that does not exist, or takes no body, gets no share of the budget to fill.
-fn limit(path: &str, receivers: &Receivers) -> usize {
+fn limit(path: &str, receivers: &Receivers, apps: &Apps) -> usize {
     let mut segments = path.split('/').skip(2);
     match (segments.next(), segments.next()) {
         (Some("signup" | "password-reset" | "email-change" | "messages"), _) => MAX_BODY_BYTES,
         (Some("webhooks"), Some(provider)) if receivers.has(provider) => MAX_WEBHOOK_BYTES,
+        (Some("hooks"), Some("supabase")) if apps.with_supabase_hook(segments.next()).is_some() => {
+            MAX_HOOK_BYTES
+        }
         _ => SMALL_BYTES,
     }
 }

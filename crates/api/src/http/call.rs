@@ -49,6 +49,14 @@ impl Call {
         self.body.0.as_deref().map_err(Clone::clone)
     }
 
+    /// In the type that the checks of signatures take.
+    pub fn headers(&self) -> http::HeaderMap {
+        let headers = self.request.headers().iter().filter_map(|(name, value)| {
+            Some((name.as_str().parse::<http::HeaderName>().ok()?, value.as_bytes().try_into().ok()?))
+        });
+        headers.collect()
+    }
+
     pub fn json<T: DeserializeOwned>(&self) -> Parsed<T> {
         let body = self.body()?;
         if !body.is_empty() && !self.request.content_type().eq_ignore_ascii_case("application/json") {

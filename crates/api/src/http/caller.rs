@@ -19,7 +19,7 @@ use crate::failure::Result;
 /// A session token of an application other than `default` ends with this and the application's name.
 const BEFORE_APP: char = '.';
 
-/// A caller with a valid API key.
+/// A caller with a valid API key, or a hook with a valid signature.
 pub struct Backend {
     pub app: Arc<App>,
     pub controls: Arc<Controls>,
@@ -100,6 +100,21 @@ impl Call {
         Ok(Backend { controls: controls.of(&app), scopes: key.scopes.clone(), app })
     }
 
+    /// Supabase can send no API key. Its signature is checked with the secret of the application that the path names.
+    pub async fn supabase(&self) -> Result<Backend> {
+        let (app, secrets) =
+            self.apps.with_supabase_hook(self.request.match_info().get("app")).ok_or_else(|| {
+                let detail =
+                    "No application of this name has the settings hooks.supabase.secret and verify_url.";
+                Problem::new(ErrorCode::NotFound, detail)
+            })?;
+        secrets
+            .verify(&self.headers(), self.body()?, chrono::Utc::now())
+            .map_err(|cause| Problem::new(ErrorCode::WebhookInvalid, format!("Refused: {cause}.")))?;
+        self.enter(app)?;
+        Ok(Backend { controls: self.controls(app).await?, scopes: Vec::new(), app: app.clone() })
+    }
+
     /// The application of a backend whose key has `scope`.
     pub async fn backend_app(&self, scope: Scope) -> Result<Arc<App>> {
         let backend = self.backend().await?;
@@ -146,8 +161,8 @@ impl Call {
     }
 
     fn enter(&self, app: &Arc<App>) -> Result<(), Box<Problem>> {
-        let room =
-            self.request.app_data::<Data<InFlightLimits>>().zip(Area::of(self.request.match_info().as_str()));
+        let area = self.request.extensions().get::<Area>().copied();
+        let room = self.request.app_data::<Data<InFlightLimits>>().zip(area);
         let (place, outcome) =
             match room.map(|(admission, area)| admission.hold(area, &app.in_flight)).transpose() {
                 Ok(place) => (place, Ok(())),

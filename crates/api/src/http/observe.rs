@@ -13,6 +13,7 @@ use onceword_instruments::trace;
 use tracing::Instrument;
 use tracing::field::Empty;
 
+use super::admission::Area;
 use super::caller::Entered;
 use crate::apps::Apps;
 use crate::failure::Failure;
@@ -58,7 +59,8 @@ pub async fn observe(
     entered.iter().for_each(|app| trace::name_app(&span, &app.name));
     let metrics = entered.as_ref().map_or(&apps.metrics, |app| &app.metrics);
     metrics.answered(method, &route, status, took);
-    metrics.request(&route, failure.zip(problem.as_deref()));
+    let area = response.request().extensions().get().copied().filter(|_| known_route.is_some());
+    metrics.request(area.unwrap_or(Area::Other), failure.zip(problem.as_deref()));
     if let Some(problem) = &problem {
         let versions = response.request().extensions_mut().remove().unwrap_or_default();
         metrics.rejected(problem, &entered.as_ref().unwrap_or(apps.default_app()).policy_version, versions);

@@ -7,7 +7,7 @@ use onceword_contracts::{ErrorCode, Problem};
 
 use super::documents;
 use crate::failure::Failure;
-use crate::{events, feedback, lookup, reset, signup};
+use crate::{events, feedback, lookup, reset, sending, signup, supabase};
 
 pub fn add(routes: &mut ServiceConfig) {
     macro_rules! post {
@@ -28,11 +28,15 @@ pub fn add(routes: &mut ServiceConfig) {
         post!("/v1/password-reset/links/revoke", reset::revoke),
         post!("/v1/password-reset/completions", reset::complete),
         post!("/v1/email-change/completions", reset::complete_email_change),
+        post!("/v1/messages", sending::send),
+        post!("/v1/messages/used", sending::used),
         post!("/v1/messages/search", lookup::search),
         post!("/v1/messages/explain", lookup::explain),
         resource("/v1/events", "GET").get(events::feed),
         resource("/v1/messages/{message_id}", "GET").get(lookup::message),
         post!("/v1/webhooks/{provider}", feedback::receive),
+        post!("/v1/hooks/supabase", supabase::receive),
+        post!("/v1/hooks/supabase/{app}", supabase::receive),
         resource("/v1/openapi.json", "GET").get(documents::openapi),
         resource("/v1/onceword.js", "GET").get(documents::web_component),
         resource("/v1/languages/{file}", "GET").get(documents::language),

@@ -16,6 +16,7 @@ use super::{body, observe, routes};
 use crate::apps::Apps;
 use crate::feedback::Receivers;
 use crate::replay::REPLAYED_HEADER;
+use crate::sending::Orders;
 use crate::signup::Starts;
 use crate::{OnQueued, restore};
 
@@ -34,7 +35,8 @@ pub async fn prepare_telling(
     let for_clean_up = apps.clone();
     service.clean_up.set(move |conn, change| restore::clean_up(&for_clean_up, conn, change));
     let receivers = Data::new(Receivers::new(&apps.settings)?);
-    let starts = Data::new(Starts::spawn(&service.database));
+    let starts = Data::new(Starts::spawn(&service.database, "start signup"));
+    let orders = Data::new(Orders::spawn(&service.database));
     let admission = Data::new(InFlightLimits::new(&apps.settings));
     let connections = Data::new(Connections::new());
     let listener = Listener::new(&service, connections.clone().into_inner())?;
@@ -45,6 +47,7 @@ pub async fn prepare_telling(
             .app_data(connections.clone())
             .app_data(receivers.clone())
             .app_data(starts.clone())
+            .app_data(orders.clone())
             // The last one sees a request first.
             .wrap(middleware::from_fn(observe::observe))
             .wrap(middleware::from_fn(admission::admit))

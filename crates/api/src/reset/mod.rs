@@ -3,8 +3,6 @@
 mod command;
 mod completion;
 mod issue;
-mod limits;
-mod policy;
 mod tokens;
 
 pub use command::send;

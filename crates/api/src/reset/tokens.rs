@@ -57,7 +57,7 @@ pub async fn redeem(call: Call) -> Result<HttpResponse> {
             Some(earlier) if earlier.is_recent_redeem(now) => {}
             None if link.is_live(now) => {
                 reset_links::mark_redeemed(conn, &link.user_hash)?;
-                app.withdraw(conn, link.message_id, Reason::Used)?;
+                app.record_use(conn, link.message_id)?;
             }
             _ => return Err(token_invalid().into()),
         }
@@ -80,7 +80,8 @@ pub async fn revoke_link_of(app: &Arc<App>, user_id: &Secret) -> Result<()> {
     let user_hash = app.index.user(user_id);
     let _turn = app.contention.turn("revoke reset link", &user_hash).await?;
     let revoked = app.transaction("revoke reset link", move |app, conn| {
-        if let Some(link) = reset_links::remove(conn, &user_hash)? {
+        for link in reset_links::lock_users(conn, &[&user_hash])? {
+            reset_links::delete(conn, &[&user_hash])?;
             app.withdraw(conn, link.message_id, Reason::Revoked)?;
         }
         Ok(())

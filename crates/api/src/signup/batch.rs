@@ -1,5 +1,4 @@
-//! The transaction of a start. Starts that arrive together share it, so that a commit and its four
-//! statements are paid once for all of them, and each is still decided on its own.
+//! The transaction of a batch of starts.
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -18,6 +17,7 @@ use uuid::Uuid;
 use super::details::Details;
 use super::guards;
 use crate::app::App;
+use crate::batches::{Batched, Decision, WrittenRow};
 use crate::controls::Controls;
 use crate::failure::{Failure, Result};
 use crate::quotas::{self, QuotaOutcome, Quotas};
@@ -99,85 +99,84 @@ impl FirstCode {
     }
 }
 
-pub enum Decision {
-    Answered(Success<Started>),
-    Failed(Failure),
-    /// An earlier start in this batch has the same key. The next batch can see what became of that one.
-    NextBatch,
-}
+impl Batched for Start {
+    type Answer = Success<Started>;
 
-impl Decision {
-    /// Most failures concern only their own start. A database error ends the whole batch's transaction.
-    fn of(result: Result<Success<Started>>) -> Result<Self, StoreError> {
-        match result {
-            Ok(answer) => Ok(Self::Answered(answer)),
-            Err(Failure::Store(error)) => Err(error),
-            Err(Failure::Locked) => Err(StoreError::Locked),
-            Err(failure) => Ok(Self::Failed(failure)),
-        }
-    }
-}
-
-pub fn decide_all(conn: &mut Connection, starts: &[Arc<Start>]) -> Result<Vec<Decision>, StoreError> {
-    let mut decisions: Vec<Decision> = starts.iter().map(|_| Decision::NextBatch).collect();
-    let mut keys = HashSet::new();
-    let distinct =
-        Vec::from_iter(starts.iter().enumerate().filter(|(_, s)| keys.insert(&s.key.0.key_digest)));
-    let claimed = idempotency::claim(conn, &Vec::from_iter(distinct.iter().map(|(_, start)| &start.key.0)))?;
-    let now = claimed.now;
-    let new_keys = HashSet::<_>::from_iter(claimed.new_digests);
-
-    let mut drafted = Vec::new();
-    let mut refused_keys = Vec::new();
-    for (at, start) in distinct {
-        if !new_keys.contains(&start.key.0.key_digest) {
-            decisions[at] = Decision::of(replay(conn, start))?;
-            continue;
-        }
-        match draft(conn, start, now) {
-            Ok((signup, message)) => drafted.push((at, start, signup, message)),
-            Err(refusal) => {
-                refused_keys.push(&start.key.0.key_digest[..]);
-                decisions[at] = Decision::of(Err(refusal))?;
-            }
-        }
+    fn app(&self) -> &Arc<App> {
+        &self.app
     }
 
-    let outcomes =
-        quotas::take_each(conn, &Vec::from_iter(drafted.iter().map(|(_, start, ..)| &start.quotas)), now)?;
-    let mut new_signups = Vec::new();
-    let mut new_messages = Vec::new();
-    let mut tagged = Vec::new();
-    for ((at, start, signup, message), outcome) in drafted.iter().zip(outcomes) {
-        decisions[*at] = Decision::of(match outcome {
-            QuotaOutcome::Counted { next_wait } => {
-                new_signups.push(signup);
-                tagged.extend(start.app.tagged(&start.details.address));
-                new_messages.extend(message.iter().map(|message| (start, message)));
-                let resend_seconds = start.app.standing(signup, now).resend_seconds(next_wait);
-                start.first_code.answer(&start.app, signup, now, resend_seconds).map(Success::new)
-            }
-            QuotaOutcome::Refused(wait) => {
-                refused_keys.push(&start.key.0.key_digest);
-                let problem = Problem::new(ErrorCode::SignupLimited, format!("{} is reached.", wait.limit()));
-                Err(problem
-                    .retry_after(wait.seconds(now))
-                    .limit(wait.setting)
-                    .next_action(NextAction::Wait)
-                    .into())
-            }
-        })?;
+    fn rows(&self) -> impl Iterator<Item = WrittenRow<'_>> {
+        self.quotas.ids().map(WrittenRow::Counter).chain([WrittenRow::IdempotencyKey(&self.key.0)])
     }
-    if !refused_keys.is_empty() {
+
+    fn decide_all(
+        conn: &mut Connection,
+        starts: &[Arc<Self>],
+    ) -> Result<Vec<Decision<Self::Answer>>, StoreError> {
+        let mut decisions = Vec::from_iter(starts.iter().map(|_| Decision::NextBatch));
+        let mut keys = HashSet::new();
+        let distinct =
+            Vec::from_iter(starts.iter().enumerate().filter(|(_, s)| keys.insert(&s.key.0.key_digest)));
+        let claimed =
+            idempotency::claim(conn, &Vec::from_iter(distinct.iter().map(|(_, start)| &start.key.0)))?;
+        let now = claimed.now;
+        let new_keys = HashSet::<_>::from_iter(claimed.new_digests);
+
+        let mut drafted = Vec::new();
+        let mut refused_keys = Vec::new();
+        for (at, start) in distinct {
+            if !new_keys.contains(&start.key.0.key_digest) {
+                decisions[at] = Decision::of(replay(conn, start))?;
+                continue;
+            }
+            match draft(conn, start, now) {
+                Ok((signup, message)) => drafted.push((at, start, signup, message)),
+                Err(refusal) => {
+                    refused_keys.push(&start.key.0.key_digest[..]);
+                    decisions[at] = Decision::of(Err(refusal))?;
+                }
+            }
+        }
+
+        let outcomes = quotas::take_each(
+            conn,
+            &Vec::from_iter(drafted.iter().map(|(_, start, ..)| &start.quotas)),
+            now,
+        )?;
+        let mut new_signups = Vec::new();
+        let mut new_messages = Vec::new();
+        let mut tagged = Vec::new();
+        for ((at, start, signup, message), outcome) in drafted.iter().zip(outcomes) {
+            decisions[*at] = Decision::of(match outcome {
+                QuotaOutcome::Counted { next_wait } => {
+                    new_signups.push(signup);
+                    tagged.extend(start.app.tagged(&start.details.address));
+                    new_messages.extend(message.iter().map(|message| (start, message)));
+                    let resend_seconds = start.app.standing(signup, now).resend_seconds(next_wait);
+                    start.first_code.answer(&start.app, signup, now, resend_seconds).map(Success::new)
+                }
+                QuotaOutcome::Refused(wait) => {
+                    refused_keys.push(&start.key.0.key_digest);
+                    let problem =
+                        Problem::new(ErrorCode::SignupLimited, format!("{} is reached.", wait.limit()));
+                    Err(problem
+                        .retry_after(wait.seconds(now))
+                        .limit(wait.setting)
+                        .next_action(NextAction::Wait)
+                        .into())
+                }
+            })?;
+        }
         idempotency::release(conn, &refused_keys)?;
+        tags::note(conn, tagged)?;
+        signups::insert(conn, &new_signups)?;
+        messages::enqueue(conn, &Vec::from_iter(new_messages.iter().map(|(_, message)| *message)))?;
+        for (start, message) in new_messages {
+            start.app.end_if_test(conn, message, &start.details.address)?;
+        }
+        Ok(decisions)
     }
-    tags::note(conn, tagged)?;
-    signups::insert(conn, &new_signups)?;
-    messages::enqueue(conn, &Vec::from_iter(new_messages.iter().map(|(_, message)| *message)))?;
-    for (start, message) in new_messages {
-        start.app.end_if_test(conn, message, &start.details.address)?;
-    }
-    Ok(decisions)
 }
 
 fn replay(conn: &mut Connection, start: &Start) -> Result<Success<Started>> {

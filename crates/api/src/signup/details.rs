@@ -52,7 +52,8 @@ impl Details {
             Purpose::ChangeEmail => Counter::ChangeEmail,
             Purpose::ConfirmEmail => Counter::ConfirmEmail,
         };
-        let quotas = Quotas::of_address(app, by_address, &self.address).and_network(app, self.client_ip);
+        let quotas =
+            Quotas::of_address(app, by_address, &self.address).and_network(app, Counter::Ip, self.client_ip);
         quotas.and_application(app, is_anonymous.then_some(Counter::AllAnonymous))
     }
 

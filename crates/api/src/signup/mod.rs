@@ -4,17 +4,16 @@ mod batch;
 mod confirm;
 mod details;
 mod guards;
-mod locked_rows;
 mod redeem;
 mod resend;
 mod rules;
 mod session;
 mod start;
-mod starts;
 
 pub use confirm::confirm;
 pub use redeem::redeem;
 pub use resend::resend;
 pub use session::{cancel, status};
 pub use start::start;
-pub use starts::Starts;
+
+pub type Starts = crate::batches::Batches<batch::Start>;

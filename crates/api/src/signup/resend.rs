@@ -19,7 +19,7 @@ use crate::controls::{Controls, PAUSED_RETRY_SECONDS};
 use crate::failure::{Failure, Result};
 use crate::http::{Call, SessionHolder};
 use crate::quotas::{QuotaOutcome, Wait};
-use crate::replay::{IdempotencyKey, KeyUse, Success};
+use crate::replay::{IdempotencyKey, Success};
 use crate::{audit, fields};
 
 /// A session must not be able to fill the table of keys.
@@ -98,11 +98,11 @@ pub async fn resend(call: Call) -> Result<HttpResponse> {
 
 impl Resend {
     fn run(&self, app: &App, conn: &mut Connection) -> Result<ResendOutcome> {
-        let key_use = self.key.claim(conn)?;
+        let earlier = self.key.claim(conn)?;
         let SignupSnapshot { mut signup, now } =
             app.live_session(signups::lock(conn, &app.name, self.signup_id)?)?;
         let details = Details::open(app, &signup)?;
-        if let KeyUse::Repeat(earlier) = key_use {
+        if let Some(earlier) = earlier {
             if let Some(limited) = earlier.outcome()? {
                 return Ok(ResendOutcome::Limited(Failure::Replayed(refusal(app, &limited, now))));
             }

@@ -1,6 +1,5 @@
 //! `POST /v1/signup`: checks the request, and hands it to a [`Starts`] batch.
 
-use std::net::IpAddr;
 use std::sync::Arc;
 
 use actix_web::HttpResponse;
@@ -13,10 +12,10 @@ use onceword_keys::random;
 use onceword_templates::is_time_zone;
 use uuid::Uuid;
 
+use super::Starts;
 use super::batch::{FirstCode, Start};
 use super::details::Details;
 use super::guards;
-use super::starts::Starts;
 use crate::app::App;
 use crate::audit::{self, Asked};
 use crate::controls::Controls;
@@ -89,7 +88,7 @@ fn parse(
     }
     let variables = fields::variables(request.variables, fields::MAX_SIGNUP_VARIABLE_CHARS)?;
     let correlation_id = fields::correlation_id(request.correlation_id)?;
-    let given_ip = request.client_ip.as_ref().map(ip_address).transpose()?;
+    let given_ip = request.client_ip.as_ref().map(fields::client_ip).transpose()?;
     let existing = request.existing_code.as_ref().map(existing_code).transpose()?;
 
     let canonical = address.canonical();
@@ -159,11 +158,6 @@ fn check_anonymous(request: &StartRequest, key: &Secret) -> Result<(), Box<Probl
         return Err(Problem::invalid_field("Idempotency-Key", rule));
     }
     Ok(())
-}
-
-fn ip_address(typed: &Secret) -> Result<IpAddr, Box<Problem>> {
-    fields::ip_address(typed.expose())
-        .ok_or_else(|| Problem::invalid_field("client_ip", "must be one IP address"))
 }
 
 fn existing_code(existing: &ExistingCode) -> Result<(Code, Timestamp), Box<Problem>> {

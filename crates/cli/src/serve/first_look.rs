@@ -32,7 +32,7 @@ async fn look_at_database(service: &Service) {
     match service.database.run("look at database", look).await {
         Ok(Found::InUse) => tracing::info!("Serving at {url}."),
         Ok(Found::NoApiKey) => tracing::info!(
-            "Serving at {url}. Next, in another terminal: onceword api-keys create backend --scopes signup,reset"
+            "Serving at {url}. Next, in another terminal: onceword api-keys create backend --scopes signup,reset,send"
         ),
         // The process ends with this one.
         Err(StoreError::WrongSettings(_)) => {}

@@ -8,7 +8,6 @@ use onceword_contracts::SubmitOutcome::{AccountRefused, Rejected, Unknown};
 use onceword_contracts::{AttemptId, Feedback, Reason, Reconciliation, RenderedMail, SubmitOutcome};
 use reqwest::RequestBuilder;
 use serde_json::{Value, json};
-use subtle::ConstantTimeEq;
 
 use super::ses::was_never_attempted;
 use crate::ATTEMPT_KEY;
@@ -18,7 +17,7 @@ use crate::setup::{Setup, SetupError, bearer};
 use crate::standard_webhooks::SigningKey;
 use crate::transport::Transport;
 use crate::web_api::WebApi;
-use crate::webhook::{CLOCK_TOLERANCE, Post, ProviderEvent, Receiver, Webhook, WebhookError, authentic_if};
+use crate::webhook::{Post, ProviderEvent, Receiver, Webhook, WebhookError};
 
 /// An hour short of the 24 for which Resend keeps a key.
 const DEDUPLICATION_WINDOW: Duration = Duration::from_secs(23 * 3600);
@@ -96,13 +95,7 @@ impl Events {
 impl Receiver for Events {
     fn receive<'a>(&'a self, post: Post<'a>) -> BoxFuture<'a, Result<Webhook, WebhookError>> {
         Box::pin(async move {
-            let id = post.credential("svix-id")?;
-            let signed_at = post.credential("svix-timestamp")?;
-            post.require_fresh(signed_at, CLOCK_TOLERANCE)?;
-            let expected = self.0.sign(id, signed_at, post.body);
-            // There are several while the secret is being rotated.
-            let mut signatures = post.credential("svix-signature")?.split(' ');
-            authentic_if(signatures.any(|given| given.as_bytes().ct_eq(expected.as_bytes()).into()))?;
+            self.0.verify(&post, "svix")?;
             Ok(Webhook::from_iter(event(&post.json()?)))
         })
     }

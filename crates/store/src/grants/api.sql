@@ -4,7 +4,7 @@ GRANT SELECT, INSERT, UPDATE ON signups, suppressions TO onceword_api;
 GRANT SELECT, INSERT, UPDATE, DELETE ON idempotency_keys, quota_counters, reset_links, outbox TO onceword_api;
 GRANT UPDATE (
     payload, withdrawn, revision, state, reason, due_at, setbacks, attempt_number, provider,
-    attempt_started_at, lease_id, unknown_since, searched_at, ruled_out, has_failed_over, is_in_line
+    attempt_started_at, lease_id, unknown_since, searched_at, ruled_out, has_failed_over, is_in_line, used_at
 ) ON messages TO onceword_api;
 GRANT SELECT ON __diesel_schema_migrations, upgrades TO onceword_api;
 GRANT SELECT, INSERT, DELETE ON new_events TO onceword_api;

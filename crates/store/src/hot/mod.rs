@@ -11,7 +11,7 @@
 mod query;
 
 pub(crate) use self::query::HotQuery;
-use crate::{messages, signups};
+use crate::{messages, reset_links, signups};
 
 /// Only this module can make one, so none is missing from [`ALL`].
 #[derive(Debug, Clone, Copy)]
@@ -25,6 +25,7 @@ pub fn texts() -> Vec<(&'static str, String)> {
     let with_columns = [
         signups::insert_query(&[]),
         signups::save_query(&[]),
+        reset_links::insert_query(&[]),
         messages::enqueue_query(&[]),
         messages::save_query(&[]),
     ];
@@ -127,6 +128,11 @@ hot_statements! {
         )
         SELECT locked.*, onceword_now() AS now FROM locked";
 
+    /// Advisory locks, because a user who has no link has no row to lock. They are taken in the array's order.
+    LOCK_USERS = "SELECT pg_advisory_xact_lock(id) FROM unnest($1::bigint[]) AS id";
+
+    INSERT_RESET_LINKS = "INSERT INTO reset_links ({columns}) SELECT * FROM unnest({arrays})";
+
     REDEEM_RESET_LINK = "UPDATE reset_links SET redeemed = true WHERE user_hash = $1";
 
     /// A mail that must wait for its turn counts as waiting only from then on: `$4`.
@@ -180,6 +186,8 @@ hot_statements! {
         SELECT id, now FROM changed, clock";
 
     MARK_WITHDRAWN = "UPDATE messages SET withdrawn = $2 WHERE id = $1 AND withdrawn IS NULL";
+
+    MARK_USED = "UPDATE messages SET used_at = onceword_now() WHERE id = $1 AND used_at IS NULL";
 
     /// `set_config` lets the commit return without waiting for the disk.
     CLAIM_OUTBOX = "

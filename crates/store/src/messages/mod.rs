@@ -20,7 +20,7 @@ pub(crate) use enqueue::enqueue_query;
 pub use enqueue::{COMMAND_ID_CONSTRAINT, NewMessage, command_exists, enqueue};
 pub use load::{LockOutcome, load, lock, lock_open, lock_unless_final, open_ids};
 pub(crate) use save::save_query;
-pub use save::{SaveOutcome, reseal, save, withdraw_in_unknown_state};
+pub use save::{SaveOutcome, mark_used, reseal, save, withdraw_in_unknown_state};
 
 row_of! {
     #[diesel(table_name = messages)]
@@ -86,20 +86,20 @@ impl Loaded {
     }
 }
 
-/// Why the message's recipient is suppressed. That withholds all but recovery mail, which the api slows.
+/// Why the message's recipient is suppressed. That withholds only Onceword's own codes: the api rules on the rest.
 #[auto_type]
 fn suppression_reason() -> _ {
-    let recovery: Vec<&'static str> = recovery_kinds();
+    let own_codes: Vec<&'static str> = kinds_with_own_code();
     suppressions::table
         .filter(suppressions::recipient_hash.eq(messages::recipient_hash))
         .filter(suppressions::expires_at.gt(onceword_now()))
-        .filter(messages::kind.ne_all(recovery))
+        .filter(messages::kind.eq_any(own_codes))
         .select(suppressions::reason)
         .single_value()
 }
 
-fn recovery_kinds() -> Vec<&'static str> {
-    MailKind::RECOVERY.iter().map(MailKind::as_str).collect()
+fn kinds_with_own_code() -> Vec<&'static str> {
+    MailKind::WITH_OWN_CODE.iter().map(MailKind::as_str).collect()
 }
 
 /// The names of the states that are not final.

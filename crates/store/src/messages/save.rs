@@ -98,6 +98,12 @@ pub fn withdraw_in_unknown_state(conn: &mut Connection, id: Uuid, reason: Reason
     Ok(())
 }
 
+/// Records that the message's code or link is used now, unless an earlier use is on record.
+pub fn mark_used(conn: &mut Connection, id: Uuid) -> Result<()> {
+    hot::MARK_USED.query().bind(id).execute(conn)?;
+    Ok(())
+}
+
 /// Gives a locked, open message new content. The new revision voids a claim that was planned on the old.
 pub fn reseal(conn: &mut Connection, id: Uuid, payload: &[u8]) -> Result<()> {
     let new = (messages::payload.eq(payload), messages::revision.eq(messages::revision + 1));

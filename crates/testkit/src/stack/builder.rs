@@ -148,12 +148,15 @@ impl StackBuilder {
         let mut counts = Vec::from_iter(Service::ALL.into_iter().zip(self.replicas));
         let has_own_database = self.variables.keys().any(|name| name.starts_with(&variable("database.url")));
         let is_ordinary = self.servers.is_none() && self.binaries.is_none() && !has_own_database;
+        // Given binaries may be the last release's, which lacks the scope `send`.
+        let scopes =
+            if self.binaries.is_some() { "signup,reset,messages" } else { "signup,reset,send,messages" };
         let mut stack = self.provision_with(is_ordinary).await?;
         stack.cli(&["init"]).await?.success()?;
         if !is_ordinary {
             stack.cli(&["migrate"]).await?.success()?;
         }
-        stack.api_key = stack.create_api_key("testkit", "signup,reset,messages").await?;
+        stack.api_key = stack.create_api_key("testkit", scopes).await?;
         if stack.shape == Shape::OneProcess {
             if counts.contains(&(Service::Sender, 0)) {
                 stack.hold_outbox().await?;

@@ -117,7 +117,7 @@ impl Stack {
     /// A client with a new API key of this application, named `testkit` and with every scope.
     pub async fn api_of(&self, app: &str) -> Result<Api> {
         let create =
-            ["api-keys", "create", "testkit", "--scopes", "signup,reset,messages,events", "--app", app];
+            ["api-keys", "create", "testkit", "--scopes", "signup,reset,send,messages,events", "--app", app];
         Ok(self.api().with_key(self.cli(&create).await?.success()?.trim()))
     }
 

@@ -21,6 +21,7 @@ mod operations;
 mod released;
 mod reset;
 mod restores;
+mod send;
 mod signup;
 mod staging;
 mod store;

@@ -1,8 +1,8 @@
-//! Sends signups over keep-alive connections, one request at a time on each. It writes HTTP itself,
+//! Sends signups or sign-in links over keep-alive connections, one request at a time on each. It writes HTTP itself,
 //! because a full client would take a tenth of the cores that are being measured.
 
 use std::net::Ipv4Addr;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, RwLock};
 use std::time::{Duration, Instant};
 
@@ -56,6 +56,8 @@ pub struct Load {
     pub api_address: String,
     /// Requests use each in turn. With none, they are anonymous.
     pub api_keys: RwLock<Vec<String>>,
+    /// Requests go to `/v1/messages` instead of starting signups.
+    pub sends_messages: AtomicBool,
     pub provider: Provider,
     pub last_number: AtomicU64,
 }
@@ -147,9 +149,15 @@ impl Load {
         };
         let (locale, zone) =
             (&locales[number as usize % locales.len()], TIME_ZONES[number as usize % TIME_ZONES.len()]);
-        let body = format!(r#"{{"email":"{}","locale":"{locale}","time_zone":"{zone}"}}"#, address(number));
+        let reader = format!(r#""{}","locale":"{locale}","time_zone":"{zone}""#, address(number));
+        let (route, body) = if self.sends_messages.load(Relaxed) {
+            let link = format!("https://app.example.com/sign-in?token={number:032}");
+            ("messages", format!(r#"{{"kind":"sign_in","link":"{link}","expires_in":600,"to":{reader}}}"#))
+        } else {
+            ("signup", format!(r#"{{"email":{reader}}}"#))
+        };
         format!(
-            "POST /v1/signup HTTP/1.1\r\nhost: {api_address}\r\n{caller}\r\n\
+            "POST /v1/{route} HTTP/1.1\r\nhost: {api_address}\r\n{caller}\r\n\
              idempotency-key: {number:032}\r\ncontent-type: application/json\r\ncontent-length: {}\r\n\r\n{body}",
             body.len()
         )

@@ -8,6 +8,7 @@ mod events;
 mod history;
 mod journey;
 mod load;
+mod messages;
 mod phases;
 mod provider;
 mod report;
@@ -69,6 +70,7 @@ enum Phase {
     BlockedDomains,
     Applications,
     Anonymous,
+    Messages,
     Journey,
     Events,
     Setups,
@@ -139,6 +141,7 @@ async fn measure(options: &Options, binaries: &Path, report: &mut Report) -> Res
             BlockedDomains => run.blocked_domains().await,
             Applications => run.applications().await,
             Anonymous => run.anonymous().await,
+            Messages => run.messages().await,
             Journey => run.journey().await,
             Events => run.events().await,
             Setups => run.setups().await,

@@ -63,6 +63,7 @@ impl Run {
             locales: built_in_locales()?,
             api_address: stack.replica(Service::Api).url().replace("http://", ""),
             api_keys: vec![stack.api_key().to_owned()].into(),
+            sends_messages: false.into(),
             provider,
             last_number: 0.into(),
         };

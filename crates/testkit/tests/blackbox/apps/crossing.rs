@@ -2,10 +2,12 @@
 
 use std::collections::BTreeSet;
 
+use chrono::Utc;
 use onceword_contracts::Feedback;
 
 use super::*;
-use crate::{reset, templates};
+use crate::send::fake_supabase::{self, FakeSupabase};
+use crate::{reset, send, templates};
 
 /// They are the same for everyone, and take no key, token or id.
 const DOCUMENTS: [&str; 3] = ["/v1/openapi.json", "/v1/onceword.js", "/v1/languages/{file}"];
@@ -25,6 +27,11 @@ struct Things {
     idempotency_key: String,
     /// The address of `session`, which was started anonymously.
     pending: String,
+    /// Its quota of invitations is used up, by a mail under `idempotency_key`.
+    invited: String,
+    kind: String,
+    /// Where the owner's hook is.
+    hook_path: String,
     session: String,
     code: String,
     proof: String,
@@ -48,6 +55,9 @@ impl Things {
             address: format!("{}@example.org", random_key()),
             idempotency_key: random_key(),
             pending: format!("{}@example.org", random_key()),
+            invited: format!("{}@example.org", random_key()),
+            kind: "nobodys".into(),
+            hook_path: like.hook_path.clone(),
             session: altered(&like.session),
             code: like.code.clone(),
             proof: altered(&like.proof),
@@ -63,7 +73,7 @@ impl Things {
 
     async fn of(owner: &Caller, hosted: &Hosted) -> Result<Self> {
         let (api, key, user_id) = (&owner.api, random_key(), random_key());
-        let [address, verified, pending] = [(); 3].map(|()| format!("{}@example.org", random_key()));
+        let [address, verified, pending, invited] = [(); 4].map(|()| format!("{}@example.org", random_key()));
         let (started, mail) = mailed(hosted, &verified, api.start(&verified).key(&key)).await?;
         let confirmed = api.confirm(&started.string("session_token"), &code_in(&mail.text)?).await?;
         let anonymous = api.start_with(json!({ "email": pending, "app": owner.name })).anonymous();
@@ -74,7 +84,25 @@ impl Things {
         let folder = templates::new_version(&hosted.stack, "password_reset", &template_version).await?;
         let publish = ["templates", "publish", &folder.to_string_lossy(), "--app", owner.name];
         hosted.stack.cli(&publish).await?.success()?;
+        let kind = format!("own_of_{}", owner.name);
+        let folder = send::write_kind(&hosted.stack, &kind, "secret")?;
+        hosted
+            .stack
+            .cli(&["templates", "publish", &folder.to_string_lossy(), "--app", owner.name])
+            .await?
+            .success()?;
+        let secret = json!({ "to": invited, "code": "owners" });
+        send::message(api, "invitation", secret.clone()).key(&key).await?.assert_status(202);
+        send::message(api, &kind, secret).await?.assert_status(202);
+        let supabase = FakeSupabase::of(owner.name);
+        supabase
+            .attempt(api, &fake_supabase::body("magiclink", &invited, "123456"), Utc::now())
+            .await?
+            .assert_status(200);
         let things = Self {
+            invited,
+            kind,
+            hook_path: supabase.path,
             idempotency_key: key,
             session: started.string("session_token"),
             code: code_in(&mail.text)?,
@@ -147,6 +175,29 @@ fn attempts(operation: &str, intruder: &Caller, things: &Things) -> Vec<Request>
             let change = json!({ "user_id": things.user_id, "to": things.address, "new_email": ANA });
             vec![keyed("/v1/email-change/completions", change)]
         }
+        "sendMessage" => {
+            let secret = json!({ "to": things.invited, "code": "intruders" });
+            vec![
+                send::message(api, &things.kind, secret.clone()),
+                send::message(api, "invitation", secret).key(key),
+            ]
+        }
+        "markMessageUsed" => [
+            json!({ "message_id": things.message_id }),
+            json!({ "kind": "sign_in", "to": things.invited }),
+            json!({ "kind": things.kind, "to": things.invited }),
+        ]
+        .map(|body| send::used(api, body))
+        .into(),
+        "receiveSupabaseHook" | "receiveSupabaseHookOfApp" => {
+            let at_owners_path =
+                FakeSupabase { path: things.hook_path.clone(), ..FakeSupabase::of(intruder.name) };
+            vec![at_owners_path.attempt(
+                api,
+                &fake_supabase::body("recovery", &things.invited, "123456"),
+                Utc::now(),
+            )]
+        }
         "getMessage" => vec![api.get(&format!("/v1/messages/{}", things.message_id))],
         "searchMessages" => vec![search(api, &things.address)],
         "explainMessages" => {
@@ -192,7 +243,11 @@ fn operations() -> Vec<String> {
 #[tokio::test]
 async fn every_crossing_is_answered_like_something_that_does_not_exist() -> Result<()> {
     let hosted = start(|builder| {
-        builder
+        let hooks = [("default", "hooks"), ("zephyr", "apps.zephyr.hooks"), ("boreas", "apps.boreas.hooks")];
+        hooks
+            .into_iter()
+            .fold(builder, |builder, (app, table)| FakeSupabase::of(app).set_in(builder, table))
+            .set("kinds.invitation.sends_per_hour", 1)
             .app("boreas")
             .set("api.cors_origins", "https://app.example.com")
             .set("reset.address_sends_per_hour", 2)
@@ -241,6 +296,9 @@ async fn every_crossing_is_answered_like_something_that_does_not_exist() -> Resu
         let counts = ["messages", "refusals"].map(|list| found[list].as_array().unwrap().len());
         assert_eq!((counts, &found["messages"][0]["command_id"]), ([2, 1], &json!(things.command_id)));
         assert_eq!(found["suppression"]["reason"], "hard_bounce");
+        let invited = search(api, &things.invited).await?;
+        let unused = invited["messages"].as_array().unwrap().iter().filter(|mail| mail["used_at"].is_null());
+        assert_eq!(Vec::from_iter(unused.map(|mail| &mail["kind"])), ["sign_in", &things.kind, "invitation"]);
         let feed = crate::events::all(api).await?;
         assert!(feed.iter().all(|event| event["data"]["app"] == owner.name), "{feed:?}");
         assert!(feed.iter().any(|event| event["data"]["message_id"] == things.message_id), "{feed:?}");

@@ -19,7 +19,7 @@ async fn start(adjust: impl FnOnce(StackBuilder) -> StackBuilder) -> Result<Host
 
 /// A client of the application `default` with every scope.
 pub async fn reader(stack: &Stack) -> Result<Api> {
-    Ok(stack.api().with_key(&stack.create_api_key("reader", "signup,reset,messages,events").await?))
+    Ok(stack.api().with_key(&stack.create_api_key("reader", "signup,reset,send,messages,events").await?))
 }
 
 /// The events after a cursor, which may be empty, and the next cursor.

@@ -10,7 +10,7 @@ use crate::reset::{ANA, api_only, command, issue, send};
 
 #[tokio::test]
 async fn a_links_lifetime_is_stated_and_allows_for_clock_skew() -> Result<()> {
-    let stack = api_only().start().await?;
+    let stack = api_only().set("reset.max_lifetime", "24h").start().await?;
     let now = stack.database().freeze_clock().await?;
     let lasting = |lifetime| send(&stack, &command(json!({ "expires_at": now + lifetime })));
     let refused = lasting(TimeDelta::days(3)).await?.assert_refused(422, "LINK_LIFETIME_TOO_LONG");

@@ -12,13 +12,18 @@ use onceword_testkit::{
 use serde_json::json;
 
 use super::{Caller, bounce, exporting, mail, with_provider};
-use crate::{events, reset};
+use crate::send::fake_supabase::{self, FakeSupabase};
+use crate::{events, reset, send};
 
 /// Searching for the local part alone also finds an address whose `@` is escaped.
 const LOCAL_PART: &str = "Zuleika.Quennell";
 const ADDRESS: &str = "Zuleika.Quennell@example.org";
 const USER_ID: &str = "user-who-forgot-it";
 const OWN_TOKEN: &str = "token-that-the-application-made";
+const GIVEN_CODE: &str = "Code7Of7Another7System";
+const HOOK_CODE: &str = "4815162342";
+const NEW_ADDRESS: &str = "Quillon.Zephyrine@example.org";
+const CLIENT_IP: &str = "203.0.113.77";
 
 /// Something that Onceword wrote, in lower case.
 struct Place(String, String);
@@ -65,7 +70,9 @@ async fn no_address_code_or_token_is_stored_or_emitted() -> Result<()> {
     // This provider's search names the recipient.
     let (collector, provider) = (Collector::start()?, FakeProvider::start(ProviderKind::Sendgrid).await);
     let receiver = EventReceiver::start()?;
-    let stack = exporting(receiver.set_in(with_provider(&provider), "events"), collector.address())
+    let supabase = FakeSupabase::of("default");
+    let builder = supabase.set_in(receiver.set_in(with_provider(&provider), "events"), "hooks");
+    let stack = exporting(builder, collector.address())
         .replicas_of(Service::Sender, 0)
         .set("telemetry.log_level", "debug")
         // Long enough not to occur by chance.
@@ -83,13 +90,22 @@ async fn no_address_code_or_token_is_stored_or_emitted() -> Result<()> {
     traced(reset::send(&stack, &command("security@example.com"))).await?.assert_status(202);
     let ids: Vec<String> = stack.database().value("SELECT json_agg(id) FROM messages").await?;
     let evidence = [&ids[0], &ids[1], &ids[2], &caller.trace_id].map(String::as_str);
+    let given = json!({
+        "to": ADDRESS, "code": GIVEN_CODE, "link": own_link, "client_ip": CLIENT_IP, "variables": { "new_email": NEW_ADDRESS },
+    });
+    traced(send::message(stack.api(), "confirm_action", given.clone()).key(&key)).await?.assert_status(202);
+    let hook = |body| supabase.attempt(stack.api(), &body, chrono::Utc::now());
+    traced(hook(fake_supabase::body("magiclink", ADDRESS, HOOK_CODE))).await?.assert_status(200);
     let mut places = waiting_mail(&stack, &evidence).await?;
 
     provider.fail_all(Fault::AcceptThenDrop);
     stack.add(Service::Sender).await?;
     stack.wait_until_settled().await?;
     let texts = Vec::from_iter(provider.received().into_iter().map(|mail| mail.text));
-    let code = texts.iter().find(|text| !text.contains(reset::PAGE)).context("no signup mail")?;
+    let code = texts
+        .iter()
+        .find(|text| !text.contains(reset::PAGE) && !text.contains(HOOK_CODE))
+        .context("no signup mail")?;
     let code = code_in(code)?;
     let link = texts.iter().filter_map(|text| link_in(text, reset::PAGE).ok()).find(|link| *link != own_link);
     let token = link.context("no reset mail")?.split_once("token=").context("no token")?.1.to_owned();
@@ -101,6 +117,22 @@ async fn no_address_code_or_token_is_stored_or_emitted() -> Result<()> {
         (stack.api().start_with(json!({ "email": format!("{ADDRESS} {code}") })), 400),
         (stack.api().start_with(json!({ "email": [ADDRESS] })), 400),
         (reset::send(&stack, &reset::command(json!({ ADDRESS: code }))), 400),
+        (send::message(stack.api(), ADDRESS, given.clone()), 422),
+        (send::message(stack.api(), GIVEN_CODE, given.clone()), 422),
+        (send::message(stack.api(), "no_account", given), 400),
+        (
+            send::message(stack.api(), "sign_in", json!({ "link": format!("https://example.net/{token}") })),
+            403,
+        ),
+        (
+            send::message(stack.api(), "sign_in", json!({ "code": own_link, "template_version": ADDRESS })),
+            400,
+        ),
+        (send::used(stack.api(), json!({ "message_id": GIVEN_CODE })), 400),
+        (send::used(stack.api(), json!({ "kind": "confirm_action", "to": ADDRESS })), 200),
+        (hook(fake_supabase::body(HOOK_CODE, ADDRESS, HOOK_CODE)), 200),
+        (hook(json!({ "user": ADDRESS })), 200),
+        (hook(fake_supabase::body("magiclink", ADDRESS, HOOK_CODE)).without("webhook-id"), 401),
         (stack.api().confirm(&token, &code), 401),
         (stack.api().start_with(json!({ "email": ADDRESS, "app": ADDRESS })).anonymous(), 401),
         (stack.api().start_with(json!({ "email": ADDRESS, "purpose": ADDRESS, "time_zone": code })), 400),
@@ -146,7 +178,8 @@ async fn no_address_code_or_token_is_stored_or_emitted() -> Result<()> {
         for secret in secrets
             .into_iter()
             .chain(console_secrets.iter().map(String::as_str))
-            .chain([EventReceiver::SECRET])
+            .chain([EventReceiver::SECRET, GIVEN_CODE, HOOK_CODE, NEW_ADDRESS, CLIENT_IP])
+            .chain([&*supabase.keys[0], &fake_supabase::hash(ADDRESS, HOOK_CODE)])
         {
             assert!(!place.shows(secret), "{} shows {secret}", place.0);
         }
@@ -154,17 +187,17 @@ async fn no_address_code_or_token_is_stored_or_emitted() -> Result<()> {
     assert_the_search_finds_a_leak(&stack, &code).await
 }
 
-/// The database and the broker while the three mails wait, with their payloads.
+/// The database and the broker while the five mails wait, with their payloads.
 async fn waiting_mail(stack: &Stack, evidence: &[&str]) -> Result<Vec<Place>> {
     let (broker, mut queued) = (stack.broker(), Vec::new());
-    for (queue, count) in [(SIGNUP_QUEUE, 1), (RECOVERY_QUEUE, 2)] {
+    for (queue, count) in [(SIGNUP_QUEUE, 3), (RECOVERY_QUEUE, 2)] {
         wait_until("the relay to publish", async || Ok(broker.depth(queue).await? >= count)).await?;
         for message in broker.peek(queue).await? {
             queued.extend(message.body);
             queued.extend(format!("{:?}", message.properties).bytes());
         }
     }
-    assert_eq!(stack.database().value::<u32>("SELECT count(payload) FROM messages").await?, 3);
+    assert_eq!(stack.database().value::<u32>("SELECT count(payload) FROM messages").await?, 5);
     let dump = stack.database().dump().await?;
     Ok(vec![
         Place::new("the broker", queued).holding(evidence),

@@ -62,7 +62,9 @@ async fn the_pages_lead_from_nothing_to_a_verified_address_and_a_restored_backup
 
     let mut first = Process::spawn(terminal(&at, first).await?, &at.folder().join("first terminal"))?;
     first.says("Next: onceword serve --migrate").await?;
-    first.says("Next, in another terminal: onceword api-keys create backend --scopes signup,reset").await?;
+    first
+        .says("Next, in another terminal: onceword api-keys create backend --scopes signup,reset,send")
+        .await?;
     first.says("the provider answers").await?;
 
     // The reader mistypes the code, and so takes two steps twice.

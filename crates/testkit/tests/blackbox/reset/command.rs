@@ -120,17 +120,19 @@ async fn a_key_or_a_command_id_cannot_name_two_commands() -> Result<()> {
 async fn at_exactly_its_expiry_a_link_is_neither_accepted_nor_submitted() -> Result<()> {
     let stack = builder().replicas_of(Service::Sender, 0).start().await?;
     let now = stack.database().freeze_clock().await?;
-    let (tick, day) = (TimeDelta::microseconds(1), TimeDelta::days(1));
+    let (tick, longest) = (TimeDelta::microseconds(1), TimeDelta::days(30));
     let expiring = |lifetime| send(&stack, &command(json!({ "expires_at": now + lifetime })));
 
-    for (lifetime, code) in
-        [(TimeDelta::zero(), "LINK_EXPIRED"), (day + TimeDelta::minutes(1) + tick, "LINK_LIFETIME_TOO_LONG")]
-    {
+    for (lifetime, code) in [
+        (TimeDelta::zero(), "LINK_EXPIRED"),
+        (longest + TimeDelta::minutes(1) + tick, "LINK_LIFETIME_TOO_LONG"),
+    ] {
         let row = audit_row(&stack, &expiring(lifetime).await?.assert_refused(422, code)).await?;
         assert_has(&row, json!({ "layer": "request", "field": "expires_at", "schema_version": "1" }));
         assert_eq!(instant(&row["expires_at"])?, now + lifetime);
     }
-    let (brief, long) = (expiring(tick).await?.assert_status(202), expiring(day).await?.assert_status(202));
+    let (brief, long) =
+        (expiring(tick).await?.assert_status(202), expiring(longest).await?.assert_status(202));
 
     stack.database().freeze_clock_at(now + tick).await?;
     stack.add(Service::Sender).await?;

@@ -91,10 +91,12 @@ async fn diesel_keeps_every_query_of_the_hot_path_prepared() -> Result<()> {
         redeemed: false,
         is_test: false,
     };
-    reset_links::insert(conn, &link)?;
+    reset_links::insert(conn, &[link])?;
     reset_links::read(conn, &[hash(1)])?;
     reset_links::mark_redeemed(conn, &hash(1))?;
-    reset_links::remove(conn, &hash(1))?;
+    reset_links::lock_users(conn, &[&hash(1)])?;
+    reset_links::delete(conn, &[&hash(1)])?;
+    onceword_store::suppressions::of_recipients(conn, &[&hash(1)])?;
     assert!(idempotency::read(conn, &hash(1)).is_err());
     idempotency::is_live(conn, &hash(1))?;
     idempotency::release(conn, &[&hash(1)])?;

@@ -18,7 +18,8 @@ type LookUp = fn(&mut Connection, i64) -> Result<(), StoreError>;
 const LOOK_UPS: &[(&str, &[&str], LookUp)] = &[
     ("signup", &[], |conn, n| signups::read(conn, &Default::default(), id(n)).map(drop)),
     ("reset link", &[], |conn, n| reset_links::read(conn, &[hash(n)]).map(drop)),
-    ("remove link", &[], |conn, n| reset_links::remove(conn, &hash(n)).map(drop)),
+    ("lock users", &[], |conn, n| reset_links::lock_users(conn, &[&hash(n)]).map(drop)),
+    ("delete links", &[], |conn, n| reset_links::delete(conn, &[&hash(n)])),
     ("release key", &[], |conn, n| idempotency::release(conn, &[&hash(n)])),
     ("quotas", &[], |conn, n| quotas::read(conn, &[&hash(n)]).map(drop)),
     ("command", &[], |conn, n| messages::command_exists(conn, &Default::default(), &n.to_string()).map(drop)),

@@ -26,9 +26,11 @@ const MIGRATED: &str = "
     WHERE attnum > 0 AND NOT attisdropped";
 
 /// A line such as `outbox (message_id)` for each table, and `outbox.queue -> Text` for each column.
-/// `tables.rs` says why it leaves out the first.
+/// `tables.rs` says why it leaves two out.
 fn declared() -> BTreeSet<String> {
-    let (mut lines, mut table) = (BTreeSet::from(["messages.has_events -> Bool".to_owned()]), "");
+    let left_out = ["messages.has_events -> Bool", "messages.used_at -> Nullable<Timestamptz>"];
+    let mut lines = BTreeSet::from(left_out.map(str::to_owned));
+    let mut table = "";
     let definitions = DEFINITIONS.lines().skip_while(|line| *line != "tables! {").skip(1);
     for line in definitions.map(str::trim).filter(|line| !line.starts_with("//")) {
         if let Some(head) = line.strip_suffix(" {") {

@@ -1,0 +1,48 @@
+//! The tables `kinds.NAME`, which override what a kind's template says.
+
+use std::time::Duration;
+
+use anyhow::{Context, ensure};
+use onceword_contracts::MailKind;
+use serde::Deserialize;
+
+use crate::AppSettings;
+use crate::checks::{MAX_COUNT, SECOND, check_count, check_duration};
+
+/// The longest that a code or link may live, and that a mail may wait.
+pub const LONGEST_LIFE: Duration = Duration::from_hours(30 * 24);
+
+#[derive(Debug, Clone, Copy, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct KindSettings {
+    pub sends_per_hour: Option<u32>,
+    #[serde(with = "humantime_serde")]
+    pub send_within: Option<Duration>,
+}
+
+impl AppSettings {
+    pub fn kind(&self, kind: MailKind) -> KindSettings {
+        self.kinds.get(kind.as_str()).copied().unwrap_or_default()
+    }
+
+    pub(crate) fn check_kinds(&self) -> anyhow::Result<()> {
+        let kinds = self.path("kinds");
+        for (name, settings) in &self.kinds {
+            let table = format!("{kinds}.{name}");
+            let kind: MailKind = name.parse().with_context(|| format!("the table {table} is invalid"))?;
+            ensure!(kind.as_str() == name, "write the table {table} as {kinds}.{kind}");
+            ensure!(
+                !kind.has_own_code(),
+                "the table {table} does nothing: the limits of Onceword's own codes are under {}",
+                self.path("signup")
+            );
+            if let Some(sends) = settings.sends_per_hour {
+                check_count(&format!("{table}.sends_per_hour"), sends, 1..=MAX_COUNT)?;
+            }
+            if let Some(wait) = settings.send_within {
+                check_duration(&format!("{table}.send_within"), wait, SECOND..=LONGEST_LIFE)?;
+            }
+        }
+        Ok(())
+    }
+}
