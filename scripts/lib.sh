@@ -16,6 +16,7 @@ packages='
     firefox          -                 firefox-esr
     helm             kubernetes-helm   -
     jq               jq                jq
+    jsonnet          -                 jsonnet
     libpq            libpq             libpq-dev
     mailpit          mailpit           -
     node             nodejs            -
@@ -26,6 +27,7 @@ packages='
     prometheus       prometheus        prometheus
     promtool         -                 prometheus
     python3          python            python3
+    python-3.12+     python=3.13       python3-venv
     rabbitmq-server  rabbitmq-server   rabbitmq-server
     sasl-plain       -                 libsasl2-modules
     saslpasswd2      -                 sasl2-bin
@@ -69,6 +71,18 @@ run_xtask() {
     exec cargo run --locked --bin xtask "$@"
 }
 
+install_modules() { npm --prefix "$1" ci --ignore-scripts --no-audit --no-fund; }
+
+# Makes target/python, with the pinned packages of the Python client's tests, unless it is up to date.
+install_python_packages() {
+    local pins=clients/python/requirements.txt
+    cmp -s "$pins" target/python/requirements.txt && target/python/bin/python -c '' && return
+    need python-3.12+
+    "$recent_python" -m venv --clear target/python
+    target/python/bin/pip install --quiet --no-compile --no-deps --requirement "$pins"
+    cp "$pins" target/python
+}
+
 package() { awk -v name="$1" -v column="$2" '$1 == name && $column != "-" { print $column }' <<<"$packages"; }
 
 conda_client() { type -P "${MAMBA_EXE:-micromamba}" || type -P mamba || type -P "${CONDA_EXE:-conda}" || true; }
@@ -87,6 +101,7 @@ find_missing() {
         libpq) link_libpq ;;
         node) prefer_recent_node ;;
         postgres) has_postgres ;;
+        python-3.12+) find_recent_python ;;
         sasl-plain) compgen -G '/usr/lib*/*/sasl2/libplain.so*' >/dev/null || compgen -G '/usr/lib*/sasl2/libplain.so*' >/dev/null ;;
         *) type -P "$name" >/dev/null ;;
         esac || missing+=("$name")
@@ -111,6 +126,14 @@ prefer_recent_node() {
         [[ $node == "$(type -P node)" ]] || PATH=${node%/*}:$PATH
         return 0
     done < <(type -aP node)
+    return 1
+}
+
+# Django needs Python 3.12, and an older one may come first on PATH.
+find_recent_python() {
+    while read -r recent_python; do
+        "$recent_python" -c 'import ensurepip, sys; sys.exit(sys.version_info < (3, 12))' 2>/dev/null && return
+    done < <(type -aP python3)
     return 1
 }
 
