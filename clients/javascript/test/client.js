@@ -168,6 +168,21 @@ describe("the client", () => {
     assert.notEqual(other.session_token, one.session_token);
   });
 
+  test("sends another system's mail once for each key, and reports its use", async () => {
+    const message = { kind: "sign_in", to: newAddress(), code: "A1B2C3", expires_in: 600 };
+    const send = () =>
+      backend.sendMessage(message, { idempotencyKey: "job-2", acceptLanguage: "xx, de;q=0.5" });
+    const { message_id } = valueOf(await send());
+    assert.equal((await send()).replayed, true);
+    assert.match((await mail(message.to)).body, /A1B2C3.*10 Minuten/s);
+    valueOf(await backend.reportUsed({ message_id }));
+
+    const withKey = { ...message, idempotency_key: "job-3" };
+    valueOf(await backend.sendMessage(withKey));
+    assert.equal((await backend.sendMessage(withKey)).replayed, true);
+    assert.equal(await countMessages(message.to), 2);
+  });
+
   test("reaches every reset and look-up route", async () => {
     const to = newAddress();
     const link = { user_id: "user-1", to, link_url: "https://app.example.com/reset" };

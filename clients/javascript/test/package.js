@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { execFile } from "node:child_process";
-import { mkdtemp, readFile, rm, symlink, writeFile } from "node:fs/promises";
+import { cp, mkdtemp, readdir, readFile, rm, symlink, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { describe, test } from "node:test";
@@ -10,10 +10,12 @@ import { gzipSync } from "node:zlib";
 import { createElement } from "react";
 import { renderToString } from "react-dom/server";
 import { SCRIPT_URL } from "./support/browser.js";
+import { setUpOf } from "./support/frameworks.js";
 import { fromGuide } from "./support/guide.js";
 import { backend, env, mail, newAddress, valueOf } from "./support/stack.js";
 
 const PACKAGE = fileURLToPath(new URL("..", import.meta.url));
+const ROOT = join(PACKAGE, "../..");
 const run = promisify(execFile);
 
 const CONSUMER = `
@@ -45,23 +47,50 @@ const WRONG_JSX = `
 // @ts-expect-error: a session is a string.
 export const wrong = <onceword-verify session={1} />;`;
 
+const BETTER_AUTH_CONSUMER = `
+import { betterAuth } from "better-auth";
+import { emailOTP, magicLink, organization, twoFactor } from "better-auth/plugins";
+${setUpOf("ts", '"onceword/better-auth"')}
+onceword({ locale: ({ user }) => user?.locale });
+export const endpoints = [auth.api.signInMagicLink, auth.api.createInvitation];
+// @ts-expect-error: the adapter does not blur the types that better-auth infers.
+auth.api.noSuchEndpoint;
+// @ts-expect-error: each callback fits only its own place.
+magicLink({ sendMagicLink: mail.emailOTP.sendVerificationOTP });`;
+
+const AUTHJS_CONSUMER = `
+import type { AuthConfig } from "@auth/core";
+declare const adapter: AuthConfig["adapter"];
+${setUpOf("ts", '"onceword/authjs"')}
+config satisfies AuthConfig;
+export const renamed: AuthConfig = { providers: [{ ...mail.provider, id: "resend", maxAge: 600 }] };`;
+
+async function newFolder(t) {
+  const folder = await mkdtemp(join(tmpdir(), "onceword-consumer-"));
+  t.after(() => rm(folder, { recursive: true }));
+  return folder;
+}
+
+async function compile(cwd, flags) {
+  const compilerOptions = { strict: true, module: "nodenext", types: [], ...flags };
+  await writeFile(join(cwd, "tsconfig.json"), JSON.stringify({ compilerOptions }));
+  await run(join(PACKAGE, "node_modules/.bin/tsc"), [], { cwd }).catch(({ stdout }) => assert.fail(stdout));
+}
+
 /** A project elsewhere, with the packed package installed and these files compiled by tsc. */
 async function compileConsumer(t, files, flags) {
-  const cwd = await mkdtemp(join(tmpdir(), "onceword-consumer-"));
-  t.after(() => rm(cwd, { recursive: true }));
+  const cwd = await newFolder(t);
   // `npm test` has just built lib.
   const packed = await run("npm", ["pack", "--silent", "--ignore-scripts", "--pack-destination", cwd], {
     cwd: PACKAGE,
   });
   await writeFile(join(cwd, "package.json"), '{ "type": "module" }');
   await run("npm", ["install", "--prefix", cwd, "--offline", "--no-audit", packed.stdout.trim()], { cwd });
-  for (const name of ["react", "@types"]) {
+  for (const name of ["react", "@types", "better-auth", "@auth"]) {
     await symlink(join(PACKAGE, "node_modules", name), join(cwd, "node_modules", name));
   }
   for (const [name, text] of Object.entries(files)) await writeFile(join(cwd, name), text);
-  const compilerOptions = { strict: true, module: "nodenext", types: [], ...flags };
-  await writeFile(join(cwd, "tsconfig.json"), JSON.stringify({ compilerOptions }));
-  await run(join(PACKAGE, "node_modules/.bin/tsc"), [], { cwd }).catch(({ stdout }) => assert.fail(stdout));
+  await compile(cwd, flags);
   return cwd;
 }
 
@@ -102,5 +131,52 @@ describe("what is shipped", () => {
     await import(join(cwd, "dom.js"));
     const { Verify } = await import(join(cwd, "guide.js"));
     assert.match(renderToString(createElement(Verify)), /^<onceword-verify [^>]*session=""/);
+  });
+
+  test("the packed adapters fit the types of better-auth and Auth.js", async (t) => {
+    const files = { "better-auth.ts": BETTER_AUTH_CONSUMER, "authjs.ts": AUTHJS_CONSUMER };
+    await compileConsumer(t, files, { skipLibCheck: true, noEmit: true, lib: ["es2022", "dom"] });
+  });
+
+  test("the package installs from a git URL, and needs neither framework", async (t) => {
+    const repository = await newFolder(t);
+    const list = [
+      "ls-files",
+      "--cached",
+      "--others",
+      "--exclude-standard",
+      ".gitignore",
+      "package.json",
+      PACKAGE,
+    ];
+    for (const file of (await run("git", list, { cwd: ROOT })).stdout.trim().split("\n")) {
+      await cp(join(ROOT, file), join(repository, file));
+    }
+    const identity = [
+      "-c",
+      "user.name=Test",
+      "-c",
+      "user.email=test@example.com",
+      "-c",
+      "commit.gpgsign=false",
+    ];
+    for (const command of ["init", "add .", "commit --message package"]) {
+      await run("git", [...identity, ...command.split(" ")], { cwd: repository });
+    }
+
+    const cwd = await newFolder(t);
+    await writeFile(join(cwd, "package.json"), '{ "type": "module" }');
+    const source = `git+file://${repository}`;
+    await run("npm", ["install", "--prefix", cwd, "--prefer-offline", "--no-audit", source], { cwd });
+    const installed = (await readdir(join(cwd, "node_modules"))).filter((name) => !name.startsWith("."));
+    assert.deepEqual(installed, ["onceword"]);
+
+    const manifest = async (folder) => JSON.parse(await readFile(join(folder, "package.json"), "utf8"));
+    const { version, exports } = await manifest(PACKAGE);
+    assert.equal((await manifest(ROOT)).version, version);
+    const imports = Object.keys(exports).map((path) => `import "${join("onceword", path)}";`);
+    await writeFile(join(cwd, "consumer.ts"), imports.join("") + CONSUMER);
+    await compile(cwd, { noUncheckedSideEffectImports: true, skipLibCheck: true, lib: ["es2022", "dom"] });
+    await import(join(cwd, "consumer.js"));
   });
 });

@@ -5,6 +5,7 @@ export {
   type OncewordOptions,
   type RedeemOptions,
   type Repeatable,
+  type SendOptions,
   type StartOptions,
 } from "./onceword.js";
 export type { Session } from "./session.js";

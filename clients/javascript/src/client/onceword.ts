@@ -8,6 +8,11 @@ export type { OncewordOptions, Repeatable, StartOptions } from "./signup-client.
 /** A proof that is not a signup's needs the `purpose` and `reference` of its start. */
 export type RedeemOptions = Repeatable & Omit<Schemas["ProofRequest"], "proof">;
 
+export interface SendOptions extends Repeatable {
+  /** The reader's `Accept-Language` header. It decides the language if `locale` does not. */
+  acceptLanguage?: string | null | undefined;
+}
+
 export interface EventsOptions {
   /** The `next` of an earlier page. Default: the oldest event that is kept. */
   after?: string | null | undefined;
@@ -63,6 +68,21 @@ export class Onceword extends SignupClient {
     options: Repeatable = {},
   ): Answer<"CompletionAccepted"> {
     return this.#post("/v1/password-reset/completions", request, options.idempotencyKey ?? randomKey());
+  }
+
+  /** Mails one person a code, link or notice that the caller made. */
+  sendMessage(
+    request: Schemas["MessageRequest"],
+    { idempotencyKey, acceptLanguage }: SendOptions = {},
+  ): Answer<"MessageQueued"> {
+    const key = idempotencyKey ?? request.idempotency_key ?? randomKey();
+    const headers: Record<string, string> = acceptLanguage ? { "Accept-Language": acceptLanguage } : {};
+    return this.send({ method: "POST", path: "/v1/messages", body: request, key, headers });
+  }
+
+  /** Records that a mail's secret was used, and withdraws the mail if it still waits. */
+  reportUsed(request: Schemas["UsedRequest"]): Answer<"UseRecorded"> {
+    return this.#post("/v1/messages/used", request);
   }
 
   getMessage(messageId: string): Answer<"MessageReport"> {

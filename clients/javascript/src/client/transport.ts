@@ -25,6 +25,7 @@ export interface Call {
   path: keyof paths | `/v1/messages/${string}` | `/v1/events?${string}`;
   bearer?: string | undefined;
   key?: string;
+  headers?: Record<string, string>;
   body?: object;
   /** Set where a repeat is not free, so that a lost answer is not followed by another try. */
   costsEachTime?: boolean;
@@ -64,6 +65,7 @@ export class Transport {
       const response = await fetch(url + call.path, {
         method: call.method,
         headers: {
+          ...call.headers,
           ...(call.bearer && { Authorization: `Bearer ${call.bearer}` }),
           ...(call.key && { "Idempotency-Key": call.key }),
           ...(call.body && { "Content-Type": "application/json" }),

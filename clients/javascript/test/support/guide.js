@@ -1,4 +1,4 @@
-// The snippets of docs/frontend.md, so that the tests run what readers copy.
+// The snippets of the docs, so that the tests run what readers copy.
 
 import assert from "node:assert/strict";
 import { readFile } from "node:fs/promises";
@@ -6,7 +6,8 @@ import { randomUUID } from "node:crypto";
 import { madeUp } from "./network.js";
 import { env } from "./stack.js";
 
-const GUIDE = await readFile(new URL("../../../../docs/frontend.md", import.meta.url), "utf8");
+const read = (page) => readFile(new URL(`../../../../docs/${page}`, import.meta.url), "utf8");
+const GUIDE = (await read("frontend.md")) + (await read("frameworks.md"));
 
 /** The first code block in this language that holds the text, pointed at the test's stack. */
 export function fromGuide(language, text = "") {
