@@ -12,14 +12,7 @@ import axe from "axe-core";
 import { launch } from "./support/launch.js";
 
 /** One for each layout. The other kinds differ from these only in words. */
-const KINDS = [
-  "signup",
-  "password_reset",
-  "email_changed",
-  "invitation",
-  "confirm_action",
-  "no_account",
-];
+const KINDS = ["signup", "password_reset", "email_changed", "invitation", "confirm_action", "no_account"];
 const LOGO_URL = "https://images.example.com/logo.svg";
 const WIDE_LOGO = `<svg xmlns="http://www.w3.org/2000/svg" width="1200" height="80">
   <rect width="1200" height="80" rx="20" fill="#134"/></svg>`;
@@ -32,7 +25,8 @@ async function previews(t, kind, ...flags) {
   const command = ["templates", "preview", `${kind}:onceword-3`, "--out", folder, ...flags];
   command.push("--time-zone", "Australia/Eucla", "--link", `https://app.example.com/r?t=${"x".repeat(90)}`);
   command.push("--variable", `name=${LONG_WORD}`);
-  if (kind === "invitation") command.push("--variable", `organization=${LONG_WORD}`, "--code", "W".repeat(60));
+  if (kind === "invitation")
+    command.push("--variable", `organization=${LONG_WORD}`, "--code", "W".repeat(60));
   if (kind === "confirm_action") command.push("--code", "WWWW-WWWW-WWW");
   const { stdout } = await promisify(execFile)(
     "cargo",

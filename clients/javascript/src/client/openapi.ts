@@ -35,6 +35,57 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/v1/hooks/supabase": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Take a mail from Supabase's Send Email Hook */
+        post: operations["receiveSupabaseHook"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/hooks/supabase/{app}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** The same for another application */
+        post: operations["receiveSupabaseHookOfApp"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/messages": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Mail a code, link or notice that the caller made */
+        post: operations["sendMessage"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/v1/messages/explain": {
         parameters: {
             query?: never;
@@ -63,6 +114,23 @@ export interface paths {
         put?: never;
         /** Tell what happened to an address's mail */
         post: operations["searchMessages"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/messages/used": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Record that a mail's code or link was used */
+        post: operations["markMessageUsed"];
         delete?: never;
         options?: never;
         head?: never;
@@ -368,7 +436,7 @@ export interface components {
             user_id: string;
         };
         /** @enum {string} */
-        ErrorCode: "MALFORMED_JSON" | "UNKNOWN_FIELD" | "MISSING_FIELD" | "INVALID_FIELD" | "INVALID_ADDRESS" | "IDEMPOTENCY_KEY_REQUIRED" | "IDEMPOTENCY_KEY_REUSED" | "NOT_FOUND" | "METHOD_NOT_ALLOWED" | "BODY_TOO_LARGE" | "UNSUPPORTED_MEDIA_TYPE" | "API_KEY_INVALID" | "SCOPE_MISSING" | "SESSION_INVALID" | "WEBHOOK_INVALID" | "SIGNUP_LIMITED" | "RESEND_LIMITED" | "CODE_INVALID" | "CODE_SUPERSEDED" | "CODE_EXPIRED" | "ATTEMPTS_EXHAUSTED" | "ALREADY_VERIFIED" | "PROOF_INVALID" | "SIGNUP_PAUSED" | "RESEND_PAUSED" | "SIGNUP_NOT_ADMITTED" | "ADDRESS_NOT_ALLOWED" | "CHALLENGE_FAILED" | "LINK_EXPIRED" | "LINK_LIFETIME_TOO_LONG" | "COMMAND_ID_REUSED" | "SENDER_DOMAIN_NOT_ALLOWED" | "LINK_ORIGIN_NOT_ALLOWED" | "UNKNOWN_TEMPLATE_VERSION" | "MISSING_TEMPLATE_FIELD" | "UNKNOWN_TEMPLATE_FIELD" | "TEMPLATE_RENDER_FAILED" | "RESET_LIMITED" | "TOKEN_INVALID" | "EVENTS_DISABLED" | "CURSOR_EXPIRED" | "UNAVAILABLE" | "CHALLENGE_UNAVAILABLE" | "INTERNAL";
+        ErrorCode: "MALFORMED_JSON" | "UNKNOWN_FIELD" | "MISSING_FIELD" | "INVALID_FIELD" | "INVALID_ADDRESS" | "IDEMPOTENCY_KEY_REQUIRED" | "IDEMPOTENCY_KEY_REUSED" | "NOT_FOUND" | "METHOD_NOT_ALLOWED" | "BODY_TOO_LARGE" | "UNSUPPORTED_MEDIA_TYPE" | "API_KEY_INVALID" | "SCOPE_MISSING" | "SESSION_INVALID" | "WEBHOOK_INVALID" | "SIGNUP_LIMITED" | "RESEND_LIMITED" | "CODE_INVALID" | "CODE_SUPERSEDED" | "CODE_EXPIRED" | "ATTEMPTS_EXHAUSTED" | "ALREADY_VERIFIED" | "PROOF_INVALID" | "SIGNUP_PAUSED" | "RESEND_PAUSED" | "SIGNUP_NOT_ADMITTED" | "ADDRESS_NOT_ALLOWED" | "CHALLENGE_FAILED" | "LINK_EXPIRED" | "LINK_LIFETIME_TOO_LONG" | "COMMAND_ID_REUSED" | "SENDER_DOMAIN_NOT_ALLOWED" | "LINK_ORIGIN_NOT_ALLOWED" | "UNKNOWN_TEMPLATE_VERSION" | "MISSING_TEMPLATE_FIELD" | "UNKNOWN_TEMPLATE_FIELD" | "TEMPLATE_RENDER_FAILED" | "RESET_LIMITED" | "TOKEN_INVALID" | "UNKNOWN_KIND" | "SEND_LIMITED" | "EVENTS_DISABLED" | "CURSOR_EXPIRED" | "UNAVAILABLE" | "CHALLENGE_UNAVAILABLE" | "INTERNAL";
         /** @description Names are text here, so that a release can pass on an event that a newer one wrote. */
         Event: {
             data: components["schemas"]["EventData"];
@@ -490,8 +558,13 @@ export interface components {
                 [key: string]: string | null;
             } | null;
         };
-        /** @enum {string} */
-        MailKind: "signup" | "password_reset" | "password_changed" | "change_email" | "confirm_email" | "email_changed";
+        /** @description A built-in kind of mail, such as `signup`, `password_reset` or `sign_in`, or one of the operator's own. */
+        MailKind: string;
+        MessageQueued: {
+            /** Format: uuid */
+            message_id: string;
+            status: components["schemas"]["Queued"];
+        };
         MessageReport: {
             attempts: components["schemas"]["AttemptReport"][];
             code_label: string | null;
@@ -502,7 +575,10 @@ export interface components {
             created_at: string;
             /** @description Everything recorded since the message was accepted, oldest first. */
             events: components["schemas"]["EventReport"][];
-            /** Format: date-time */
+            /**
+             * Format: date-time
+             * @description It is not sent after this: when its code or link ends, or else after its kind's `send_within`.
+             */
             expires_at: string;
             kind: components["schemas"]["MailKind"];
             /** Format: uuid */
@@ -523,6 +599,45 @@ export interface components {
             state: components["schemas"]["MessageState"];
             template_version: string;
             trace_id: string | null;
+            /**
+             * Format: date-time
+             * @description Present once its code or link is known to be used.
+             */
+            used_at?: string | null;
+        };
+        /** @description Mails one person a code, link or notice that the caller made. */
+        MessageRequest: {
+            /** @description The IP address of the person who asked for the mail. */
+            client_ip?: string | null;
+            /** @description 4 to 512 ASCII letters, digits, `-` and `_`. */
+            code?: string | null;
+            /** @description The caller's own id for this request, repeated in its events: 1 to 128 letters, digits and `._:-`. Not a secret. */
+            correlation_id?: string | null;
+            /**
+             * Format: date-time
+             * @description When the code or link stops working: RFC 3339, with any offset, up to 30 days ahead.
+             */
+            expires_at?: string | null;
+            /**
+             * Format: double
+             * @description The same in seconds from now. With neither, the mail states no lifetime.
+             */
+            expires_in?: number | null;
+            /** @description For callers that cannot set the header `Idempotency-Key`. One of the two is required. */
+            idempotency_key?: string | null;
+            kind: components["schemas"]["MailKind"];
+            /** @description At one of `identity.link_origins`. It is mailed unchanged. */
+            link?: string | null;
+            locale?: string | null;
+            /** @description Without it, the rollout decides. */
+            template_version?: string | null;
+            /** @description The reader's IANA time zone, such as `Europe/Lisbon`. An unknown name means UTC. */
+            time_zone?: string | null;
+            /** @description An address or `Name <address>`. */
+            to: string;
+            variables?: {
+                [key: string]: string | null;
+            } | null;
         };
         /** @enum {string} */
         MessageState: "queued" | "submitting" | "unknown" | "accepted" | "delivered" | "bounced" | "complained" | "rejected" | "expired" | "superseded" | "suppressed" | "unresolved";
@@ -531,7 +646,7 @@ export interface components {
          * @enum {string}
          */
         NextAction: "confirm" | "resend" | "wait" | "restart" | "none";
-        /** @description Why a request was refused. It never repeats a value from the request. */
+        /** @description Why a request was refused. Of the request's values, it repeats at most a link's origin. */
         Problem: {
             /** Format: uint32 */
             attempts_left?: number | null;
@@ -605,6 +720,8 @@ export interface components {
          * @enum {string}
          */
         Reason: "invalid_recipient" | "recipient_suppressed" | "invalid_message" | "message_too_large" | "connection_failed" | "rate_limited" | "provider_unavailable" | "deferred" | "relay_denied" | "recipient_domain_failing" | "credentials_refused" | "sender_not_verified" | "account_blocked" | "quota_exhausted" | "provider_misconfigured" | "timeout" | "connection_lost" | "server_error" | "unreadable_answer" | "still_processing" | "lease_expired" | "reconciled" | "not_found" | "lookup_failed" | "awaiting_webhook" | "failed_over" | "provider_removed" | "backlog" | "application_unknown" | "key_missing" | "payload_unreadable" | "render_failed" | "not_started" | "replaced" | "used" | "cancelled" | "revoked" | "recipient_not_allowed" | "test_recipient" | "hard_bounce" | "soft_bounce" | "dropped" | "complaint" | "unrecognised";
+        /** @enum {string} */
+        Recorded: "recorded";
         /** @description One refused request, as the audit trail keeps it. */
         RefusalReport: {
             /** Format: date-time */
@@ -660,7 +777,7 @@ export interface components {
             locale?: string | null;
             /** @description At one of `identity.link_origins`. */
             reset_url: string;
-            /** @description Exactly this version is rendered. The built-in ones are `onceword-2` and `v1`. */
+            /** @description Exactly this version is rendered. The built-in ones are `onceword-3`, `onceword-2` and `v1`. */
             template_version: string;
             /** @description The reader's IANA time zone, such as `Europe/Lisbon`. An unknown name means UTC. */
             time_zone?: string | null;
@@ -772,8 +889,8 @@ export interface components {
         };
         SuppressionReport: {
             /**
-             * @description Whether resets and notices are slowed to one an hour. They are never withheld. `false` after a complaint about
-             *     signup mail.
+             * @description Whether resets, sign-in mail and notices are slowed to one an hour. They are never withheld. `false` after a
+             *     complaint about mail that anyone can cause, such as a signup code or an invitation.
              */
             blocks_recovery: boolean;
             /** Format: date-time */
@@ -789,6 +906,17 @@ export interface components {
         };
         TokenRequest: {
             token: string;
+        };
+        /** @description The same whether or not `kind` and `to` match a mail. */
+        UseRecorded: {
+            status: components["schemas"]["Recorded"];
+        };
+        /** @description Names the mail whose code or link was used: by `message_id`, or as the newest of a `kind` that went `to` an address. */
+        UsedRequest: {
+            kind?: components["schemas"]["MailKind"] | null;
+            /** Format: uuid */
+            message_id?: string | null;
+            to?: string | null;
         };
         VerdictReport: {
             /** @description A stable name, such as `bounced` or `provider_down`. */
@@ -978,6 +1106,217 @@ export interface operations {
             };
         };
     };
+    receiveSupabaseHook: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Success */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            /** @description `WEBHOOK_INVALID` */
+            401: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description `NOT_FOUND` */
+            404: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description `BODY_TOO_LARGE` */
+            413: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description `UNAVAILABLE` */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    receiveSupabaseHookOfApp: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                app: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Success */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            /** @description `WEBHOOK_INVALID` */
+            401: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description `NOT_FOUND` */
+            404: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description `BODY_TOO_LARGE` */
+            413: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description `UNAVAILABLE` */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    sendMessage: {
+        parameters: {
+            query?: never;
+            header?: {
+                /** @description Random for each intent, and the same for each retry of it. An anonymous start needs at least 16 characters. */
+                "Idempotency-Key"?: string;
+            };
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["MessageRequest"];
+            };
+        };
+        responses: {
+            /** @description Success */
+            202: {
+                headers: {
+                    /** @description `true` on the answer to a repeated key. */
+                    "Idempotent-Replayed"?: string;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["MessageQueued"];
+                };
+            };
+            /** @description `MALFORMED_JSON`, `UNKNOWN_FIELD`, `MISSING_FIELD`, `INVALID_FIELD`, `INVALID_ADDRESS`, `IDEMPOTENCY_KEY_REQUIRED` */
+            400: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description `API_KEY_INVALID` */
+            401: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description `SCOPE_MISSING`, `LINK_ORIGIN_NOT_ALLOWED` */
+            403: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description `BODY_TOO_LARGE` */
+            413: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description `UNSUPPORTED_MEDIA_TYPE` */
+            415: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description `IDEMPOTENCY_KEY_REUSED`, `LINK_EXPIRED`, `LINK_LIFETIME_TOO_LONG`, `UNKNOWN_TEMPLATE_VERSION`, `MISSING_TEMPLATE_FIELD`, `UNKNOWN_TEMPLATE_FIELD`, `TEMPLATE_RENDER_FAILED`, `UNKNOWN_KIND` */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description `RESET_LIMITED`, `SEND_LIMITED` */
+            429: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description `UNAVAILABLE` */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
     explainMessages: {
         parameters: {
             query?: never;
@@ -1116,6 +1455,102 @@ export interface operations {
             };
             /** @description `UNSUPPORTED_MEDIA_TYPE` */
             415: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description `UNAVAILABLE` */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    markMessageUsed: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["UsedRequest"];
+            };
+        };
+        responses: {
+            /** @description Success */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["UseRecorded"];
+                };
+            };
+            /** @description `MALFORMED_JSON`, `UNKNOWN_FIELD`, `MISSING_FIELD`, `INVALID_FIELD`, `INVALID_ADDRESS` */
+            400: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description `API_KEY_INVALID` */
+            401: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description `SCOPE_MISSING` */
+            403: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description `NOT_FOUND` */
+            404: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description `BODY_TOO_LARGE` */
+            413: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description `UNSUPPORTED_MEDIA_TYPE` */
+            415: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description `UNKNOWN_KIND` */
+            422: {
                 headers: {
                     [name: string]: unknown;
                 };

@@ -60,6 +60,8 @@ ErrorCode: TypeAlias = Literal[
     "TEMPLATE_RENDER_FAILED",
     "RESET_LIMITED",
     "TOKEN_INVALID",
+    "UNKNOWN_KIND",
+    "SEND_LIMITED",
     "EVENTS_DISABLED",
     "CURSOR_EXPIRED",
     "UNAVAILABLE",
@@ -71,6 +73,8 @@ Layer: TypeAlias = Literal["request", "identity", "template", "policy", "transpo
 """The step that refused a request."""
 
 MailKind: TypeAlias = str
+"""A built-in kind of mail, such as `signup`, `password_reset` or `sign_in`, or one of the operator's
+own."""
 
 MessageState: TypeAlias = Literal[
     "queued",
@@ -144,6 +148,8 @@ Reason: TypeAlias = Literal[
 ]
 """Why a message is in its state. The set is closed, so that no provider's text is stored or becomes a
 metric label."""
+
+Recorded: TypeAlias = Literal["recorded"]
 
 SignupState: TypeAlias = Literal["pending", "verified", "locked"]
 """`locked` means that only a new signup helps."""
@@ -358,6 +364,12 @@ class LinkRequest:
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
+class MessageQueued:
+    message_id: str
+    status: Queued
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
 class MessageReport:
     attempts: list[AttemptReport]
     code_label: str | None = dataclasses.field(repr=False)
@@ -368,6 +380,7 @@ class MessageReport:
     events: list[EventReport]
     """Everything recorded since the message was accepted, oldest first."""
     expires_at: datetime
+    """It is not sent after this: when its code or link ends, or else after its kind's `send_within`."""
     kind: MailKind
     message_id: str
     next_attempt_at: datetime | None
@@ -384,11 +397,43 @@ class MessageReport:
     state: MessageState
     template_version: str = dataclasses.field(repr=False)
     trace_id: str | None = dataclasses.field(repr=False)
+    used_at: datetime | None = None
+    """Present once its code or link is known to be used."""
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class MessageRequest:
+    """Mails one person a code, link or notice that the caller made."""
+
+    client_ip: str | None = dataclasses.field(default=None, repr=False)
+    """The IP address of the person who asked for the mail."""
+    code: str | None = dataclasses.field(default=None, repr=False)
+    """4 to 512 ASCII letters, digits, `-` and `_`."""
+    correlation_id: str | None = dataclasses.field(default=None, repr=False)
+    """The caller's own id for this request, repeated in its events: 1 to 128 letters, digits and `._:-`.
+    Not a secret."""
+    expires_at: datetime | None = None
+    """When the code or link stops working: RFC 3339, with any offset, up to 30 days ahead."""
+    expires_in: float | None = None
+    """The same in seconds from now. With neither, the mail states no lifetime."""
+    idempotency_key: str | None = dataclasses.field(default=None, repr=False)
+    """For callers that cannot set the header `Idempotency-Key`. One of the two is required."""
+    kind: MailKind
+    link: str | None = dataclasses.field(default=None, repr=False)
+    """At one of `identity.link_origins`. It is mailed unchanged."""
+    locale: str | None = dataclasses.field(default=None, repr=False)
+    template_version: str | None = dataclasses.field(default=None, repr=False)
+    """Without it, the rollout decides."""
+    time_zone: str | None = dataclasses.field(default=None, repr=False)
+    """The reader's IANA time zone, such as `Europe/Lisbon`. An unknown name means UTC."""
+    to: str = dataclasses.field(repr=False)
+    """An address or `Name <address>`."""
+    variables: dict[str, str | None] | None = dataclasses.field(default=None, repr=False)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Problem:
-    """Why a request was refused. It never repeats a value from the request."""
+    """Why a request was refused. Of the request's values, it repeats at most a link's origin."""
 
     attempts_left: int | None = None
     code: ErrorCode
@@ -502,7 +547,7 @@ class ResetCommand:
     reset_url: str = dataclasses.field(repr=False)
     """At one of `identity.link_origins`."""
     template_version: str = dataclasses.field(repr=False)
-    """Exactly this version is rendered. The built-in ones are `onceword-2` and `v1`."""
+    """Exactly this version is rendered. The built-in ones are `onceword-3`, `onceword-2` and `v1`."""
     time_zone: str | None = dataclasses.field(default=None, repr=False)
     """The reader's IANA time zone, such as `Europe/Lisbon`. An unknown name means UTC."""
     to: str = dataclasses.field(repr=False)
@@ -597,8 +642,8 @@ class Started:
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class SuppressionReport:
     blocks_recovery: bool
-    """Whether resets and notices are slowed to one an hour. They are never withheld. `false` after a
-    complaint about signup mail."""
+    """Whether resets, sign-in mail and notices are slowed to one an hour. They are never withheld.
+    `false` after a complaint about mail that anyone can cause, such as a signup code or an invitation."""
     created_at: datetime
     expires_at: datetime
     reason: Reason
@@ -616,6 +661,23 @@ class TokenRequest:
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
+class UseRecorded:
+    """The same whether or not `kind` and `to` match a mail."""
+
+    status: Recorded
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class UsedRequest:
+    """Names the mail whose code or link was used: by `message_id`, or as the newest of a `kind` that went
+    `to` an address."""
+
+    kind: MailKind | None = None
+    message_id: str | None = None
+    to: str | None = dataclasses.field(default=None, repr=False)
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
 class VerdictReport:
     cause: str = dataclasses.field(repr=False)
     """A stable name, such as `bounced` or `provider_down`."""
@@ -624,35 +686,3 @@ class VerdictReport:
     remedy: str = dataclasses.field(repr=False)
     """For an operator."""
     summary: str = dataclasses.field(repr=False)
-
-
-@dataclasses.dataclass(frozen=True, kw_only=True)
-class MessageRequest:
-    code: str | None = dataclasses.field(default=None, repr=False)
-    link: str | None = dataclasses.field(default=None, repr=False)
-    idempotency_key: str | None = dataclasses.field(default=None, repr=False)
-    locale: str | None = dataclasses.field(default=None, repr=False)
-    time_zone: str | None = dataclasses.field(default=None, repr=False)
-    client_ip: str | None = dataclasses.field(default=None, repr=False)
-    kind: str
-    to: str = dataclasses.field(repr=False)
-    expires_in: float | None = None
-    variables: dict[str, str | None] | None = dataclasses.field(default=None, repr=False)
-
-
-@dataclasses.dataclass(frozen=True, kw_only=True)
-class MessageQueued:
-    status: str = dataclasses.field(repr=False)
-    message_id: str = dataclasses.field(repr=False)
-
-
-@dataclasses.dataclass(frozen=True, kw_only=True)
-class UsedRequest:
-    kind: str | None = None
-    to: str | None = dataclasses.field(default=None, repr=False)
-    message_id: str | None = dataclasses.field(default=None, repr=False)
-
-
-@dataclasses.dataclass(frozen=True, kw_only=True)
-class UseRecorded:
-    status: str | None = dataclasses.field(default=None, repr=False)
