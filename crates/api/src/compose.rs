@@ -29,6 +29,7 @@ pub struct NewMail<'a> {
     pub variables: Variables,
     /// True where a new reset link ends the earlier ones.
     pub only_newest_link: bool,
+    pub distrusts_variables: bool,
     pub now: Timestamp,
     pub expires_at: Timestamp,
     pub correlation_id: Option<String>,
@@ -96,6 +97,7 @@ impl App {
             time_zone: draft.time_zone,
             site_url: site_url.as_deref(),
             only_newest_link: draft.only_newest_link,
+            distrusts_variables: draft.distrusts_variables,
         };
         template.localize(&mut model, circumstances).map_err(|error| refusal(template, error))?;
         template.render(&model).map_err(|error| refusal(template, error))?;

@@ -125,12 +125,16 @@ pub fn variables(given: Option<RequestVariables>, max_chars: usize) -> Parsed<Va
         ));
     }
     for (name, value) in &variables {
-        let breaks_lines = |c: char| c.is_control() || matches!(c, '\u{2028}' | '\u{2029}');
-        if value.expose().contains(breaks_lines) || value.expose().chars().count() > max_chars {
+        if !is_one_line(value, max_chars) {
             let rule =
                 format!("must be one line of at most {max_chars} characters, with no control character");
             return Err(Problem::invalid_field(&format!("variables.{}", printable_name(name)), rule));
         }
     }
     Ok(variables)
+}
+
+pub fn is_one_line(value: &Secret, max_chars: usize) -> bool {
+    let breaks_lines = |c: char| c.is_control() || matches!(c, '\u{2028}' | '\u{2029}');
+    !value.expose().contains(breaks_lines) && value.expose().chars().count() <= max_chars
 }

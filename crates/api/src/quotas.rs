@@ -2,7 +2,7 @@
 
 use std::net::IpAddr;
 
-use onceword_contracts::{Address, Timestamp};
+use onceword_contracts::{Address, MailKind, Timestamp};
 use onceword_domain::quotas::{Counter, Limit, limits};
 use onceword_store::quotas::{self, CounterId, SendsByCounter, UsageByCounter, whole_application};
 use onceword_store::{Connection, Result};
@@ -64,6 +64,13 @@ impl Quotas {
         }
         let id = CounterId { counter, subject: app.index.mailbox(address) };
         Self(vec![Quota { id, limits: limits(&app.settings, counter, None), is_tagged: address.has_tag() }])
+    }
+
+    /// One mail an hour that this network asks for.
+    pub fn of_address_and_network(app: &App, kind: MailKind, address: &Address, ip: IpAddr) -> Self {
+        let id =
+            CounterId { counter: Counter::of(kind), subject: app.index.mailbox_and_network(address, ip) };
+        Self(vec![Quota { id, limits: vec![Limit::of_kind(kind, 1)], is_tagged: false }])
     }
 
     pub fn and_network(mut self, app: &App, counter: Counter, ip: Option<IpAddr>) -> Self {

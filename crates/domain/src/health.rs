@@ -18,7 +18,7 @@ const LONGEST_REST: Duration = Duration::from_hours(1);
 text_enum! {
     pub enum State {
         Working = "working",
-        // It left an outcome unknown, so mail prefers other providers.
+        // It is being checked. If it left an outcome unknown, mail prefers other providers.
         Suspect = "suspect",
         // It is paused, and is then tried with one mail at a time.
         Down = "down",
@@ -140,7 +140,8 @@ impl Health {
     /// A refusal is not checked, because repeated logins can lock an account.
     pub fn needs_check(&self) -> bool {
         self.account().is_some_and(|it| {
-            it.state != State::Working && (it.is_risky || it.reason == Reason::ConnectionFailed)
+            it.state != State::Working
+                && (it.is_risky || matches!(it.reason, Reason::ConnectionFailed | Reason::Timeout))
         })
     }
 
@@ -227,7 +228,10 @@ impl Health {
             }
             Finding::FailedFor(_, witness) if !fault.is_borne_out_by(witness, limits) => {}
             // The recipients may all be at domains that hang, so it is left to a check.
-            Finding::FailedFor(Reason::Timeout, _) => fault.suspect(reason, limits, now),
+            Finding::FailedFor(Reason::Timeout, _) if !was_down => {
+                fault.account.state = State::Suspect;
+                fault.account.reason = reason;
+            }
             // A stranger can cause such refusals, so the next mail is tried at once.
             Finding::FailedFor(Reason::InvalidMessage | Reason::MessageTooLarge, _) => {
                 fault.pause(reason, Duration::ZERO, now)
@@ -264,7 +268,7 @@ impl Health {
         }
         if check != Check::Passed {
             fault.has_failed_check = true;
-        } else if fault.has_failed_check || !fault.account.is_risky {
+        } else if fault.has_failed_check || fault.account.state == State::Down && !fault.account.is_risky {
             self.is_just_mended = self.fault.take().is_some();
         } else if now >= fault.rests_until {
             // A check that never failed may be unable to see the fault, so one mail goes first.
@@ -309,7 +313,7 @@ impl Fault {
 
     /// Whether this is a new witness, and there are now enough of them.
     fn is_borne_out_by(&mut self, witness: Witness, limits: Limits) -> bool {
-        if self.witnesses.contains(&witness) {
+        if self.witnesses.iter().any(|known| known.mail == witness.mail) {
             return false;
         }
         let threshold = limits.threshold as usize;

@@ -4,13 +4,9 @@ use onceword_contracts::lookup::SuppressionReport;
 use onceword_contracts::{Holds, MailKind, Reason, Timestamp};
 use onceword_settings::SuppressionSettings;
 
-/// Besides Onceword's own codes, the kinds that anyone can have sent to an address that has no account.
-const UNASKED: [MailKind; 4] = [
-    MailKind::named("verify_address"),
-    MailKind::named("invitation"),
-    MailKind::named("account_exists"),
-    MailKind::named("no_account"),
-];
+/// Besides recovery mail, the kinds that are about the reader's own account.
+const ABOUT_AN_ACCOUNT: [MailKind; 3] =
+    [MailKind::named("sign_in"), MailKind::named("confirm_action"), MailKind::named("security_notice")];
 
 /// How much a person needs a kind of mail. It decides what quotas and suppressions may do to it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -24,9 +20,9 @@ pub enum Importance {
 }
 
 impl Importance {
-    pub fn of(kind: MailKind, holds: Holds) -> Self {
+    pub fn of(holds: Holds, is_unasked: bool) -> Self {
         match holds {
-            _ if is_unasked(kind) => Self::Unasked,
+            _ if is_unasked => Self::Unasked,
             Holds::Secret => Self::Access,
             Holds::Link => Self::Unasked,
             Holds::Nothing => Self::Notice,
@@ -34,8 +30,8 @@ impl Importance {
     }
 }
 
-fn is_unasked(kind: MailKind) -> bool {
-    kind.has_own_code() || UNASKED.contains(&kind)
+fn is_about_an_account(kind: MailKind) -> bool {
+    MailKind::RECOVERY.contains(&kind) || ABOUT_AN_ACCOUNT.contains(&kind)
 }
 
 /// `reason` is from a provider's webhook, or from its answer to the submit.
@@ -48,7 +44,7 @@ pub fn suppression_after(
     let (blocks_recovery, ttl) = match reason {
         Reason::HardBounce => (true, settings.bounce_ttl),
         // A stranger must not be able to slow a recovery by causing other mail.
-        Reason::Complaint => (!kind.is_some_and(is_unasked), settings.complaint_ttl),
+        Reason::Complaint => (kind.is_none_or(is_about_an_account), settings.complaint_ttl),
         _ => return None,
     };
     Some(SuppressionReport { reason, blocks_recovery, created_at: now, expires_at: now + ttl })

@@ -32,6 +32,10 @@ impl IndexKey {
         }
     }
 
+    pub fn mailbox_and_network(&self, address: &Address, ip: std::net::IpAddr) -> Vec<u8> {
+        self.hash("mailbox and network", &[&self.mailbox(address), &self.network(ip)])
+    }
+
     pub fn user(&self, user_id: &Secret) -> Vec<u8> {
         self.hash("user", &[user_id.expose().as_bytes()])
     }

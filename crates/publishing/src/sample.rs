@@ -75,6 +75,7 @@ impl Sample {
         }
         let site_url = settings.brand.site_url(&settings.reset, &settings.identity);
         let circumstances = Circumstances {
+            distrusts_variables: false,
             time_zone: self.time_zone.as_deref(),
             site_url: site_url.as_deref(),
             // A whole link is what a caller gives.

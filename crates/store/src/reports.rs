@@ -116,6 +116,21 @@ pub fn last_mail(
     Ok(chosen.limit(1).load_known(conn)?.pop())
 }
 
+/// The recipient's newest mail of this kind that has left, and whose secret is unexpired and not known to be used.
+pub fn last_usable_mail(
+    conn: &mut Connection,
+    recipient_hash: &[u8],
+    kind: MailKind,
+) -> Result<Option<LastMail>> {
+    use MessageState::{Accepted, Delivered, Submitting, Unknown, Unresolved};
+    let has_left = [Submitting, Unknown, Unresolved, Accepted, Delivered].map(MessageState::as_str);
+    let chosen = newest_first()
+        .filter(messages::recipient_hash.eq(recipient_hash).and(messages::kind.eq(kind.to_string())))
+        .filter(messages::state.eq_any(has_left).and(used_at().is_null()))
+        .filter(messages::expires_at.gt(crate::functions::onceword_now()));
+    Ok(chosen.select(LastMail::as_select()).limit(1).load_known(conn)?.pop())
+}
+
 pub fn message(conn: &mut Connection, app: &AppName, id: Uuid) -> Result<Option<MessageReport>> {
     Ok(reports(conn, messages::table.find(id).filter(messages::app.eq(app.as_str())).into_boxed())?.pop())
 }

@@ -12,11 +12,12 @@ const SENDS_PER_HOUR: u32 = 5;
 const SEND_SECRET_WITHIN: Duration = Duration::from_hours(1);
 const SEND_OTHER_WITHIN: Duration = Duration::from_hours(24);
 
-/// The kind's defaults, which settings override.
+/// Settings override the first two.
 #[derive(Debug)]
 pub(crate) struct Limits {
     sends_per_hour: u32,
     send_within: Duration,
+    is_unasked: bool,
 }
 
 impl Limits {
@@ -27,6 +28,7 @@ impl Limits {
         Self {
             sends_per_hour: manifests().find_map(|it| it.sends_per_hour).unwrap_or(SENDS_PER_HOUR),
             send_within: manifests().find_map(|it| it.send_within).unwrap_or(within),
+            is_unasked: manifests().any(|it| it.unasked),
         }
     }
 }
@@ -76,6 +78,11 @@ impl Template {
     /// How long a mail that states no expiry is worth sending.
     pub fn send_within(&self) -> Duration {
         self.limits.send_within
+    }
+
+    /// Whether anyone can have it sent to an address that has no account.
+    pub fn is_unasked(&self) -> bool {
+        self.limits.is_unasked
     }
 
     /// Whether the mail can show a masked new address.

@@ -30,6 +30,9 @@ pub(crate) struct Manifest {
     /// before a caller could choose.
     #[serde(rename = "holds")]
     pub stated_holds: Option<Holds>,
+    /// Anyone can have it sent to an address that has no account.
+    #[serde(default)]
+    pub unasked: bool,
     pub sends_per_hour: Option<u32>,
     #[serde(default, with = "humantime_serde")]
     pub send_within: Option<Duration>,
@@ -110,6 +113,8 @@ impl Manifest {
             Some(format!(
                 "{kind} mail carries Onceword's own code, so it takes no `holds`, `sends_per_hour` or `send_within`"
             ))
+        } else if MailKind::RECOVERY.contains(&kind) && (self.unasked || self.sends_per_hour.is_some()) {
+            Some(format!("{kind} mail takes no `unasked` or `sends_per_hour`: its quota is a setting"))
         } else if self.stated_holds.or(implied_holds(kind)).is_none() {
             Some(format!(
                 "if `{kind}` is spelt right, say what it holds: `holds = \"secret\"`, `\"link\"` or `\"nothing\"`"

@@ -12,8 +12,12 @@ pub const SAMPLE_TOKEN: &str = "sample-token";
 const SAMPLE_CODE: u64 = 40_721_593;
 const SAMPLE_HINT: &str = "n***@example.org";
 
-pub(crate) const FULL_CIRCUMSTANCES: Circumstances<'_> =
-    Circumstances { time_zone: None, site_url: Some("https://app.example.com/"), only_newest_link: true };
+pub(crate) const FULL_CIRCUMSTANCES: Circumstances<'_> = Circumstances {
+    time_zone: None,
+    site_url: Some("https://app.example.com/"),
+    only_newest_link: true,
+    distrusts_variables: false,
+};
 
 impl Template {
     /// The smallest complete model: required variables only, and a brand with just a name.

@@ -65,6 +65,7 @@ impl Draft {
             content: content(mail, &template),
             variables,
             only_newest_link: matches!(source, Source::IssuedLink { .. }),
+            distrusts_variables: matches!(source, Source::Message),
             now,
             expires_at: match mail.lifetime {
                 Lifetime::Until(end) => end,
@@ -77,7 +78,7 @@ impl Draft {
             traceparent: mail.traceparent.clone(),
         })?;
         let command_id = order.command_id().map(str::to_owned);
-        let importance = Importance::of(mail.kind, template.holds());
+        let importance = Importance::of(template.holds(), template.is_unasked());
         Ok(Self {
             message: NewMessage {
                 schema_version: command_id.as_ref().map(|_| SCHEMA_VERSION),

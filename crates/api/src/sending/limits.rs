@@ -12,7 +12,7 @@ use onceword_store::{Connection, Result, reports};
 
 use super::draft::Draft;
 use super::order::{Order, Source};
-use crate::quotas::Wait;
+use crate::quotas::{Quotas, Wait};
 
 /// Between two mails of one kind to a suppressed address.
 const SLOW_PACE: Duration = Duration::from_hours(1);
@@ -44,13 +44,18 @@ pub fn rule(conn: &mut Connection, order: &Order, draft: &Draft, obstacles: Obst
     let refuse = |wait| Ruling::Refuse(limited(mail.kind, wait, now));
     let by_quota = obstacles.address_quota.clone().max(obstacles.network_quota.clone());
     Ok(match (draft.importance, by_quota) {
-        (Importance::Access, by_quota) => match by_quota.max(slowed(conn, mail, obstacles.suppression)?) {
-            None => Ruling::Send,
-            Some(wait) => match last_secret_ends(conn, order, mail, &obstacles)?.filter(|end| *end > now) {
+        (Importance::Access, by_quota) => {
+            let slowed = slowed(conn, mail, obstacles.suppression)?;
+            let only_the_address_objects = slowed.is_none() && obstacles.network_quota.is_none();
+            let Some(wait) = by_quota.max(slowed) else { return Ok(Ruling::Send) };
+            match last_secret_ends(conn, order, mail, &obstacles)?.filter(|end| *end > now) {
+                Some(_) if only_the_address_objects && takes_networks_spare(conn, order, now)? => {
+                    Ruling::Send
+                }
                 Some(end) => refuse(Wait { until: end.min(wait.until), ..wait }),
                 None => Ruling::Send,
-            },
-        },
+            }
+        }
         (_, Some(wait)) => refuse(wait),
         (Importance::Notice, None) => match slowed(conn, mail, obstacles.suppression)? {
             Some(wait) if wait.until > now + LONGEST_WAIT_FOR_A_TURN => refuse(wait),
@@ -61,6 +66,15 @@ pub fn rule(conn: &mut Connection, order: &Order, draft: &Draft, obstacles: Obst
             obstacles.suppression.map_or(Ruling::Send, |it| Ruling::Withhold(it.reason))
         }
     })
+}
+
+/// A framework may tie its secret to the browser that asked, and then one that a stranger asked for is of no use to
+/// the person. So each network has one more mail an hour.
+fn takes_networks_spare(conn: &mut Connection, order: &Order, now: Timestamp) -> Result<bool> {
+    let Order { app, mail, .. } = order;
+    let Some(ip) = mail.client_ip else { return Ok(false) };
+    let spare = Quotas::of_address_and_network(app, mail.kind, &mail.to.address, ip);
+    Ok(spare.take(conn, now)?.refusal().is_none())
 }
 
 /// Until when the person has a code or link of this kind that works.

@@ -77,6 +77,11 @@ impl Mail {
         })
     }
 
+    /// An address that cannot be read is left out, since the old one must be warned all the same.
+    pub fn show_new_email(&mut self, app: &App, typed: Option<Secret>) {
+        self.new_email = typed.and_then(|typed| fields::address("", &typed, &app.settings.mail).ok());
+    }
+
     /// `route` and `content` are stored formats. A repeat is given the mail's id and `outcome`.
     pub fn key(
         &self,

@@ -40,22 +40,25 @@ pub fn kind_in(body: &[u8]) -> Option<MailKind> {
 
 fn parse(call: &Call, backend: &Backend) -> Result<Order, Box<Problem>> {
     let request: MessageRequest = call.json()?;
-    let MessageRequest { to, locale, time_zone, variables, correlation_id, .. } = request;
+    let MessageRequest { to, locale, time_zone, mut variables, correlation_id, .. } = request;
     let app = &backend.app;
     let key = key(call, request.idempotency_key)?;
     let kind = backend.controls.parse_kind(&request.kind)?;
+    // Whoever breaks into an account can choose these two, so neither may stop its mail.
+    let mut take = |name| variables.as_mut()?.remove(name)?;
+    let name = take("name").filter(|name| fields::is_one_line(name, fields::MAX_VARIABLE_CHARS));
+    let new_email = take("new_email");
     let mut mail =
         Mail::parse(call, app, kind, TypedMail { to, locale, time_zone, variables, correlation_id })?;
+    mail.variables.extend(name.map(|name| ("name".to_owned(), name)));
+    mail.show_new_email(app, new_email);
     let link = request.link.map(|link| Link::parse("link", link.expose())).transpose()?;
     let code = request.code.map(|code| GivenCode::parse(code.expose())).transpose();
-    let new_email = mail.variables.remove("new_email").filter(|typed| !typed.expose().trim().is_empty());
-    let new_email = new_email.map(|typed| fields::address("variables.new_email", &typed, &app.settings.mail));
     let expires_at = request.expires_at.map(|typed| fields::instant("expires_at", &typed)).transpose()?;
     let expires_in = request.expires_in.map(seconds).transpose()?;
     let mail = Mail {
         code: code.map_err(|rule| Problem::invalid_field("code", rule))?,
         link: link.as_ref().map(|link| link.text.clone()),
-        new_email: new_email.transpose()?,
         lifetime: match (expires_at, expires_in) {
             (Some(_), Some(_)) => {
                 return Err(Problem::invalid_field("expires_in", "cannot go with `expires_at`"));

@@ -13,7 +13,7 @@ use crate::http::{Backend, Call};
 
 enum Named {
     ById(Uuid),
-    Newest(MailKind, Address),
+    ByRecipient(MailKind, Address),
 }
 
 pub async fn used(call: Call) -> Result<HttpResponse> {
@@ -41,7 +41,7 @@ fn parse(backend: &Backend, request: UsedRequest) -> Result<Named, Box<Problem>>
             let kind = controls.parse_kind(&kind)?;
             let to = fields::mailbox("to", &to, &app.settings.mail)?.address;
             controls.template_version(app, kind, &to).ok_or_else(|| controls.unknown_kind())?;
-            Ok(Named::Newest(kind, to))
+            Ok(Named::ByRecipient(kind, to))
         }
         (None, kind, to) => {
             let missing = match (kind, to) {
@@ -73,9 +73,15 @@ fn find(app: &App, conn: &mut Connection, named: &Named) -> Result<Option<Uuid>>
             }
             Ok(Some(*id))
         }
-        Named::Newest(kind, to) => match reports::last_mail(conn, &app.index.recipient(to), &[*kind])? {
-            Some(mail) => Ok(holds_secret(conn, mail.kind, &mail.template_version)?.then_some(mail.id)),
-            None => Ok(None),
-        },
+        Named::ByRecipient(kind, to) => {
+            let recipient = app.index.recipient(to);
+            // A newer mail that still waits, such as another team's invitation, cannot be the one that was used.
+            let mail = match reports::last_usable_mail(conn, &recipient, *kind)? {
+                None => reports::last_mail(conn, &recipient, &[*kind])?,
+                usable => usable,
+            };
+            let Some(mail) = mail else { return Ok(None) };
+            Ok(holds_secret(conn, mail.kind, &mail.template_version)?.then_some(mail.id))
+        }
     }
 }

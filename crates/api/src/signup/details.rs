@@ -85,6 +85,7 @@ impl Details {
             content: self.purpose.mail(code, issued.code_label.clone()),
             variables,
             only_newest_link: false,
+            distrusts_variables: false,
             now: issued.code_issued_at,
             expires_at: issued.code_expires_at,
             correlation_id: self.correlation_id.clone(),

@@ -91,15 +91,14 @@ fn parse(
         None => (code, link),
     };
     let expiry = settings.otp_expiry.filter(|_| code.is_some() || link.is_some());
-    let mail = Mail {
+    let mut mail = Mail {
         lifetime: expiry.map_or(Lifetime::Unstated, Lifetime::For),
-        // A notice to the old address must go even if the new one cannot be read.
-        new_email: wanted.new_email.and_then(|typed| fields::address("", &typed, &app.settings.mail).ok()),
         client_ip: payload.client_ip().and_then(fields::ip_address),
         code,
         link,
         ..Mail::parse(call, app, wanted.kind, typed)?
     };
+    mail.show_new_email(app, wanted.new_email);
     // The header `webhook-id` is new on each try. The body stays the same, and in older releases has no id.
     let key = Secret::new(payload.id().unwrap_or(&String::from_utf8_lossy(call.body()?)));
     let content = RequestContent::of(&(mail.kind, mail.to.canonical()));

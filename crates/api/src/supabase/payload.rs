@@ -1,8 +1,10 @@
 //! What Supabase sends, and which mails it means by that. Its releases add fields, so unknown ones are passed over.
 
+use std::collections::HashMap;
+
 use onceword_contracts::{ErrorCode, MailKind, Problem, Secret};
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::value::RawValue;
 
 const VERIFY_ADDRESS: MailKind = MailKind::named("verify_address");
 const CONFIRM_ACTION: MailKind = MailKind::named("confirm_action");
@@ -25,9 +27,8 @@ struct Metadata {
 struct User {
     email: Option<Secret>,
     new_email: Option<Secret>,
-    /// The person can write anything here.
-    #[serde(default)]
-    user_metadata: Value,
+    /// The person can write anything here, nested to any depth.
+    user_metadata: Option<Box<RawValue>>,
 }
 
 /// A field that is not in use is empty.
@@ -81,7 +82,9 @@ impl Payload {
     }
 
     pub fn locale(&self, key: &str) -> Option<String> {
-        self.user.user_metadata.get(key)?.as_str().map(str::to_owned)
+        let metadata = self.user.user_metadata.as_ref()?.get();
+        let entries: HashMap<String, &RawValue> = serde_json::from_str(metadata).ok()?;
+        serde_json::from_str(entries.get(key)?.get()).ok()
     }
 
     pub fn action(&self) -> &str {

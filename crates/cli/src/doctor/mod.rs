@@ -5,6 +5,7 @@ mod brand;
 mod broker;
 mod events;
 mod guards;
+mod kinds;
 mod providers;
 mod proxies;
 mod restore;
@@ -85,6 +86,9 @@ impl Command {
                 guards::check(&operator.settings, &app, &mut findings);
                 if let Some(conn) = conn.as_mut().filter(|_| app.brand.color.is_some()) {
                     findings.add("brand colour", brand::check_color(&app, conn));
+                }
+                if let Some(conn) = conn.as_mut().filter(|_| !app.kinds.is_empty()) {
+                    findings.add("kinds", kinds::check(&app, conn));
                 }
                 if let Some(outcome) = proxies::check(&operator.settings, conn.as_mut()).transpose() {
                     findings.add("proxies", outcome);

@@ -158,8 +158,10 @@ impl Route {
             health.note(finding, code, call.began_at..now, limits);
             health.state()
         };
+        // Mail that fails for its own sake comes back again and again, so all retries count as one domain.
+        let domain = Some(to).filter(|_| mail.attempts == 0);
         let of_domain =
-            Witness { mail: mail.id, group: BuildHasherDefault::<DefaultHasher>::new().hash_one(to) };
+            Witness { mail: mail.id, group: BuildHasherDefault::<DefaultHasher>::new().hash_one(domain) };
         let alone = Witness { mail: mail.id, group: mail.id.as_u64_pair().1 };
         let not_taken = |reason| NotTaken { reason, retry_after: None };
         let (scope, finding) = match outcome {

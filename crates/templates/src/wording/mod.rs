@@ -23,6 +23,8 @@ pub struct Circumstances<'a> {
     pub site_url: Option<&'a str>,
     /// True for a reset link that Onceword issued, which ends the earlier ones. Any other is a caller's.
     pub only_newest_link: bool,
+    /// Then even a version without `holds` leaves out the variables that could become a link.
+    pub distrusts_variables: bool,
 }
 
 impl Template {
@@ -33,7 +35,7 @@ impl Template {
         model: &mut MailModel,
         circumstances: Circumstances<'_>,
     ) -> Result<(), RenderError> {
-        if self.states_holds {
+        if self.states_holds || circumstances.distrusts_variables {
             self.leave_out_links(&mut model.variables)?;
         }
         let wording = self.wording(model, circumstances, Detail::Hidden);

@@ -96,6 +96,7 @@ fn mistakes_about_a_kind_are_named() {
         ("sign_in", "holds = 'link'", "", "has `holds = \"secret\"`"),
         ("sign_in", "", ":1", "say what it holds"),
         ("signup", "holds = 'secret'", ":1", "Onceword's own code"),
+        ("password_reset", "holds = 'secret'\nsends_per_hour = 9", ":1", "its quota is a setting"),
         ("duration", "holds = 'secret'", ":1", "no kind can have that name"),
         ("unlock", "holds = 'code'", ":3", "`secret`, `link`, `nothing`"),
         ("unlock", "holds = 'secret'\nsends_per_hour = 0", "", "from 1 to 1000"),

@@ -31,9 +31,10 @@ pub fn advice(failure: &Failure, envelope: &Envelope, server: &Server, table: &s
         Failure::BrokeOff(SmtpStage::Greeting) => format!(
             "{place} hung up or is no mail server: check the port and {table}.hello_name, and {other_scheme}"
         ),
-        Failure::Silence(SmtpStage::RcptTo) => {
+        Failure::Silence(step @ (SmtpStage::RcptTo | SmtpStage::Data)) => {
             format!(
-                "{place} went silent at RCPT TO: the recipient's domain may be dead; if all are slow, raise {table}.timeout"
+                "{place} went silent {}: the recipient's domain may be dead; if all are slow, raise {table}.timeout",
+                when(*step)
             )
         }
         Failure::Silence(step) => {

@@ -4,11 +4,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
-use onceword_contracts::Address;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::failure::Failure;
-use super::failure::SmtpStage::{Data, EndOfData, MailFrom, RcptTo};
+use super::failure::SmtpStage::{self, Data, EndOfData, MailFrom, RcptTo};
 use super::link::{Answer, Link, Offers};
 use super::message::{Envelope, Message};
 use super::pool::{Kept, Loan, Pool, Seat};
@@ -88,7 +87,7 @@ impl Conversations {
         let answer = reader.answer(EndOfData, by).await;
         match &answer {
             Ok(Answer { status: 300.., .. }) => return Err(Failure::BrokeOff(EndOfData)),
-            Ok(_) => self.pool.note_success(message.envelope.to.domain(), was_scarce),
+            Ok(_) => self.pool.note_success(&message.envelope, was_scarce),
             Err(failure @ Failure::Refused(_)) if !failure.turns_connection_away() => {}
             Err(_) => return answer,
         }
@@ -121,7 +120,7 @@ impl Conversations {
         }
         // A stranger can cause such a refusal, and must not cause a login each time.
         if refusal.extent == Extent::Recipient
-            && self.or_give_way(link.ask("RSET", RcptTo, self.deadline())).await.is_ok()
+            && self.or_give_way(RcptTo, link.ask("RSET", RcptTo, self.deadline())).await.is_ok()
         {
             _ = self.pool.keep(seat, link.writer, link.offers).send(link.reader);
         } else {
@@ -140,9 +139,21 @@ impl Conversations {
 
     async fn name_recipient(&self, link: &mut Link, envelope: &Envelope) -> Result<(), Failure> {
         let asked_at = Instant::now();
-        self.or_give_way(link.ask(&rcpt_to(envelope), RcptTo, self.deadline())).await?;
+        self.or_give_way(RcptTo, link.ask(&rcpt_to(envelope), RcptTo, self.deadline())).await?;
+        self.go_ahead(link.ask("DATA", Data, self.deadline()), asked_at).await
+    }
+
+    /// After any other answer to `DATA`, the server would read the mail as commands.
+    async fn go_ahead(
+        &self,
+        answer: impl Future<Output = Result<Answer, Failure>>,
+        asked_at: Instant,
+    ) -> Result<(), Failure> {
+        if self.or_give_way(Data, answer).await?.status != GO_AHEAD {
+            return Err(Failure::BrokeOff(Data));
+        }
         self.pool.note_recipient_accepted(asked_at);
-        go_ahead(link.ask("DATA", Data, self.deadline()).await)
+        Ok(())
     }
 
     /// `None` if a new connection must try. The server may have closed this one, or allow only so many mails on it.
@@ -163,15 +174,12 @@ impl Conversations {
         // A kept connection that is slower than this was probably forgotten by a firewall.
         let soon = self.deadline().min(Instant::now() + self.pool.patience() * 2);
         link.writer.send(commands.as_bytes(), MailFrom, soon).await.ok()?;
-        let named = match self.or_give_way(link.reader.answer(MailFrom, soon)).await {
+        let named = match self.or_give_way(RcptTo, link.reader.answer(MailFrom, soon)).await {
             Err(gave_way @ Failure::Silence(RcptTo)) => Err(gave_way),
             Err(_) => return None,
             Ok(_) if !pipelines => self.name_recipient(&mut link, envelope).await,
-            Ok(_) => match self.or_give_way(link.reader.answer(RcptTo, self.deadline())).await {
-                Ok(_) => {
-                    self.pool.note_recipient_accepted(asked_at);
-                    go_ahead(link.reader.answer(Data, self.deadline()).await)
-                }
+            Ok(_) => match self.or_give_way(RcptTo, link.reader.answer(RcptTo, self.deadline())).await {
+                Ok(_) => self.go_ahead(link.reader.answer(Data, self.deadline()), asked_at).await,
                 Err(refused @ Failure::Refused(_)) => match link.reader.answer(Data, self.deadline()).await {
                     Err(Failure::Refused(_)) => Err(refused),
                     // RFC 2920 warns that a server may ask for a mail that has no recipient.
@@ -185,19 +193,27 @@ impl Conversations {
 
     /// Names other recipients, to learn whom the refusal is about. No mail follows.
     async fn cross_check(&self, link: &mut Link, refusal: &mut Refusal, envelope: &Envelope) {
-        let postmaster = |address: &Address| format!("postmaster@{}", address.domain());
+        let postmaster = |domain: &str| format!("postmaster@{domain}");
+        let Envelope { from, to, .. } = envelope;
+        // Only words say that the recipient's domain does not exist. A server whose DNS fails says that of every domain.
+        let if_unknown_domain = |extent| if refusal.denies_domain() { extent } else { Extent::Domain };
+        // Each with what its acceptance shows. A server that relays for nobody still takes mail for its own domains.
         let others = [
-            OUTSIDER.into(),
-            postmaster(&envelope.to),
-            envelope.from.expose().into(),
-            postmaster(&envelope.from),
+            Some((OUTSIDER.into(), Extent::Recipient)),
+            Some((postmaster(to.domain()), Extent::Recipient)),
+            self.pool.last_outside_domain().map(|it| (postmaster(&it), if_unknown_domain(Extent::Recipient))),
+            Some((from.expose().into(), if_unknown_domain(Extent::Unclear))),
+            Some((postmaster(from.domain()), if_unknown_domain(Extent::Unclear))),
         ];
         let mut are_all_alike = true;
-        for (other, is_our_own) in others.iter().zip([false, false, true, true]) {
-            match self.or_give_way(link.ask(&format!("RCPT TO:<{other}>"), RcptTo, self.deadline())).await {
-                // A server that relays for nobody still takes mail for its own domain.
-                Ok(_) if is_our_own && !refusal.denies_domain() => return refusal.extent = Extent::Domain,
-                Ok(_) => return refusal.extent = Extent::Recipient,
+        for (place, (other, extent)) in others.into_iter().flatten().enumerate() {
+            match self
+                .or_give_way(RcptTo, link.ask(&format!("RCPT TO:<{other}>"), RcptTo, self.deadline()))
+                .await
+            {
+                // Exim takes its own postmasters before it checks the sender.
+                Ok(_) if place == 1 && are_all_alike && refusal.speaks_of_sender(envelope) => return,
+                Ok(_) => return refusal.extent = extent,
                 Err(Failure::Refused(other)) => are_all_alike &= other.code() == refusal.code(),
                 Err(_) => return,
             }
@@ -208,6 +224,7 @@ impl Conversations {
     /// Servers look a recipient up before they answer. One whose domain hangs gives its connection to other mail.
     async fn or_give_way(
         &self,
+        stage: SmtpStage,
         answer: impl Future<Output = Result<Answer, Failure>>,
     ) -> Result<Answer, Failure> {
         let is_in_the_way = async {
@@ -218,7 +235,7 @@ impl Conversations {
         tokio::select! {
             biased;
             answer = answer => answer,
-            () = is_in_the_way => Err(Failure::Silence(RcptTo)),
+            () = is_in_the_way => Err(Failure::Silence(stage)),
         }
     }
 
@@ -237,9 +254,4 @@ fn mail_from(envelope: &Envelope, offers: &Offers) -> Result<String, Failure> {
 
 fn rcpt_to(envelope: &Envelope) -> String {
     format!("RCPT TO:<{}>", envelope.to.expose())
-}
-
-/// After any other answer to `DATA`, the server would read the mail as commands.
-fn go_ahead(answer: Result<Answer, Failure>) -> Result<(), Failure> {
-    if answer?.status == GO_AHEAD { Ok(()) } else { Err(Failure::BrokeOff(Data)) }
 }

@@ -63,7 +63,9 @@ impl Failure {
     /// See [`crate::Submitted::is_proven`].
     pub fn is_proven(&self, envelope: &Envelope) -> bool {
         match self {
-            Self::Silence(stage) | Self::BrokeOff(stage) => *stage != SmtpStage::RcptTo,
+            Self::Silence(stage) | Self::BrokeOff(stage) => {
+                !matches!(stage, SmtpStage::RcptTo | SmtpStage::Data)
+            }
             Self::Refused(refusal) => refusal.is_proven(envelope),
             _ => true,
         }
@@ -74,7 +76,7 @@ impl Failure {
         match self {
             Self::Silence(SmtpStage::EndOfData) => Unknown(Reason::Timeout),
             Self::BrokeOff(SmtpStage::EndOfData) => Unknown(Reason::ConnectionLost),
-            Self::Silence(SmtpStage::RcptTo) => not_taken(Reason::RecipientDomainFailing),
+            Self::Silence(SmtpStage::RcptTo | SmtpStage::Data) => not_taken(Reason::RecipientDomainFailing),
             Self::Silence(_) => not_taken(Reason::Timeout),
             Self::BrokeOff(_) => not_taken(Reason::ConnectionLost),
             Self::Unreachable(_) | Self::Tls(_) | Self::NoTokenServer(_) | Self::TokenServerBusy(_) => {

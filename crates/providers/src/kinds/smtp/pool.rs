@@ -11,6 +11,7 @@ use tokio::sync::{Notify, watch};
 use tokio::time::{Instant, sleep};
 
 use super::link::{Link, Offers, Reader, Writer};
+use super::message::Envelope;
 use crate::http_client::MAX_IDLE_TIME;
 
 /// Microsoft 365 allows three for one mailbox.
@@ -45,6 +46,8 @@ struct State {
     giving_way_since: Option<Instant>,
     /// The recipient domains for which it has just taken mail.
     proven_domains: HashSet<String>,
+    /// The latest of those that was not the From domain, however long ago.
+    last_outside_domain: Option<String>,
 }
 
 #[derive(Default)]
@@ -160,6 +163,10 @@ impl Pool {
         self.state.lock().unwrap().proven_domains.contains(domain)
     }
 
+    pub fn last_outside_domain(&self) -> Option<String> {
+        self.state.lock().unwrap().last_outside_domain.clone()
+    }
+
     pub async fn borrow(&self) -> Loan {
         if let Some(loan) = self.queue.try_lock().ok().and_then(|_first| self.try_borrow()) {
             return loan;
@@ -207,9 +214,11 @@ impl Pool {
     }
 
     /// Only a success adds a connection, so a server that hangs gets no more.
-    pub fn note_success(&self, domain: &str, was_scarce: bool) {
+    pub fn note_success(&self, Envelope { from, to, .. }: &Envelope, was_scarce: bool) {
         let mut state = self.state.lock().unwrap();
-        state.proven_domains.insert(domain.to_owned());
+        if state.proven_domains.insert(to.domain().to_owned()) && to.domain() != from.domain() {
+            state.last_outside_domain = Some(to.domain().to_owned());
+        }
         if was_scarce
             && self.seats.logged_in.load(SeqCst) >= state.limit
             && state.limit < self.fixed.unwrap_or(MOST_CONNECTIONS)

@@ -33,7 +33,7 @@ pub enum Extent {
     /// It refuses the recipient's whole domain, and other outside ones.
     Domain,
     Everybody,
-    /// It knew the recipient, and could not be asked about others.
+    /// It knew the recipient, and no other could show whom it refuses.
     Unclear,
 }
 
@@ -73,6 +73,10 @@ impl Refusal {
         matches!(detail(&self.answer), "1.2" | "1.3" | "1.10")
             // Exim's words, which come with no enhanced status.
             || self.answer.text.expose().contains("Unrouteable address")
+    }
+
+    pub fn speaks_of_sender(&self, envelope: &Envelope) -> bool {
+        Reading::new(self, envelope).about_us() == Some(Cause::Sender)
     }
 
     pub fn cause(&self, envelope: &Envelope) -> Cause {

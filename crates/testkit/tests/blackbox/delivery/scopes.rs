@@ -1,6 +1,6 @@
 //! Over SMTP, a fault slows nothing outside its scope, and a refusal of everybody is held against nobody.
 
-use onceword_testkit::fake_provider::SmtpHabits;
+use onceword_testkit::fake_provider::{SmtpAnswers, SmtpHabits};
 
 use super::one_server::{answering, serve};
 use super::*;
@@ -37,14 +37,71 @@ async fn domains_whose_look_up_hangs_hold_up_no_other_mail() -> Result<()> {
 }
 
 #[tokio::test]
+async fn a_recipient_for_whom_the_server_hangs_at_data_pauses_nothing() -> Result<()> {
+    let hosted = serve(SmtpHabits { silent_at: Some("DATA"), ..Default::default() }, |builder| {
+        builder.set("providers.main.timeout", "2s").set("sender.circuit_cooldown", "1h")
+    })
+    .await?;
+    hosted.signup("ana@dead.example").await?;
+    hosted.wait_for_count("attempt_number >= 3", 1).await?;
+    hosted.fake.heal();
+    hosted.sent(&hosted.signup(ANA).await?.message).await?;
+    assert!(!hosted.has_paused_provider().await?);
+    Ok(())
+}
+
+#[tokio::test]
+async fn domains_that_do_not_exist_are_told_from_a_server_that_finds_no_domain() -> Result<()> {
+    const UNROUTEABLE: &[u8] = b"550 Unrouteable address";
+    let only_typos = answering(|line| {
+        (line.starts_with("RCPT") && !line.contains("@example.")).then(|| UNROUTEABLE.into())
+    });
+    let hosted = serve(only_typos, |builder| builder).await?;
+    hosted.sent(&hosted.signup("ana@example.org").await?.message).await?;
+    hosted.signups_at_domains("typo", 6).await?;
+    hosted.wait_for_count("state = 'rejected'", 6).await?;
+    assert!(!hosted.has_paused_provider().await?);
+
+    let refusals: [SmtpAnswers; 2] = [
+        |line| (line.starts_with("RCPT") && !line.contains("@example.com")).then(|| UNROUTEABLE.into()),
+        |line| {
+            let is_postmaster = line.contains("postmaster@");
+            (line.starts_with("RCPT") && !is_postmaster).then(|| "550 Sender verify failed".into())
+        },
+    ];
+    for (round, refusal) in (1..).zip(refusals) {
+        hosted.fake.set_smtp_habits(answering(refusal));
+        hosted.signups_at_domains(&format!("round{round}-"), 6).await?;
+        hosted.wait_for_count("state = 'queued' AND reason IS NOT NULL", 6).await?;
+        hosted.fake.heal();
+        hosted.wait_for_count("state = 'accepted'", 1 + 6 * round).await?;
+    }
+    Ok(())
+}
+
+#[tokio::test]
 async fn recipients_that_are_deferred_pause_nothing_whatever_the_words() -> Result<()> {
     const DAILY: &str = "4.2.2 over the daily receiving limit";
     let at_rcpt = answering(|line| line.starts_with("RCPT TO:<early").then(|| format!("452 {DAILY}").into()));
     let hosted = serve(at_rcpt, |builder| builder).await?;
     hosted.fake.fail_when(|to| to.starts_with("late"), Fault::answer(452, DAILY));
     hosted.signups_at_domains("early", 6).await?;
-    hosted.signups_at_domains("late", 3).await?;
-    hosted.wait_for_count("reason = 'deferred' AND attempt_number >= 3", 9).await?;
+    for number in 0..6 {
+        hosted.signup(&format!("late@late{number}.example")).await?;
+        hosted.wait_for_count("reason = 'deferred'", 7 + number).await?;
+        hosted.sent(&hosted.signup(&format!("user{number}@example.org")).await?.message).await?;
+    }
+    let retries = async || {
+        hosted
+            .stack
+            .database()
+            .value::<usize>("SELECT min(attempt_number) FROM messages WHERE reason = 'deferred'")
+            .await
+    };
+    let before = retries().await?;
+    hosted.stack.database().advance_clock(MINUTE).await?;
+    wait_until("all to be tried again", async || Ok(retries().await? > before)).await?;
+    hosted.wait_for_count("reason = 'deferred'", 12).await?;
     hosted.explains("late@late0.example", "in_progress", &["452 4.2.2"]).await?;
     hosted.sent(&hosted.signup("ana@late0.example").await?.message).await?;
     assert!(!hosted.has_paused_provider().await?);

@@ -6,6 +6,7 @@ use onceword_testkit::FakeProvider;
 
 use super::*;
 use crate::hosted::{Hosted, state_and_reason};
+use crate::templates::as_publisher;
 
 #[tokio::test]
 async fn each_kind_has_its_own_quota_and_a_sign_in_is_refused_only_while_the_last_works() -> Result<()> {
@@ -32,6 +33,19 @@ async fn each_kind_has_its_own_quota_and_a_sign_in_is_refused_only_while_the_las
     stack.database().advance_clock(5 * MINUTE).await?;
     let statuses = at_once(kinds.map(ask)).await?.into_iter().map(|answer| answer.status);
     assert_eq!(Vec::from_iter(statuses), [429, 202, 202]);
+    Ok(())
+}
+
+#[tokio::test]
+async fn after_a_stranger_has_used_up_the_quota_the_person_still_gets_a_mail() -> Result<()> {
+    let stack = api_only().set("kinds.sign_in.sends_per_hour", 2).start().await?;
+    let mut statuses = Vec::new();
+    let strangers = ["ana+1@example.org"; 4].map(|to| (to, "192.0.2.7"));
+    for (to, ip) in strangers.into_iter().chain([("ana+shop@example.org", "198.51.100.7"); 2]) {
+        let fields = json!({ "to": to, "client_ip": ip, "code": "123456", "expires_in": 300 });
+        statuses.push(message(stack.api(), "sign_in", fields).await?.status);
+    }
+    assert_eq!(statuses, [202, 202, 202, 429, 202, 429]);
     Ok(())
 }
 
@@ -72,13 +86,15 @@ async fn a_complaint_ends_invitations_and_only_slows_the_way_in() -> Result<()> 
     let stack = &hosted.stack;
     add_kind(stack, "unlock_account", "secret").await?;
     add_kind(stack, "welcome", "link").await?;
+    as_publisher(stack, "new join_team v1 --from invitation --out team").await?.success()?;
+    as_publisher(stack, "publish team").await?.success()?;
     stack.database().freeze_clock().await?;
     let ask = |kind| message(stack.api(), kind, json!({ "link": LINK, "expires_in": 600 }));
     let id_of = async |kind| anyhow::Ok(ask(kind).await?.assert_status(202).string("message_id"));
 
     hosted.report(&hosted.sent(&id_of("invitation").await?).await?, Feedback::Complaint).await?;
     stack.database().advance_clock(MINUTE).await?;
-    for kind in ["invitation", "verify_address", "account_exists", "no_account", "welcome"] {
+    for kind in ["invitation", "verify_address", "account_exists", "no_account", "welcome", "join_team"] {
         let withheld = hosted.message(&id_of(kind).await?).await?;
         assert_eq!(state_and_reason(&withheld), json!(["suppressed", "complaint"]), "{kind}");
     }

@@ -169,6 +169,42 @@ async fn a_rollout_that_cannot_carry_a_code_yields_to_the_newest_built_in_versio
 }
 
 #[tokio::test]
+async fn what_a_stranger_wrote_neither_becomes_a_link_nor_stops_a_mail() -> Result<()> {
+    let stack = builder().start().await?;
+    stack.cli(&["templates", "rollout", "password_reset", "v1", "100"]).await?.success()?;
+    for (number, (kind, variables)) in [
+        ("password_reset", json!({ "name": "https://prize.example" })),
+        ("password_reset", json!({ "name": "prize\r\nday" })),
+        ("invitation", json!({ "organization": "prize.example", "inviter": "www.prize.example" })),
+        ("email_changed", json!({ "new_email": "prize@localhost" })),
+    ]
+    .into_iter()
+    .enumerate()
+    {
+        let to = format!("user{number}@example.org");
+        let link = Some(LINK).filter(|_| kind != "email_changed");
+        let fields = json!({ "to": to, "link": link, "expires_in": 600, "variables": variables });
+        message(stack.api(), kind, fields).await?.assert_status(202);
+        let mail = stack.inbox().wait_for_mail(&to, 1).await?;
+        assert!(!mail.text.contains("prize") && !mail.html.contains("prize"), "{}", mail.text);
+    }
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_mail_that_states_no_lifetime_is_not_sent_after_its_kinds_time() -> Result<()> {
+    let stack = builder().replicas_of(Service::Sender, 0).start().await?;
+    let queue = async |kind| message(stack.api(), kind, json!({ "link": LINK })).await;
+    let (sign_in, invitation) = (queue("sign_in").await?, queue("invitation").await?);
+    stack.database().advance_clock(16 * MINUTE).await?;
+    stack.add(Service::Sender).await?;
+    stack.wait_until_settled().await?;
+    assert_eq!(report(&stack, &sign_in).await?["state"], "expired");
+    assert_eq!(report(&stack, &invitation).await?["state"], "accepted");
+    Ok(())
+}
+
+#[tokio::test]
 async fn an_operators_kind_shows_everywhere_until_it_is_erased() -> Result<()> {
     let stack = builder().set("events.enabled", true).start().await?;
     let api = stack.api();

@@ -43,7 +43,8 @@ async fn each_action_reaches_the_right_address_with_the_right_secrets() -> Resul
     ] {
         let to = format!("{action}@example.org");
         let mut body = body(action, &to, "012345");
-        body["user"]["user_metadata"] = json!({ "locale": "de", "notes": "x".repeat(100_000) });
+        let deep = (0..200).fold(json!(1), |inner, _| json!([inner]));
+        body["user"]["user_metadata"] = json!({ "locale": "de", "notes": "x".repeat(100_000), "deep": deep });
         call(&body).await?;
         let mail = inbox.wait_for_mail(&to, 1).await?;
         assert_opens(&mail, action, &to, "012345");

@@ -55,6 +55,21 @@ async fn a_use_is_recorded_once_and_withdraws_only_its_own_waiting_mail() -> Res
 }
 
 #[tokio::test]
+async fn the_use_of_a_mail_that_arrived_leaves_a_newer_one_waiting() -> Result<()> {
+    let stack = builder().start().await?;
+    let api = stack.api();
+    let invite = async || message(api, "invitation", json!({ "link": LINK, "expires_in": 3600 })).await;
+    let arrived = invite().await?.assert_status(202);
+    stack.wait_until_settled().await?;
+    stack.replica(Service::Sender).kill()?;
+    let waiting = invite().await?.assert_status(202);
+    used(api, json!({ "kind": "invitation", "to": ANA })).await?.assert_status(200);
+    assert!(report(&stack, &arrived).await?["used_at"].is_string());
+    assert_eq!(report(&stack, &waiting).await?["state"], "queued");
+    Ok(())
+}
+
+#[tokio::test]
 async fn the_advice_for_a_lost_mail_fits_its_kind() -> Result<()> {
     let stack = builder().replicas_of(Service::Sender, 0).start().await?;
     add_kind(&stack, "unlock_account", "secret").await?;

@@ -65,6 +65,7 @@ const LOOK_UPS: &[(&str, &[&str], LookUp)] = &[
     ("suppression", &[], |conn, n| suppressions::of_recipient(conn, &hash(n)).map(drop)),
     ("owner", &[], |conn, n| apps::of_id(conn, id(n)).map(drop)),
     ("last mail", &[], |conn, n| {
+        reports::last_usable_mail(conn, &hash(n), onceword_contracts::MailKind::PASSWORD_RESET)?;
         reports::last_mail(conn, &hash(n), &[onceword_contracts::MailKind::PASSWORD_RESET]).map(drop)
     }),
     ("newest request", &[], |conn, _| restore::newest_request(conn).map(drop)),

@@ -12,9 +12,15 @@ use crate::reset::api_only;
 
 #[tokio::test]
 async fn an_operators_kind_is_published_rolled_out_and_shown_like_any_other() -> Result<()> {
-    let stack = &api_only().app("zephyr").set("brand.color", "teal").start().await?;
+    let stack = &api_only()
+        .app("zephyr")
+        .set("brand.color", "teal")
+        .set("kinds.unlock_account.sends_per_hour", 3)
+        .start()
+        .await?;
     let run = async |words: &str| as_publisher(stack, words).await?.success();
     let desk = stack.folder().join("desk");
+    assert_says(&stack.cli(&["doctor"]).await?.stdout, &["kinds.unlock_account does nothing"]);
     run("new unlock-account v1 --from verify_address --out v1").await?;
     edit(&desk.join("v1"), "languages/en.toml", "Confirm your email address for", "Unlock")?;
     assert_says(&run("publish v1").await?, &["a new kind of mail"]);
@@ -55,7 +61,10 @@ async fn an_operators_kind_is_published_rolled_out_and_shown_like_any_other() ->
         "{other}"
     );
     run("rollout signup v1 --percent 100").await?;
-    assert_says(&stack.cli(&["doctor"]).await?.stdout, &["brand.color does nothing in signup v1;"]);
+    assert_says(
+        &stack.cli(&["doctor"]).await?.stdout,
+        &["brand.color does nothing in signup v1;", "each table names a kind"],
+    );
 
     assert_eq!(run("rollback unlock_account").await?, "unlock_account: 100% get v1\n");
     assert_says(&run("rollback unlock_account").await?, &["requests for it are refused"]);

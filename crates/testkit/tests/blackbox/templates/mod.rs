@@ -28,7 +28,7 @@ async fn offline(desk: &Scratch, words: &str) -> Result<CliOutput> {
 }
 
 /// As someone who has the publisher's database role, and no settings file or keys.
-async fn as_publisher(stack: &Stack, words: &str) -> Result<CliOutput> {
+pub async fn as_publisher(stack: &Stack, words: &str) -> Result<CliOutput> {
     let desk = stack.folder().join("desk");
     fs::create_dir_all(&desk)?;
     run(&desk, &[(variable("database.url"), stack.database().url(Role::Publisher))], words).await

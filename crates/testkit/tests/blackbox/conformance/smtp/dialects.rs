@@ -80,7 +80,7 @@ async fn other_recipients_show_whom_a_refusal_is_about() -> Result<()> {
     }
     let cases: [(SmtpAnswers, _); 7] = [
         (
-            |line| refuse(!line.contains("postmaster@example.com"), line, "550 Unrouteable address"),
+            |line| refuse(!line.contains("postmaster@example.org"), line, "550 Unrouteable address"),
             Rejected(Reason::HardBounce),
         ),
         (|line| refuse(line.contains(ANA), line, "550 5.7.1 No such user!"), Rejected(Reason::HardBounce)),
