@@ -95,6 +95,18 @@ describe("Auth.js", () => {
     assert.equal(requests.length, 1);
   });
 
+  test("a proxy's address is not passed as the client's", async () => {
+    const { options, requests } = await watchedApi();
+    const config = { providers: [onceword(options).provider] };
+    for (const peer of ["127.0.0.1", "::1", "10.1.2.3", "::ffff:172.18.0.1", "fd00::2", "172.32.0.1"]) {
+      await new Person(config, "en", { "X-Forwarded-For": peer }).askForLink();
+    }
+    assert.deepEqual(
+      requests.flatMap(({ client_ip }) => client_ip ?? []),
+      ["172.32.0.1"],
+    );
+  });
+
   test("an outage leads to the error page and into the log, without link or address", async () => {
     const { options, requests } = await watchedApi(() => "lose request");
     const ana = new Person({ providers: [onceword(options).provider] });

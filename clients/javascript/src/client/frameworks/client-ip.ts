@@ -21,6 +21,16 @@ export function clientIp(headers: Headers, options: ClientIpOptions = {}): strin
   return undefined;
 }
 
+const INSIDE_RANGES = [
+  ...["10.0.0.0/8", "100.64.0.0/10", "127.0.0.0/8", "169.254.0.0/16", "172.16.0.0/12", "192.168.0.0/16"],
+  ...["::1", "fc00::/7", "fe80::/10"],
+];
+
+/** An inside address is most likely a proxy's, and would make all people share one network's quota. */
+export function unlessInside(address: string | undefined): string | undefined {
+  return address && INSIDE_RANGES.some((range) => isInRange(address, range)) ? undefined : address;
+}
+
 function isInRange(address: string, range: string): boolean {
   const [network = "", prefix] = range.split("/");
   const addressBits = toBits(address);

@@ -2,6 +2,7 @@
 
 import { Onceword } from "../onceword.js";
 import type { Outcome, TransportOptions } from "../transport.js";
+import { unlessInside } from "./client-ip.js";
 
 export interface MailerOptions extends Partial<TransportOptions> {
   /** Default: the environment's `ONCEWORD_URL`. */
@@ -82,7 +83,7 @@ export class Mailer {
       expires_in: lifetimeSeconds <= MAX_LIFETIME_SECONDS ? Math.round(lifetimeSeconds) : undefined,
       variables: asLines(variables),
       locale: await localeOf(reader, log),
-      client_ip: reader.clientIp,
+      client_ip: unlessInside(reader.clientIp),
     };
     const acceptLanguage = reader.headers.get("Accept-Language");
     const outcome = await this.#sender.sendMessage(request, { acceptLanguage });
