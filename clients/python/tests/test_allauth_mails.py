@@ -161,7 +161,7 @@ def test_the_notice_that_allauth_ships_and_leaves_to_applications(person):
 
 @sends("totp_activated", "recovery_codes_generated", "totp_deactivated")
 def test_an_authenticator_app(person):
-    person.has_account().is_verified().signs_in().get("/accounts/2fa/totp/activate/")
+    person.has_account().is_verified().signs_in().reauthenticates().get("/accounts/2fa/totp/activate/")
     value = hotp_value(person.browser.session[SECRET_SESSION_KEY], int(time.time()) // 30)
     with override_settings(MFA_TOTP_TOLERANCE=2):
         person.submit("/accounts/2fa/totp/activate/", code=format_hotp_value(value))
@@ -187,7 +187,7 @@ def new_credential(challenge):
 
 @sends("webauthn_added", "webauthn_removed")
 def test_a_security_key(person):
-    page = person.has_account().is_verified().signs_in().get("/accounts/2fa/webauthn/add/")
+    page = person.has_account().is_verified().signs_in().reauthenticates().get("/accounts/2fa/webauthn/add/")
     challenge = page.context["js_data"]["creation_options"]["publicKey"]["challenge"]
     person.submit("/accounts/2fa/webauthn/add/", credential=new_credential(challenge))
     person.reads("security_notice", "security key was added")

@@ -112,7 +112,7 @@ describe("better-auth when Onceword fails", () => {
     const { ana, requests } = await signedUp(undefined, { ...options, trustedOrigins: ["https://*.com"] });
     await ana.post("/request-password-reset", { email: ana.email });
     const logged = mock.calls.map((call) => call.arguments[0]);
-    assert.match(logged.join(), /422 LINK_ORIGIN_NOT_ALLOWED.*identity\.link_origins/);
+    assert.match(logged.join(), /403 LINK_ORIGIN_NOT_ALLOWED.*identity\.link_origins/);
     assertNoSecrets(logged, requests);
   });
 

@@ -52,21 +52,29 @@ export async function watchedApi(fault = () => undefined) {
 /** One address, read in the order in which its mails came. */
 export class Inbox {
   address = newAddress();
-  #count = 0;
+  #kindsRead = [];
   #language;
 
   constructor(language = "en") {
     this.#language = language;
   }
 
-  /** Waits for the next mail, and checks its kind, its language and the lifetime that it states. */
+  /** Waits for the next mail, and checks its kind, its language and its lifetime. */
   async next(kind, lifetime) {
-    const received = await mail(this.address, ++this.#count);
-    const [{ kind: actualKind }] = await this.reports(kind);
-    assert.equal(actualKind, kind);
+    const received = await mail(this.address, this.#kindsRead.push(kind));
+    const reports = await this.reports(kind);
+    assert(reports.length >= this.#kindsRead.filter((read) => read === kind).length, `no new ${kind} mail`);
     assert.match(received.html, new RegExp(`<html[^>]* lang="${this.#language}"`));
-    assert.equal(received.body.match(LIFETIME)?.[0].replace(/\s/, " "), lifetime && this.#inWords(lifetime));
-    return { ...received, code: received.body.match(/^\s*(\w{6,8})\s*$/m)?.[1] };
+    if (kind === "invitation") {
+      // It states the instant of its end, and no duration.
+      assert.equal(/\d:\d\d/.test(received.body), Boolean(lifetime));
+      const days = (Date.parse(reports[0].expires_at) - Date.parse(reports[0].created_at)) / 86_400_000;
+      if (lifetime) assert.equal(`${Number(days.toFixed(2))} days`, lifetime);
+    } else {
+      const stated = received.body.match(LIFETIME)?.[0].replace(/\s/, " ");
+      assert.equal(stated, lifetime && this.#inWords(lifetime));
+    }
+    return { ...received, code: received.body.match(/^\s*(\d{6})\s*$/m)?.[1] };
   }
 
   /** Onceword's records of the mails to this address, of one kind or all. */

@@ -1,5 +1,7 @@
 """Somebody with a browser and a mailbox."""
 
+from collections import Counter
+
 from django.contrib.auth import SESSION_KEY, get_user_model
 from django.test import Client
 
@@ -19,6 +21,7 @@ class Person:
         self.backend = backend
         self.language = language
         self.address = new_address()
+        self.read = Counter()
         self.browser = Client(headers={"Host": HOST, "Accept-Language": language}, REMOTE_ADDR=IP)
 
     def has_account(self, password=PASSWORD, **fields):
@@ -33,6 +36,10 @@ class Person:
     def signs_in(self):
         self.submit("/accounts/login/", login=self.address, password=PASSWORD)
         assert self.is_signed_in
+        return self
+
+    def reauthenticates(self):
+        self.submit("/accounts/reauthenticate/", password=PASSWORD)
         return self
 
     @property
@@ -57,10 +64,12 @@ class Person:
 
     def reads(self, kind, says, to=None):
         """The next mail. It must be of that kind and in the person's language. `says` is English."""
-        mail = self.stack.next_mail(to or self.address)
+        to = to or self.address
+        mail = self.stack.next_mail(to)
         assert mail.language == self.language
         assert (says in " ".join(mail.text.split())) == (self.language == "en"), mail.text
-        assert kind in [report.kind for report in self.reports(to)]
+        self.read[to, kind] += 1
+        assert [report.kind for report in self.reports(to)].count(kind) >= self.read[to, kind]
         return mail
 
     def reports(self, to=None):
