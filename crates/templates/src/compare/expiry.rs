@@ -10,10 +10,10 @@ use crate::languages::Languages;
 const WORD_STARTS: &str = "\
     expir valid válid vàlid valable caduc venc minut hour hora heure scad gültig abgelaufen ablauf verfäll verfall \
     stunde geldig verloop verlop verval giltig gyldig udløb utløp utgår upphör voimassa vanhen kehti aegu derīg \
-    termiņ galio ważn wygas wygaś vyprš platnos platí érvényes lejár valabil vrijedi valjanost isteka istekla \
-    isteklo isteku isteć isteč istječ istič velja poteč potekl geçerli валид изтич изтеч изтек важи важењ истек \
-    истич истеч истёк истећ действит действует дійсн діє сплив λήγ λήξ ισχύ kedaluwarsa kadaluarsa luput \
-    mag-e-expire יפוג תפוג פקע יפקע";
+    termiņ galio ważn wygas wygaś vyprš platnos platí platia érvényes lejár valabil vrijedi vrijede valjanost isteka istekla \
+    isteklo isteku isteć isteč istječ istič velja poteč potekl geçerli валид изтич изтеч изтек важи важе истек \
+    истич истеч истёк истећ действит действует действуют дійсн діє діють сплив λήγ λήξ ισχύ kedaluwarsa kadaluarsa luput \
+    mag-e-expire תקפים יפוג תפוג פקע יפקע";
 
 /// Found anywhere: these scripts have no spaces or join short words to the next, and some terms are phrases.
 const FRAGMENTS: &str = "\

@@ -197,11 +197,13 @@ impl Conversations {
         let Envelope { from, to, .. } = envelope;
         // Only words say that the recipient's domain does not exist. A server whose DNS fails says that of every domain.
         let if_unknown_domain = |extent| if refusal.denies_domain() { extent } else { Extent::Domain };
+        let speaks_of_us = refusal.speaks_of_us(envelope);
+        let known_good = self.pool.last_outside_domain().filter(|_| !speaks_of_us);
         // Each with what its acceptance shows. A server that relays for nobody still takes mail for its own domains.
         let others = [
             Some((OUTSIDER.into(), Extent::Recipient)),
             Some((postmaster(to.domain()), Extent::Recipient)),
-            self.pool.last_outside_domain().map(|it| (postmaster(&it), if_unknown_domain(Extent::Recipient))),
+            known_good.map(|it| (postmaster(&it), if_unknown_domain(Extent::Recipient))),
             Some((from.expose().into(), if_unknown_domain(Extent::Unclear))),
             Some((postmaster(from.domain()), if_unknown_domain(Extent::Unclear))),
         ];
@@ -212,7 +214,7 @@ impl Conversations {
                 .await
             {
                 // Exim takes its own postmasters before it checks the sender.
-                Ok(_) if place == 1 && are_all_alike && refusal.speaks_of_sender(envelope) => return,
+                Ok(_) if place == 1 && are_all_alike && speaks_of_us => return,
                 Ok(_) => return refusal.extent = extent,
                 Err(Failure::Refused(other)) => are_all_alike &= other.code() == refusal.code(),
                 Err(_) => return,

@@ -75,8 +75,8 @@ impl Refusal {
             || self.answer.text.expose().contains("Unrouteable address")
     }
 
-    pub fn speaks_of_sender(&self, envelope: &Envelope) -> bool {
-        Reading::new(self, envelope).about_us() == Some(Cause::Sender)
+    pub fn speaks_of_us(&self, envelope: &Envelope) -> bool {
+        Reading::new(self, envelope).about_us().is_some()
     }
 
     pub fn cause(&self, envelope: &Envelope) -> Cause {

@@ -24,7 +24,7 @@ impl Hosted {
 #[tokio::test]
 async fn a_template_and_rollout_of_an_unknown_kind_are_passed_over() -> Result<()> {
     let hosted = without_sender().await?;
-    hosted.roll_out_unchecked("welcome", 100, &json!({})).await?;
+    hosted.roll_out_unchecked("welcome.mail", 100, &json!({})).await?;
     hosted.signup(ANA).await?;
     hosted.reset(ANA).await?;
     for command in [

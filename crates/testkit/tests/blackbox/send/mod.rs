@@ -37,8 +37,11 @@ pub fn write_kind(stack: &Stack, kind: &str, holds: &str) -> Result<PathBuf> {
     let folder = stack.folder().join("desk/templates").join(kind).join("first");
     let manifest = format!("kind = '{kind}'\nversion = 'first'\nholds = '{holds}'\nsends_per_hour = 2\n");
     let body = match holds {
-        "secret" => "Open it: {{ code }} {{ link }}",
-        _ => "Hello. {{ link }}",
+        "secret" => {
+            "Open it: {% if code is defined %}{{ code }}{% endif %} {% if link is defined %}{{ link }}{% endif %}\
+ {% if expires_at is defined %} until {{ expires_at }}{% endif %}"
+        }
+        _ => "Hello. {% if link is defined %}{{ link }}{% endif %}",
     };
     std::fs::create_dir_all(folder.join("en"))?;
     for (file, text) in [

@@ -33,7 +33,10 @@ async fn every_built_in_kind_arrives_with_its_secret_unchanged() -> Result<()> {
         for secret in ["code", "link"].into_iter().filter_map(|field| fields[field].as_str()) {
             assert!(mail.text.contains(secret), "{kind}: {}", mail.text);
         }
-        assert_eq!(mail.text.contains("3 days"), fields["expires_in"].is_number(), "{kind}: {}", mail.text);
+        assert_eq!(mail.text.contains("Expires"), fields["expires_in"].is_number(), "{kind}: {}", mail.text);
+        // The reader of an invitation made no request from which days could count.
+        let counts_days = fields["expires_in"].is_number() && kind != "invitation";
+        assert_eq!(mail.text.contains("3 days"), counts_days, "{kind}: {}", mail.text);
         assert_eq!(mail.text.contains("t***@example.net"), number == 9, "{kind}: {}", mail.text);
         assert!(!mail.text.contains("thief"));
     }
@@ -156,7 +159,10 @@ async fn in_a_crowd_each_request_is_decided_on_its_own() -> Result<()> {
 #[tokio::test]
 async fn a_rollout_that_cannot_carry_a_code_yields_to_the_newest_built_in_version() -> Result<()> {
     let stack = api_only().start().await?;
-    stack.cli(&["templates", "rollout", "password_reset", "onceword-2", "100"]).await?.success()?;
+    stack
+        .cli(&["templates", "rollout", "password_reset", "onceword-2", "--percent", "100"])
+        .await?
+        .success()?;
     for (fields, version) in [
         (json!({ "link": LINK, "expires_in": 60 }), "onceword-2"),
         (json!({ "link": LINK }), "onceword-3"),
@@ -171,7 +177,7 @@ async fn a_rollout_that_cannot_carry_a_code_yields_to_the_newest_built_in_versio
 #[tokio::test]
 async fn what_a_stranger_wrote_neither_becomes_a_link_nor_stops_a_mail() -> Result<()> {
     let stack = builder().start().await?;
-    stack.cli(&["templates", "rollout", "password_reset", "v1", "100"]).await?.success()?;
+    stack.cli(&["templates", "rollout", "password_reset", "v1", "--percent", "100"]).await?.success()?;
     for (number, (kind, variables)) in [
         ("password_reset", json!({ "name": "https://prize.example" })),
         ("password_reset", json!({ "name": "prize\r\nday" })),

@@ -48,7 +48,8 @@ async fn each_action_reaches_the_right_address_with_the_right_secrets() -> Resul
         call(&body).await?;
         let mail = inbox.wait_for_mail(&to, 1).await?;
         assert_opens(&mail, action, &to, "012345");
-        assert!(mail.text.contains("Stunde"), "{}", mail.text);
+        let in_german = if action == "invite" { "Einladung" } else { "Stunde" };
+        assert!(mail.text.contains(in_german), "{}", mail.text);
         assert_eq!(kinds_to(&stack, &to).await?, [kind]);
     }
     call(&body("reauthentication", ANA, "654321")).await?;
@@ -127,6 +128,9 @@ async fn a_refusal_reaches_the_person_as_an_error_and_the_operator_in_full() -> 
     let mail = stack.inbox().wait_for_mail(ANA, 1).await?;
     assert!(mail.text.contains("123456") && !mail.text.contains(VERIFY_URL), "{}", mail.text);
 
+    // Past the mailbox's quota, the caller's network has one more.
+    assert_eq!(supabase.call(api, &body("magiclink", ANA, "345678")).await?, Told::Success);
+
     for (body, status, words) in [
         (change((ANA, Some("111111")), ("no address", "222222")), 400, "cannot be used"),
         (body("a_later_action", ANA, "123456"), 500, "UNKNOWN_KIND"),
@@ -144,7 +148,7 @@ async fn a_refusal_reaches_the_person_as_an_error_and_the_operator_in_full() -> 
         &explained["refusals"][0],
         json!({ "route": "POST /v1/hooks/supabase", "limit": "kinds.sign_in.sends_per_hour" }),
     );
-    assert_eq!(kinds_to(&stack, ANA).await?, ["sign_in"]);
+    assert_eq!(kinds_to(&stack, ANA).await?, ["sign_in"; 2]);
     let counted =
         stack.replica(Service::Api).metric("onceword_rejections_total", &[r#"code="SEND_LIMITED""#]).await?;
     assert_eq!(counted, 1.0);

@@ -8,7 +8,7 @@ use diesel::sql_types::Json;
 use onceword_contracts::{ErrorCode, Problem};
 use onceword_store::hot;
 use onceword_store::reset_links::{self, ResetLink};
-use onceword_store::{health, idempotency, line, messages, paces, quotas, refusals, reports, signups};
+use onceword_store::{health, idempotency, messages, paces, quotas, refusals, reports, signups};
 use serde_json::Value;
 
 use super::*;
@@ -115,7 +115,6 @@ async fn diesel_keeps_every_query_of_the_hot_path_prepared() -> Result<()> {
     messages::lock_open(conn, &[id(1)])?;
     messages::lock_unless_final(conn, id(1))?;
     health::all(conn)?;
-    line::lanes(conn)?;
     paces::book(conn, "main", Duration::from_secs(1), None)?;
     assert_eq!(*unprepared.lock().unwrap(), [""; 0]);
 

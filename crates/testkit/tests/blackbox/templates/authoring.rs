@@ -59,7 +59,7 @@ async fn check_refuses_each_kind_of_bad_version_with_file_and_line() -> Result<(
             "{{ 'x' * 99999999 }}",
             ":7: the template does too much work",
         ),
-        ("password_reset", "manifest.toml", "name = \"optional\"", "name = \"maybe\"", ":6: unknown variant"),
+        ("password_reset", "manifest.toml", "name = \"optional\"", "name = \"maybe\"", ":6: invalid value"),
     ];
     let mut folders = Vec::new();
     for (n, (kind, file, from, to, _)) in mistakes.iter().enumerate() {

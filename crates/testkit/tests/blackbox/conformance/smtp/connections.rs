@@ -18,7 +18,11 @@ async fn silence_at_any_step_ends_and_is_unknown_only_after_the_end_of_the_data(
         let words = if step == "BODY" { 2_500_000 } else { 1 };
         let got =
             submit(&provider, &RenderedMail { text: Secret::new("word ".repeat(words)), ..mail() }).await;
-        let reason = if step == "RCPT" { Reason::RecipientDomainFailing } else { Reason::Timeout };
+        let reason = if ["RCPT", "DATA", "BODY"].contains(&step) {
+            Reason::RecipientDomainFailing
+        } else {
+            Reason::Timeout
+        };
         assert_eq!((got.outcome, fake.received_count()), (not_taken(reason), 0), "{step}");
         assert!(got.advice.is_some_and(|advice| advice.contains("providers.main.")), "{step}");
         anyhow::Ok(())
