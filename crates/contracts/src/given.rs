@@ -14,7 +14,7 @@ const CODE_CHARS: RangeInclusive<usize> = 4..=512;
 pub struct GivenCode(Secret);
 
 #[derive(Debug, thiserror::Error)]
-#[error("a code is {} to {} ASCII letters, digits, hyphens or underscores", CODE_CHARS.start(), CODE_CHARS.end())]
+#[error("must be {} to {} ASCII letters, digits, hyphens or underscores", CODE_CHARS.start(), CODE_CHARS.end())]
 pub struct GivenCodeError;
 
 impl GivenCode {

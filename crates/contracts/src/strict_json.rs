@@ -51,7 +51,8 @@ pub fn fit<T: DeserializeOwned>(object: &Value) -> Result<T, Box<Problem>> {
             let name = if path.is_empty() { name.to_owned() } else { format!("{path}.{name}") };
             Problem::new(ErrorCode::MissingField, format!("`{name}` is required.")).field(name)
         } else {
-            Problem::invalid_field(&path, format_args!("must be {}", expected.unwrap_or("of another type")))
+            let expected = expected.unwrap_or("of another type").replace("f64", "a number");
+            Problem::invalid_field(&path, format_args!("must be {expected}"))
         }
     })?;
     // Serde would read a nested object's fields from an array too, and no request has a list.

@@ -37,7 +37,7 @@ pub use built_in::{
     BUILT_IN_VERSION, NEWEST_BUILT_IN, all_built_in, built_in, built_in_kinds, first_built_in, has_built_in,
 };
 pub use carrying::CannotCarry;
-pub use check::{check, leaks, untranslated};
+pub use check::{check, leaks, unreworded, untranslated};
 pub use compare::{Aspect, Comparison, Difference, Reading, compare};
 pub use editing::{SentenceText, check_draft};
 pub use eml::EmlError;

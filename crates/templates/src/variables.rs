@@ -113,7 +113,14 @@ impl Template {
             match (need, plain_text::to_show(given.expose())) {
                 (Need::OneOf(_), _) => {}
                 (_, Some(plain)) => _ = variables.insert(name.clone(), plain),
-                (Need::Optional, None) => _ = variables.remove(name),
+                (Need::Optional, None) if name == "name" => _ = variables.remove(name),
+                (Need::Optional, None) => {
+                    // Many a company is named after its domain.
+                    match plain_text::to_show(&given.expose().replace('.', " ")) {
+                        Some(undotted) => variables.insert(name.clone(), undotted),
+                        None => variables.remove(name),
+                    };
+                }
                 (Need::Required, None) => {
                     let rule = "it is too long, or a mail client could make a link of it, \
                                 and the manifest does not list it in `trusted`";

@@ -46,7 +46,8 @@ fn parse(call: &Call, backend: &Backend) -> Result<Order, Box<Problem>> {
     let kind = backend.controls.parse_kind(&request.kind)?;
     // Whoever breaks into an account can choose these two, so neither may stop its mail.
     let mut take = |name| variables.as_mut()?.remove(name)?;
-    let name = take("name").filter(|name| fields::is_one_line(name, fields::MAX_VARIABLE_CHARS));
+    let name = take("name").map(|name| Secret::new(name.expose().trim()));
+    let name = name.filter(|name| fields::is_one_line(name, fields::MAX_VARIABLE_CHARS));
     let new_email = take("new_email");
     let mut mail =
         Mail::parse(call, app, kind, TypedMail { to, locale, time_zone, variables, correlation_id })?;

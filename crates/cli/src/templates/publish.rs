@@ -6,7 +6,7 @@ use anyhow::{Result, bail, ensure};
 use onceword_contracts::AppName;
 use onceword_publishing::PublishOutcome;
 use onceword_store::{Connection, transaction};
-use onceword_templates::{Faults, Template, TemplateSource};
+use onceword_templates::{Faults, Template, TemplateSource, unreworded, untranslated};
 
 use super::versions::placed;
 use crate::operator::{Operator, wait_for_replicas};
@@ -67,7 +67,8 @@ fn check_all(folders: &[PathBuf]) -> Result<Vec<(TemplateSource, Template)>> {
 fn check_folder(folder: &Path) -> Result<(TemplateSource, Template), Faults> {
     let source = TemplateSource::read_folder(folder)?;
     let template = onceword_templates::check(&source)?;
-    for note in placed(folder, Faults(onceword_templates::untranslated(&source, None))).0 {
+    let notes = [untranslated(&source, None), unreworded(&source)].concat();
+    for note in placed(folder, Faults(notes)).0 {
         eprintln!("warning: {note}");
     }
     Ok((source, template))

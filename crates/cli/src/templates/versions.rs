@@ -46,7 +46,10 @@ impl New {
         copy.write_folder(&folder).with_context(|| format!("cannot write {}", folder.display()))?;
         println!("copied {} {} to {}", base.kind, base.version, folder.display());
         if base.kind != kind {
-            eprintln!("note: it still speaks of {}; reword [{kind}] in languages/en.toml", base.kind);
+            eprintln!(
+                "note: it still speaks of {}; reword [{kind}] in languages/en.toml. It is in English until you add files beside that",
+                base.kind
+            );
         } else if chosen.is_none() && base.version != NEWEST_BUILT_IN {
             eprintln!(
                 "note: `--from {NEWEST_BUILT_IN}` copies the newest built-in mail, which has more languages and local times"

@@ -6,6 +6,7 @@ mod leaks;
 mod plurals;
 mod sentences;
 mod trial;
+mod unreworded;
 mod untranslated;
 
 use onceword_contracts::{Holds, MailModel};
@@ -13,6 +14,7 @@ use onceword_contracts::{Holds, MailModel};
 pub(crate) use self::kind::misnamed_kind;
 pub use self::leaks::leaks;
 use self::trial::Trial;
+pub use self::unreworded::unreworded;
 pub use self::untranslated::untranslated;
 use crate::engine::Detail;
 use crate::locale::Locale;

@@ -127,18 +127,25 @@ fn a_strangers_text_is_left_out_if_it_could_become_a_link() {
         }
         for text in [
             "https://prize.example",
-            "Claim at prize.example",
             "ｐｒｉｚｅ．ｅｘａｍｐｌｅ",
-            "prize.\u{200b}example",
             "ana@localhost",
             "tel:911",
             "//intranet",
-            "1.1.1.1/win",
+            "192.168.10.1/win",
             "Call 555 0100",
             "Your code is 492817",
             &"a".repeat(101),
         ] {
             assert!(!shows(variable, label, text), "{text}");
+        }
+        for (text, harmless) in [
+            ("Booking.com", "Booking com"),
+            ("prize.\u{200b}example", "prize "),
+            ("1.1.1.1/win", "1 1 1 1/win"),
+        ] {
+            let mail =
+                mail_in(&template, with_variable(template.smallest_sample("en"), variable, text), None);
+            assert!(shown(&mail).contains(harmless) && !shown(&mail).contains(text), "{text}");
         }
     }
 }

@@ -176,7 +176,7 @@ fn only_a_trusted_variable_may_look_like_a_link() {
     let template = check(&own(UNLOCK, manifest, "({{ variables.site }})({{ variables.team }})")).unwrap();
     let with = |name| with_variable(template.full_sample("en"), name, "a.example");
     assert!(mail_in(&template, with("site"), None).text.expose().contains("(a.example)([team])"));
-    assert!(mail_in(&template, with("team"), None).text.expose().contains("([site])()"));
+    assert!(mail_in(&template, with("team"), None).text.expose().contains("([site])(a example)"));
     let refused = template.localize(&mut with("device"), Circumstances::default());
     assert!(matches!(refused, Err(RenderError::BadVariable { name, .. }) if name == "device"));
 }

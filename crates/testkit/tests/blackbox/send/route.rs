@@ -181,7 +181,7 @@ async fn what_a_stranger_wrote_neither_becomes_a_link_nor_stops_a_mail() -> Resu
     for (number, (kind, variables)) in [
         ("password_reset", json!({ "name": "https://prize.example" })),
         ("password_reset", json!({ "name": "prize\r\nday" })),
-        ("invitation", json!({ "organization": "prize.example", "inviter": "www.prize.example" })),
+        ("invitation", json!({ "organization": "prize.example", "inviter": "https://prize.example" })),
         ("email_changed", json!({ "new_email": "prize@localhost" })),
     ]
     .into_iter()
@@ -192,7 +192,7 @@ async fn what_a_stranger_wrote_neither_becomes_a_link_nor_stops_a_mail() -> Resu
         let fields = json!({ "to": to, "link": link, "expires_in": 600, "variables": variables });
         message(stack.api(), kind, fields).await?.assert_status(202);
         let mail = stack.inbox().wait_for_mail(&to, 1).await?;
-        assert!(!mail.text.contains("prize") && !mail.html.contains("prize"), "{}", mail.text);
+        assert!(!mail.text.contains("prize.") && !mail.html.contains("prize."), "{}", mail.text);
     }
     Ok(())
 }

@@ -23,7 +23,10 @@ async fn an_operators_kind_is_published_rolled_out_and_shown_like_any_other() ->
     assert_says(&stack.cli(&["doctor"]).await?.stdout, &["kinds.unlock_account does nothing"]);
     run("new unlock-account v1 --from verify_address --out v1").await?;
     edit(&desk.join("v1"), "languages/en.toml", "Confirm your email address for", "Unlock")?;
-    assert_says(&run("publish v1").await?, &["a new kind of mail"]);
+    let published = as_publisher(stack, "publish v1").await?;
+    assert_says(&published.stderr, &["`intro` is still that of verify_address"]);
+    assert!(!published.stderr.contains("`subject`"), "{}", published.stderr);
+    assert_says(&published.success()?, &["a new kind of mail"]);
     run("new unlock_account v2 --from v1 --out v2").await?;
     assert_eq!(run("publish v2").await?, "published unlock_account v2\n");
     assert_eq!(
@@ -44,7 +47,7 @@ async fn an_operators_kind_is_published_rolled_out_and_shown_like_any_other() ->
     let editor = user(stack, "editor", "editor,support", &[]).await?;
     assert_says(&editor.get("/templates?app=default").await?.text, &["unlock_account&#x2f;v2", "sign_in"]);
     assert!(!editor.get("/templates?app=zephyr").await?.text.contains("unlock_account"));
-    assert_says(&editor.get("/").await?.text, &["value=\"unlock_account\""]);
+    assert_says(&editor.get("/overview").await?.text, &["value=\"unlock_account\""]);
     let preview = editor.get("/templates/default/unlock_account/v1/preview?case=code").await?.text;
     assert!(
         preview.contains("40721593") && !preview.contains("sample-token") && preview.contains("#00"),
