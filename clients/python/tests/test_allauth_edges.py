@@ -7,6 +7,7 @@ from allauth.account.adapter import get_adapter
 from allauth.account.models import EmailAddress
 from allauth.core.context import request_context
 from django.core import mail
+from django.core.cache import cache
 from django.test import RequestFactory
 
 from onceword.allauth import MailNotSent
@@ -15,6 +16,7 @@ from support.person import NEW_PASSWORD, PASSWORD
 from support.sites import BY_CODE, allauth_site, templates
 from support.stack import HOST
 
+LOGIN = "/accounts/login/"
 RESET = "/accounts/password/reset/"
 SIGN_IN = "/accounts/login/code/"
 SIGNUP = "/accounts/signup/"
@@ -59,6 +61,79 @@ def test_an_outage_does_not_show_whose_resend_is_pretended(pair, gateway, caplog
         gateway.is_away = True
         assert common_status(person.post(code_page, action="resend") for person in pair) == 302
     assert len(errors(caplog)) == 1
+
+
+@pytest.fixture
+def stock_limits():
+    cache.clear()
+    return {"ACCOUNT_RATE_LIMITS": {}}
+
+
+@pytest.mark.parametrize("settings", [{}, BY_CODE])
+@pytest.mark.parametrize(("page", "kind"), [(SIGNUP, "account_exists"), (LOGIN, "verify_address")])
+def test_an_outage_spends_no_cooldown(pair, gateway, stock_limits, settings, page, kind):
+    person = pair[1]
+    fields = {"email": person.address, "login": person.address, "password": PASSWORD, "password1": PASSWORD}
+    with allauth_site(**settings, **stock_limits):
+        gateway.is_away = True
+        for _ in range(2):
+            assert common_status(asks(one, SIGNUP) for one in pair) == 503
+        gateway.is_away = False
+        person.submit(page, **fields)
+        # The mail that was taken does spend it.
+        person.post(page, **fields)
+    assert [report.kind for report in person.reports()] == [kind]
+
+
+def test_the_cooldown_does_not_show_whose_resend_is_pretended(pair, gateway, stock_limits):
+    with allauth_site(**BY_CODE, **RESENDS, **stock_limits):
+        (code_page,) = {asks(person, SIGNUP).url for person in pair}
+        cache.clear()
+        gateway.is_away = True
+        for _ in range(2):
+            sent = len(gateway.requests)
+            assert len({person.post(code_page, action="resend").status_code for person in pair}) == 1
+    assert len(gateway.requests) == sent
+
+
+def test_the_cooldown_does_not_show_a_quota(pair, gateway, stock_limits):
+    with allauth_site(**BY_CODE, **stock_limits):
+        gateway.faults = [problem(429, "SEND_LIMITED", retryable=False)]
+        for status in (302, 429):
+            assert [asks(person, SIGNUP).status_code for person in pair] == [status, status]
+            for person in pair:
+                person.browser.cookies.clear()
+
+
+@pytest.mark.parametrize(("page", "kind"), [(SIGN_IN, "sign_in"), (SIGNUP, "verify_address")])
+def test_a_resend_that_is_not_taken_leaves_the_last_code_alive(pair, gateway, page, kind):
+    person = pair[page == SIGNUP]
+    with allauth_site(**BY_CODE, **RESENDS):
+        code_page = asks(person, page).url
+        code = person.reads(kind, "minutes").code
+        gateway.faults = [problem(429, "SEND_LIMITED", retryable=False)]
+        person.submit(code_page, action="resend")
+        person.submit(code_page, code=code)
+    assert person.is_signed_in
+
+
+def test_a_code_never_proves_another_address(new_person, gateway):
+    person, other = new_person(), new_person()
+    with allauth_site(**BY_CODE, ACCOUNT_EMAIL_VERIFICATION_SUPPORTS_CHANGE=True):
+        code_page = asks(person, SIGNUP).url
+        code = person.reads("verify_address", "minutes").code
+        gateway.faults = [problem(429, "SEND_LIMITED", retryable=False)]
+        person.submit(code_page, action="change", email=other.address)
+        assert person.post(code_page, code=code).status_code == 200
+    assert not person.is_signed_in
+
+
+@pytest.mark.parametrize(("fields", "name"), [([], None), (["username*"], "chosen")])
+def test_only_a_chosen_username_greets(new_person, gateway, fields, name):
+    person = new_person()
+    with allauth_site(ACCOUNT_SIGNUP_FIELDS=["email*", "password1*", *fields]):
+        person.submit(SIGNUP, email=person.address, password1=PASSWORD, username="chosen")
+    assert gateway.bodies("/v1/messages")[0].get("variables", {}).get("name") == name
 
 
 def test_a_quota_does_not_show(pair, caplog):

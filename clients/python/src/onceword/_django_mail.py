@@ -40,6 +40,7 @@ def message(
     link: str | None = None,
     lifetime: float | None = None,
     variables: dict[str, str | None] | None = None,
+    is_username_chosen: bool = True,
 ) -> MessageRequest:
     """A request in the active language and time zone, which are those that Django's own mail would have."""
     # Onceword refuses a longer lifetime, so such a mail states none.
@@ -53,7 +54,7 @@ def message(
         locale=translation.get_language(),
         time_zone=timezone.get_current_timezone_name(),
         client_ip=_outside_ip(client_ip),
-        variables={"name": _name(user), **(variables or {})},
+        variables={"name": _name(user, is_username_chosen), **(variables or {})},
     )
 
 
@@ -112,9 +113,10 @@ def _shared_client(url: str | None, api_key: str | None, attempts: int, _process
     return Onceword(url, api_key, attempts=attempts, timeout=TIMEOUT_SECONDS, max_wait=MAX_WAIT_SECONDS)
 
 
-def _name(user: object) -> str | None:
+def _name(user: object, is_username_chosen: bool) -> str | None:
     """Whatever a person typed, this is a name that Onceword takes, or none."""
-    getters = (getattr(user, name, None) for name in ("get_short_name", "get_username"))
+    names = ["get_short_name", "get_username"] if is_username_chosen else ["get_short_name"]
+    getters = (getattr(user, name, None) for name in names)
     typed = str(next(filter(None, (get() for get in getters if get)), ""))
     printable = "".join(" " if unicodedata.category(char) in ("Cc", "Cs") else char for char in typed)
     name = " ".join(printable.split())

@@ -7,6 +7,7 @@ from typing import Any
 from allauth.account import app_settings, signals
 from allauth.account.adapter import DefaultAccountAdapter, get_adapter
 from allauth.account.models import EmailAddress
+from allauth.core import ratelimit
 from allauth.core.exceptions import ImmediateHttpResponse
 from django.conf import settings
 from django.contrib.auth.base_user import AbstractBaseUser
@@ -24,6 +25,7 @@ from ._outcome import Ok, Refused, Unreachable
 __all__ = ["AccountAdapter", "MailNotSent"]
 
 SECONDS_PER_DAY = 24 * 60 * 60
+EARLIER_CODES = "_onceword_earlier_codes"
 
 
 class MailNotSent(ImmediateHttpResponse):
@@ -61,11 +63,25 @@ class AccountAdapter(DefaultAccountAdapter):
             link=context.get(mail.link) if mail.link else None,
             lifetime=self._lifetime(mail, context.get("code")),
             variables={"change": mail.change, "new_email": context.get("to_email")},
+            # allauth makes one up if the signup gave none.
+            is_username_chosen=app_settings.SIGNUP_FIELDS.get("username", {}).get("required", False),
         )
         outcome = _django_mail.send(message)
-        if not isinstance(outcome, Ok) and self._may_show(mail, outcome):
+        if isinstance(outcome, Ok):
+            return None
+        self._restore_code(email, context.get("code"))
+        self._refund_cooldown(mail, email, outcome)
+        if self._may_show(mail, outcome):
             raise MailNotSent(self.request)
         return None
+
+    def generate_login_code(self) -> str:
+        self._remember_codes()
+        return super().generate_login_code()
+
+    def generate_email_verification_code(self) -> str:
+        self._remember_codes()
+        return super().generate_email_verification_code()
 
     def send_notification_mail(
         self,
@@ -82,6 +98,27 @@ class AccountAdapter(DefaultAccountAdapter):
         if is_confirmed:
             _django_mail.report_used("verify_address", [email_address.email])
         return is_confirmed
+
+    def _remember_codes(self) -> None:
+        # On the request, because allauth makes a new adapter for each call. A resend may generate twice.
+        if self.request and not hasattr(self.request, EARLIER_CODES):
+            vars(self.request)[EARLIER_CODES] = [(state, dict(state)) for state in self._awaited_codes()]
+
+    @sensitive_variables()
+    def _restore_code(self, email: str, unsent: str | None) -> None:
+        """A resend replaces the code before it mails, which would leave the person with none that works."""
+        for state, earlier in getattr(self.request, EARLIER_CODES, []):
+            if unsent and state.get("code") == unsent and earlier.get("email") == email and "code" in earlier:
+                state["code"] = earlier["code"]
+
+    def _refund_cooldown(self, mail: Mail, email: str, failure: Refused | Unreachable) -> None:
+        """Otherwise allauth skips the next try's mail, and says that it was sent."""
+        if self.request is None or mail.kind not in ("verify_address", "account_exists"):
+            return
+        # A refund for one kind of mail, or for a real resend but not a pretended one, reveals an account.
+        is_for_all = isinstance(failure, Unreachable) or _stops_all_mail(failure)
+        if (is_for_all and not any(self._awaited_codes())) or not app_settings.PREVENT_ENUMERATION:
+            ratelimit.clear(self.request, action="confirm_email", key=email.lower())
 
     def _client_ip(self) -> str | None:
         try:
@@ -126,7 +163,7 @@ class AccountAdapter(DefaultAccountAdapter):
 
     def _awaited_codes(self) -> Iterator[dict[str, Any]]:
         """allauth's record of each code that this session has been asked for, really or in pretence."""
-        pending = list(self.request.session.values()) if self.request else []
+        pending = list(getattr(self.request, "session", {}).values())
         while pending:
             value = pending.pop()
             if isinstance(value, dict):
