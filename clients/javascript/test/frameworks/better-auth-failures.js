@@ -1,22 +1,25 @@
 import assert from "node:assert/strict";
 import { describe, test } from "node:test";
-import { emailOTP, magicLink } from "better-auth/plugins";
+import { emailOTP, magicLink, organization, twoFactor } from "better-auth/plugins";
 import { onceword } from "onceword/better-auth";
-import { newAuth, Person } from "../support/better-auth.js";
-import { watchedApi } from "../support/frameworks.js";
+import { newAuth, PASSWORD, Person } from "../support/better-auth.js";
+import { APP_URL, watchedApi } from "../support/frameworks.js";
 import { newAddress } from "../support/stack.js";
 
 /** An application, and somebody who has signed up there without a mail. */
 async function signedUp(fault, options) {
   const api = await watchedApi(fault);
-  const mail = onceword(api.options);
+  const mail = onceword({ ...api.options, invitationLink: () => APP_URL });
   const auth = newAuth({
     emailAndPassword: { enabled: true, autoSignIn: false, ...mail.emailAndPassword },
     emailVerification: mail.emailVerification,
+    user: { deleteUser: { enabled: true, ...mail.deleteUser } },
     plugins: [
       mail.plugin,
-      emailOTP({ ...mail.emailOTP, disableSignUp: true, resendStrategy: "reuse" }),
+      emailOTP({ ...mail.emailOTP, disableSignUp: true }),
       magicLink(mail.magicLink),
+      twoFactor({ otpOptions: mail.otpOptions }),
+      organization(mail.organization),
     ],
     ...options,
   });
@@ -44,6 +47,13 @@ async function assertSameAnswers(ana, paths) {
 function assertNoSecrets(logged, requests) {
   const secrets = requests.flatMap(({ to, code, link }) => [to, code, link?.match(/[\w-]{24,}/)[0]]);
   for (const secret of secrets.filter(Boolean)) assert(!logged.join().includes(secret), secret);
+}
+
+async function useUpQuota(logged, ask) {
+  for (let count = 0; logged.length === 0; count++) {
+    assert(count < 100, "no quota was reached");
+    await ask();
+  }
 }
 
 describe("better-auth when Onceword fails", () => {
@@ -87,14 +97,54 @@ describe("better-auth when Onceword fails", () => {
 
   test("a quota that is used up is in the log, and reveals no account", async () => {
     const { ana, logged, requests } = await signedUp();
-    for (let count = 0; logged.length === 0; count++) {
-      assert(count < 100, "no quota was reached");
-      await ana.post("/email-otp/send-verification-otp", { email: ana.email, type: "sign-in" });
-    }
+    await useUpQuota(logged, () =>
+      ana.post("/email-otp/send-verification-otp", { email: ana.email, type: "sign-in" }),
+    );
     assert.match(logged[0], /sign_in was not sent. 429 SEND_LIMITED/);
     await assertSameAnswers(ana, ["/email-otp/send-verification-otp", "/sign-in/magic-link"]);
     assertNoSecrets(logged, requests);
   });
+
+  for (const [type, path] of [
+    ["sign-in", "/sign-in/email-otp"],
+    ["forget-password", "/email-otp/reset-password"],
+  ]) {
+    test(`past the quota, the last mailed ${type} code still works`, async () => {
+      const { ana, logged, requests } = await signedUp();
+      const { email } = ana;
+      await useUpQuota(logged, () => ana.post("/email-otp/send-verification-otp", { email, type }));
+      await ana.post(path, { email, otp: requests.at(-2).code, password: PASSWORD });
+    });
+  }
+
+  test("a stranger cannot use up the second factor's quota, and its own end is shown", async () => {
+    const { ana, logged } = await signedUp();
+    await ana.signIn();
+    await ana.post("/two-factor/enable", { password: PASSWORD, method: "otp" });
+    await ana.signIn();
+    await useUpQuota(logged, () => ana.post("/sign-in/magic-link", { email: ana.email }));
+    logged.length = 0;
+    const statuses = [];
+    await useUpQuota(logged, async () => statuses.push((await ana.attempt("/two-factor/send-otp")).status));
+    assert.deepEqual([statuses[0], statuses.at(-1)], [200, 429]);
+  });
+
+  for (const advanced of [{}, { backgroundTasks: { handler() {} } }]) {
+    test(`an outage is shown to who is signed in, with ${JSON.stringify(advanced)}`, async () => {
+      const { ana, logged, requests } = await signedUp(() => "lose request", { advanced });
+      await ana.signIn();
+      await ana.post("/organization/create", { name: "Juniper", slug: "juniper" });
+      for (const path of ["/organization/invite-member", "/delete-user", "/two-factor/send-otp"]) {
+        const { status, body } = await ana.attempt(path, { email: newAddress(), role: "member" });
+        assert.deepEqual([status, JSON.parse(body).code], [503, "MAIL_NOT_SENT"], path);
+      }
+      assert.equal(logged.length, 3);
+      assertNoSecrets(
+        logged,
+        requests.map(({ to, code }) => ({ to, code })),
+      );
+    });
+  }
 
   test("with background tasks, no answer waits for Onceword", async () => {
     const tasks = [];

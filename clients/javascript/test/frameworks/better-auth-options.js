@@ -242,7 +242,7 @@ describe("better-auth with options of the application's own", { concurrency: tru
       await ana.post("/organization/invite-member", { email: guest.address, role: "member" });
       assert.deepEqual(auth.logged, []);
       await ana.inbox.next("verify_address", "1 hour");
-      assert.doesNotMatch((await guest.next("invitation", "2 days")).html, /<b>\{|evil/);
+      assert.doesNotMatch((await guest.next("invitation", "2 days")).html, /<b>\{|evil\.example/);
     };
     for (const [index, name] of names.entries()) await invite(name, index);
   });

@@ -41,7 +41,10 @@ describe("the adapters map every mail", () => {
       "two-factor/otp/index": [mail.otpOptions],
     };
     const mapped = Object.entries(groups).flatMap(([file, options]) =>
-      options.flatMap(Object.keys).map((name) => `${file}.d.mts ${name}`),
+      options
+        .flatMap(Object.keys)
+        .filter((name) => name.startsWith("send"))
+        .map((name) => `${file}.d.mts ${name}`),
     );
     const others = [
       // It calls `sendVerificationOTP`.

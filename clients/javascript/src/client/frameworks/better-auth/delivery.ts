@@ -2,7 +2,7 @@
 
 import { clientIp } from "../client-ip.js";
 import { Mailer, type Log, type MailError, type MailerOptions } from "../mailer.js";
-import type { Call, User } from "./call.js";
+import type { AuthOptions, Call, User } from "./call.js";
 import type { UserMail } from "./mails.js";
 
 export interface DeliveryOptions extends MailerOptions {
@@ -16,6 +16,8 @@ export interface DeliveryOptions extends MailerOptions {
 export class Delivery {
   readonly #mailer: Mailer;
   readonly #locale: DeliveryOptions["locale"];
+  /** By the options, which the plug-in copies for each call. Some endpoints get only a copy of the context. */
+  readonly #awaited = new WeakMap<AuthOptions, Promise<MailError | undefined>>();
 
   constructor(options: DeliveryOptions) {
     this.#mailer = new Mailer(options);
@@ -31,6 +33,19 @@ export class Delivery {
   async sendOrThrow(mail: UserMail, call: Call): Promise<void> {
     const failure = await this.#sendAndLog(mail, call);
     if (failure && !failure.isOverQuota) throw failure;
+  }
+
+  /** For somebody who is signed in or has given the password. better-auth swallows this callback's errors. */
+  async sendOrFailLater(mail: UserMail, call: Call): Promise<void> {
+    const sending = this.#sendAndLog(mail, call);
+    this.#awaited.set(call.context.options, sending);
+    await sending;
+  }
+
+  /** For an `after` hook, whose error does become the answer. */
+  async throwIfFailed({ context }: Call): Promise<void> {
+    const failure = await this.#awaited.get(context.options);
+    if (failure) throw new NotSentAnswer(failure);
   }
 
   async reportUsed(kind: string, to: string, call: Call): Promise<void> {
@@ -53,7 +68,22 @@ export class Delivery {
   }
 }
 
-/** better-auth answers with success all the same, so this line is the only sign of a lost mail. */
+/** better-auth knows its `APIError` by name, so the package need not import it. */
+class NotSentAnswer extends Error {
+  override name = "APIError";
+  readonly status: string;
+  readonly statusCode: number;
+  readonly headers = {};
+  readonly body = { code: "MAIL_NOT_SENT", message: this.message };
+
+  constructor({ isOverQuota }: MailError) {
+    super("The email could not be sent. Try again later.");
+    this.status = isOverQuota ? "TOO_MANY_REQUESTS" : "SERVICE_UNAVAILABLE";
+    this.statusCode = isOverQuota ? 429 : 503;
+  }
+}
+
+/** better-auth mostly answers with success all the same, so this line may be the only sign of a lost mail. */
 function logOf({ context }: Call): Log {
   return context.options.logger?.disabled ? console.error : context.logger.error;
 }

@@ -33,6 +33,14 @@ export function onceword(options: BetterAuthAdapterOptions = {}) {
     };
   }
 
+  /** For a caller who is known, so that a failure reveals no account. */
+  function visibleCallback<Data>(toMail: (data: Data, call: Call) => mails.UserMail) {
+    return async (data: Data, source?: unknown): Promise<void> => {
+      const call = callOf(source);
+      await delivery.sendOrFailLater(toMail(data, call), call);
+    };
+  }
+
   async function sendVerificationEmail(data: mails.LinkData, source?: unknown): Promise<void> {
     const call = callOf(source);
     const mail = mails.verification(data);
@@ -51,7 +59,7 @@ export function onceword(options: BetterAuthAdapterOptions = {}) {
   }
 
   return {
-    /** For `plugins`. It reports used secrets and sends the notices. */
+    /** For `plugins`. It reports used secrets, sends the notices, and shows failures to who is signed in. */
     plugin: {
       id: "onceword" as const,
       init(context: unknown): void {
@@ -64,20 +72,24 @@ export function onceword(options: BetterAuthAdapterOptions = {}) {
             call.context.options = withListeners(call, delivery, notices);
           }),
         ],
-        after: [onEveryCall((call) => reportUseAfter(call, delivery))],
+        after: [
+          onEveryCall((call) => reportUseAfter(call, delivery)),
+          onEveryCall((call) => delivery.throwIfFailed(call)),
+        ],
       },
     },
     emailAndPassword: { sendResetPassword: callback(mails.reset) },
     emailVerification: { sendVerificationEmail },
     changeEmail: { sendChangeEmailConfirmation: callback(mails.changeConfirmation) },
-    deleteUser: { sendDeleteAccountVerification: callback(mails.deleteConfirmation) },
-    emailOTP: { sendVerificationOTP: callback(mails.otp) },
+    deleteUser: { sendDeleteAccountVerification: visibleCallback(mails.deleteConfirmation) },
+    // A new code would end the last one that was mailed, even if a quota then refuses its own mail.
+    emailOTP: { sendVerificationOTP: callback(mails.otp), resendStrategy: "reuse" as const },
     magicLink: { sendMagicLink },
-    otpOptions: { sendOTP: callback(mails.secondFactor) },
+    otpOptions: { sendOTP: visibleCallback(mails.secondFactor) },
     get organization() {
       if (!invitationLink) throw new Error("Onceword: invitations need the option `invitationLink`.");
       const toMail = (data: mails.InvitationData) => mails.invitation(data, invitationLink(data));
-      return { sendInvitationEmail: callback(toMail) };
+      return { sendInvitationEmail: visibleCallback(toMail) };
     },
   };
 }
