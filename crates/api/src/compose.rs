@@ -1,5 +1,5 @@
-//! Makes a message. The mail is rendered here only to prove that it can be. What is stored, sealed, is the
-//! data from which the sender renders it again.
+//! Makes a message, once it is certain that its mail can be rendered. What is stored, sealed, is the data from which
+//! the sender renders it.
 
 use std::sync::Arc;
 
@@ -100,7 +100,7 @@ impl App {
             distrusts_variables: draft.distrusts_variables,
         };
         template.localize(&mut model, circumstances).map_err(|error| refusal(template, error))?;
-        template.render(&model).map_err(|error| refusal(template, error))?;
+        template.prove(&model).map_err(|error| refusal(template, error))?;
         Ok(NewMessage {
             id: message_id,
             app: self.name.clone(),

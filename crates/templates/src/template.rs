@@ -110,12 +110,21 @@ impl Template {
     }
 
     pub fn render(&self, model: &MailModel) -> Result<RenderedMail, RenderError> {
+        self.accept(model)?;
+        self.render_parts(model, Detail::Hidden).map_err(|fault| RenderError::Failed(fault.to_string()))
+    }
+
+    /// Fails if [`Self::render`] would. A built-in version renders whatever it accepts, which saves trying.
+    pub fn prove(&self, model: &MailModel) -> Result<(), RenderError> {
+        if self.is_built_in { self.accept(model) } else { self.render(model).map(drop) }
+    }
+
+    fn accept(&self, model: &MailModel) -> Result<(), RenderError> {
         if model.content.kind() != self.kind {
             return Err(RenderError::Failed(format!("this template is for {} mail", self.kind)));
         }
         self.carries(&model.content).map_err(|cause| RenderError::Failed(format!("it {cause}")))?;
-        self.check_variables(model)?;
-        self.render_parts(model, Detail::Hidden).map_err(|fault| RenderError::Failed(fault.to_string()))
+        self.check_variables(model)
     }
 
     pub(crate) fn render_parts(&self, model: &MailModel, detail: Detail) -> Result<RenderedMail, Fault> {

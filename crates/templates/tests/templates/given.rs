@@ -159,3 +159,38 @@ fn a_word_outside_the_list_is_refused_and_not_quoted() {
     assert_eq!(template.render(&model), Err(RenderError::BadVariable { name: "action".to_owned(), rule }));
     assert!(template.takes_new_email() && !template.takes_variable("new_email"));
 }
+
+/// The api relies on this, and does not try.
+#[test]
+fn a_built_in_version_renders_the_largest_request_that_it_accepts() {
+    for source in onceword_templates::all_built_in() {
+        let template = Template::compile(&source).unwrap();
+        let mut rendered = 0;
+        for (locale, choices) in template.locales().flat_map(|locale| (0..16).map(move |it| (locale, it))) {
+            let has = |choice: u8| choices & choice != 0;
+            let mut model = template.full_sample(locale);
+            model.brand.name = "&".repeat(200);
+            if template.takes_variable("name") {
+                model = with_variable(model, "name", &"<".repeat(2000));
+            }
+            if !source.kind.has_own_code() {
+                model.content = MailContent::from(GivenMail {
+                    kind: source.kind,
+                    code: has(1).then(|| GivenCode::parse(&"W".repeat(512)).unwrap()),
+                    link: has(2).then(|| Secret::new(format!("https://a.example/?{}", "&".repeat(4077)))),
+                    new_email_hint: (has(4) && template.takes_new_email()).then(|| "n***@a.example".into()),
+                    states_expiry: has(8),
+                });
+            } else if choices > 0 {
+                continue;
+            }
+            if template.localize(&mut model, Circumstances::default()).is_ok()
+                && template.prove(&model).is_ok()
+            {
+                template.render(&model).unwrap();
+                rendered += 1;
+            }
+        }
+        assert!(rendered >= template.locales().count(), "{} {}", source.kind, source.version);
+    }
+}

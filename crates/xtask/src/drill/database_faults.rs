@@ -35,9 +35,11 @@ impl Trouble<'_> {
     pub(super) async fn move_database_away(&mut self) -> Result<String> {
         let link = self.drill.stack.database_link();
         link.delay(DISTANCE);
-        sleep(self.lasts).await;
-        let took = self.time_new_mail().await?;
-        link.restore().await?;
+        let end = async {
+            sleep(self.lasts).await;
+            link.restore().await
+        };
+        let (took, ()) = tokio::try_join!(self.time_new_mail(), end)?;
         Ok(format!("the database was {DISTANCE:?} away; new mail meanwhile took {took:.1} s"))
     }
 
@@ -87,6 +89,7 @@ impl Trouble<'_> {
             end.await.map(|()| self.drill.record.excuse(began, Utc::now()))
         };
         tokio::try_join!(clients.sign_up("extra"), outage)?;
+        self.drill.heal_providers().await;
         self.wait_until_ready().await
     }
 }
