@@ -21,8 +21,8 @@ pub fn verdict(case: &Case, message: &MessageReport) -> Verdict {
         Some(Stall { culprit: Culprit::SendersBehind { .. }, .. }) if message.reason.is_some() => {
             by_state(case, message)
         }
-        Some(stall) => stalled(stall),
-        None => by_state(case, message),
+        Some(stall) if !stall.may_be_a_slow_call(case.now) => stalled(stall),
+        _ => by_state(case, message),
     };
     if let Some(earlier) = left_in_doubt(message) {
         verdict.summary +=
@@ -247,7 +247,10 @@ fn setback(reason: Reason, why: &str, provider: &str, sender_domain: &str) -> Op
             "the server does not pass on mail to this recipient for us",
             "Give it a username and password, or have its owner allow relaying; check with `onceword doctor --send-to ADDRESS`.",
         ),
-        Reason::AccountBlocked => account("the account is blocked", "Ask the provider, or add another."),
+        Reason::AccountBlocked => account(
+            "it refuses everybody, as when an account is blocked",
+            "Ask the provider, or add another. On a mail server of your own, check its log, routing and DNS.",
+        ),
         Reason::QuotaExhausted => {
             account("the plan's quota is used up", "Raise the plan, or add another provider.")
         }
@@ -255,14 +258,14 @@ fn setback(reason: Reason, why: &str, provider: &str, sender_domain: &str) -> Op
             account("its settings are wrong", "Correct its table, and restart the senders.")
         }
         Reason::RateLimited => Cause::RateLimited.verdict(
-            format!("The rate of {provider} is used up{why}. Newer mail goes first."),
-            "After a 429, senders pause for as long as the provider asks, up to 5 minutes. Otherwise the limit is \
-             max_per_second, or at a slow provider sender.concurrency or, for SMTP, max_connections. Raise the limit, \
-             or add another provider.",
+            format!("There is no room for it at {provider}: its rate or its connections are used up{why}. Newer mail goes first."),
+            "Raise max_per_second if you set it. At a slow provider, raise max_connections for SMTP, and else \
+             sender.concurrency. After a 429, senders pause for as long as the provider asks, up to 5 minutes. Or add \
+             another provider.",
         ),
         Reason::Deferred => Cause::InProgress.verdict(
-            format!("It was put off by {provider}{why}, as with greylisting, or was refused in a way that may be true of everybody. It is tried again."),
-            "Wait a few minutes. If this is common, have the mail server's owner exempt Onceword from greylisting.",
+            format!("It was put off by {provider}{why}, as with greylisting or a recipient who is over a limit, or was refused in a way that may be true of everybody. It is tried again."),
+            "Wait a few minutes, and look up the provider_code. If greylisting is common, have the mail server's owner exempt Onceword.",
         ),
         Reason::RecipientDomainFailing => Cause::InProgress.verdict(
             format!("Mail to the recipient's domain hangs or fails at {provider}{why}. Only that domain's mail waits."),

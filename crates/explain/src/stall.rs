@@ -6,6 +6,8 @@ use onceword_store::outbox::Overdue;
 
 /// A healthy deployment takes a step in milliseconds, so a message that has stood still this long is stuck.
 const PATIENCE: TimeDelta = TimeDelta::seconds(5);
+/// An SMTP call writes nothing until the mail's closing dot, and a step before that may hang for the whole timeout.
+const LONGEST_UNSEEN_CALL: TimeDelta = TimeDelta::seconds(30);
 
 pub struct Stall {
     pub since: Timestamp,
@@ -13,6 +15,16 @@ pub struct Stall {
 }
 
 impl Stall {
+    pub(super) fn may_be_a_slow_call(&self, now: Timestamp) -> bool {
+        let may_be_with_a_sender = matches!(
+            self.culprit,
+            Culprit::ServeStopped { is_published: true }
+                | Culprit::Unchecked { is_published: true }
+                | Culprit::SendersBehind { waiting: 0, .. }
+        );
+        may_be_with_a_sender && now - self.since < LONGEST_UNSEEN_CALL
+    }
+
     pub(super) fn on_record(overdue: Overdue, now: Timestamp) -> Option<Self> {
         let is_published = overdue.published_at.is_some();
         let is_relay_at_work = overdue.relay_seen_at.is_some_and(|at| now - at < PATIENCE);

@@ -37,6 +37,17 @@ async fn domains_whose_look_up_hangs_hold_up_no_other_mail() -> Result<()> {
 }
 
 #[tokio::test]
+async fn a_call_that_hangs_before_its_claim_is_not_taken_for_a_dead_process() -> Result<()> {
+    let hangs = SmtpHabits { silent_at: Some("RCPT"), ..Default::default() };
+    let hosted = serve(hangs, |builder| builder.set("providers.main.timeout", "5m")).await?;
+    hosted.stack.database().freeze_clock().await?;
+    hosted.signup(ANA).await?;
+    wait_until("the call", async || Ok(hosted.fake.smtp_connections().0 == 1)).await?;
+    hosted.stack.database().advance_clock(Duration::from_secs(15)).await?;
+    hosted.explains(ANA, "in_progress", &["on its way"]).await
+}
+
+#[tokio::test]
 async fn a_recipient_for_whom_the_server_hangs_at_data_pauses_nothing() -> Result<()> {
     let hosted = serve(SmtpHabits { silent_at: Some("DATA"), ..Default::default() }, |builder| {
         builder.set("providers.main.timeout", "2s").set("sender.circuit_cooldown", "1h")

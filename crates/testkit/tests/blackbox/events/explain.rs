@@ -57,5 +57,6 @@ async fn it_names_a_stopped_part_from_the_database_alone() -> Result<()> {
     stack.database().advance_clock(Duration::from_secs(6)).await?;
     assert_eq!(cause().await?, "relay_stopped");
     stack.add(Service::Relay).await?;
+    stack.database().advance_clock(Duration::from_secs(24)).await?;
     wait_until("the senders to be blamed", async || Ok(cause().await? == "no_sender")).await
 }
