@@ -78,6 +78,9 @@ CREATE TABLE last_seen (
     database   bigint,
     timeline   text,
     written_by bigint,
+    -- When the server had started, and this table's file, whose path names the database.
+    started_at timestamptz,
+    file       text,
     at         timestamptz NOT NULL,
     -- When a service last found the disk full.
     full_at    timestamptz
@@ -118,9 +121,15 @@ BEGIN
     RETURN CASE WHEN FOUND THEN change ELSE 'copy' END;
 END $$;
 
+-- Every write calls this. A server keeps its identity and timeline while it takes writes, so those are read again
+-- only once it has restarted.
 CREATE FUNCTION onceword_refuse_if_changed() RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
-    IF onceword_change() IS NOT NULL THEN
+    PERFORM FROM last_seen WHERE xmin::text::bigint = written_by % 4294967296
+        AND started_at = pg_postmaster_start_time() AND file = pg_relation_filepath(tableoid);
+    IF FOUND THEN
+        RETURN;
+    ELSIF onceword_change() IS NOT NULL THEN
         RAISE EXCEPTION 'the database was restored, copied or failed over' USING ERRCODE = 'OW001';
     END IF;
 END $$;

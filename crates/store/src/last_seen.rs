@@ -26,6 +26,7 @@ const IS_LOADED: &str = "NOT EXISTS (
 const WRITE_ROW: &str = "
     UPDATE last_seen SET
         server = place.server, database = place.database, timeline = place.timeline, written_by = txid_current(),
+        started_at = pg_postmaster_start_time(), file = pg_relation_filepath(last_seen.tableoid),
         at = greatest(at + interval '1 microsecond', clock_timestamp(), $1)
     FROM onceword_place() AS place";
 

@@ -134,28 +134,25 @@ pub fn lock(conn: &mut Connection, app: &AppName, id: Uuid) -> Result<Option<Sig
 
 /// Writes back a signup that this transaction has locked.
 pub fn save(conn: &mut Connection, signup: &Signup) -> Result<()> {
-    save_query(&[signup]).execute(conn)?;
-    Ok(())
-}
-
-/// For one signup at most.
-pub(crate) fn save_query<'a>(signup: &'a [&Signup]) -> HotQuery<'a> {
+    let Signup { code, history, .. } = signup;
     hot::SAVE_SIGNUP
         .query()
-        .column(signup, |s| s.id)
-        .column(signup.first().map_or(&[][..], |s| &s.history.replaced_digests), |digest| &digest[..])
-        .named("generation", signup, |s| s.code.generation)
-        .named("code_digest", signup, |s| s.code.code_digest.as_deref())
-        .named("code_length", signup, |s| s.code.code_length)
-        .named("code_label", signup, |s| s.code.code_label.as_str())
-        .named("code_issued_at", signup, |s| s.code.code_issued_at)
-        .named("code_expires_at", signup, |s| s.code.code_expires_at)
-        .named("message_id", signup, |s| s.code.message_id)
-        .named("code_guesses", signup, |s| s.history.code_guesses)
-        .named("signup_guesses", signup, |s| s.history.signup_guesses)
-        .named("remembered_refusals", signup, |s| s.history.remembered_refusals)
-        .named("verified_at", signup, |s| s.history.verified_at)
-        .named("proof_expires_at", signup, |s| s.history.proof_expires_at)
-        .named("redeemed", signup, |s| s.history.redeemed)
-        .named("cancelled", signup, |s| s.history.cancelled)
+        .bind(signup.id)
+        .bind(code.generation)
+        .bind(code.code_digest.as_deref())
+        .bind(code.code_length)
+        .bind(code.code_label.as_str())
+        .bind(code.code_issued_at)
+        .bind(code.code_expires_at)
+        .bind(code.message_id)
+        .column(&history.replaced_digests, |digest| &digest[..])
+        .bind(history.code_guesses)
+        .bind(history.signup_guesses)
+        .bind(history.remembered_refusals)
+        .bind(history.verified_at)
+        .bind(history.proof_expires_at)
+        .bind(history.redeemed)
+        .bind(history.cancelled)
+        .execute(conn)?;
+    Ok(())
 }

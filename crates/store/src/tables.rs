@@ -113,6 +113,8 @@ tables! {
         database -> Nullable<Int8>,
         timeline -> Nullable<Text>,
         written_by -> Nullable<Int8>,
+        started_at -> Nullable<Timestamptz>,
+        file -> Nullable<Text>,
         at -> Timestamptz,
         full_at -> Nullable<Timestamptz>,
     }

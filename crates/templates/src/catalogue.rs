@@ -37,7 +37,11 @@ pub(crate) struct Entry {
 }
 
 #[derive(Debug)]
-pub(crate) struct Catalogue(pub Box<[Entry]>);
+pub(crate) struct Catalogue {
+    pub entries: Box<[Entry]>,
+    /// The entries' places, in the order of their keys.
+    by_key: Box<[usize]>,
+}
 
 impl Catalogue {
     pub fn read(path: &str, text: &str) -> Result<Self, Fault> {
@@ -53,8 +57,20 @@ impl Catalogue {
     pub fn new(mut entries: Vec<Entry>) -> Self {
         // So that a kind's own sentence is found before a shared one.
         entries.sort_by_key(|entry| !matches!(entry.table, Table::Kind(_)));
-        Self(entries.into())
+        let mut by_key = Box::from_iter(0..entries.len());
+        by_key.sort_by_key(|&at| rank(&entries[at].key));
+        Self { entries: entries.into(), by_key }
     }
+
+    fn with_key(&self, key: &str) -> impl Iterator<Item = &Entry> {
+        let first = self.by_key.partition_point(|&at| rank(&self.entries[at].key) < rank(key));
+        self.by_key[first..].iter().map(|&at| &self.entries[at]).take_while(move |entry| *entry.key == *key)
+    }
+}
+
+/// Lengths are quicker to compare than text.
+fn rank(key: &str) -> (usize, &str) {
+    (key.len(), key)
 }
 
 fn collect(table: &DeTable<'_>, path: &[&str], entries: &mut Vec<Entry>) -> Result<(), (usize, String)> {
@@ -136,7 +152,7 @@ impl Catalogues {
 
     /// Those of this kind's sentences, once for each catalogue that has it.
     pub fn keys(&self, kind: MailKind) -> impl Iterator<Item = &str> {
-        let entries = self.0.iter().flat_map(|layer| &layer.catalogue().0);
+        let entries = self.0.iter().flat_map(|layer| &layer.catalogue().entries);
         entries
             .filter(move |entry| [Table::Shared, Table::Kind(kind)].contains(&entry.table))
             .map(|it| &*it.key)
@@ -150,14 +166,11 @@ impl Catalogues {
     /// Every wording of a duration in the version's own files.
     pub fn own_durations(&self) -> impl Iterator<Item = &Sentence> {
         let own = self.0.iter().filter(|layer| matches!(layer, Layer::Own(_)));
-        let entries = own.flat_map(|layer| &layer.catalogue().0);
+        let entries = own.flat_map(|layer| &layer.catalogue().entries);
         entries.filter(|entry| matches!(entry.table, Table::Duration(_))).map(|entry| &entry.sentence)
     }
 
     fn find(&self, key: &str, fits: impl Fn(Table) -> bool) -> Option<&Entry> {
-        self.0
-            .iter()
-            .flat_map(|layer| &layer.catalogue().0)
-            .find(|entry| *entry.key == *key && fits(entry.table))
+        self.0.iter().find_map(|layer| layer.catalogue().with_key(key).find(|entry| fits(entry.table)))
     }
 }

@@ -71,7 +71,7 @@ impl TemplateSource {
             return None;
         }
         let mut durations = String::new();
-        for entry in &Languages::newest().find("en")?.catalogue().0 {
+        for entry in &Languages::newest().find("en")?.catalogue().entries {
             if let Table::Duration(unit) = entry.table {
                 let text = catalogues.duration(unit, &entry.key).unwrap_or(&entry.sentence).written();
                 _ = writeln!(durations, "{unit}.{} = {}", entry.key, value(text));

@@ -82,9 +82,9 @@ impl Language {
 
     fn read(&self) -> Option<Catalogue> {
         let version = &BY_VERSION[self.position];
-        let mut entries = Vec::from(Catalogue::read(self.tag, self.text).ok()?.0);
+        let mut entries = Vec::from(Catalogue::read(self.tag, self.text).ok()?.entries);
         if let Some(earlier) = version.earlier() {
-            entries.extend_from_slice(&earlier.find(self.tag)?.catalogue().0);
+            entries.extend_from_slice(&earlier.find(self.tag)?.catalogue().entries);
         }
         for alias in Catalogue::read("aliases.toml", version.aliases.unwrap_or_default()).ok()?.0 {
             let name = alias.sentence.written();

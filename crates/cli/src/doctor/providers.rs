@@ -83,7 +83,9 @@ fn describe(record: &Record) -> anyhow::Result<String> {
                 "the senders hold it to be down, last seen {when_and_why}; --send-to prints its whole answer"
             )
         }
-        (None, State::Suspect) => format!("it is doubted after calls that got no answer, last seen {when_and_why}"),
+        (None, State::Suspect) => {
+            format!("it is doubted after calls that got no answer, last seen {when_and_why}")
+        }
         (None, _) => format!("a sender's last call failed {when_and_why}, perhaps only for its recipient"),
     })
 }

@@ -24,7 +24,6 @@ pub(crate) struct HotStatement {
 pub fn texts() -> Vec<(&'static str, String)> {
     let with_columns = [
         signups::insert_query(&[]),
-        signups::save_query(&[]),
         reset_links::insert_query(&[]),
         messages::enqueue_query(&[]),
         messages::save_query(&[]),
@@ -116,9 +115,14 @@ hot_statements! {
         )
         SELECT locked.*, onceword_now() AS now FROM locked";
 
+    /// With plain values, because arrays of one cost the server more than the update does.
     SAVE_SIGNUP = "
-        UPDATE signups SET replaced_digests = $2::bytea[], ({columns}) = (SELECT * FROM unnest({arrays}))
-        WHERE id = ANY($1::uuid[])";
+        UPDATE signups SET
+            generation = $2, code_digest = $3, code_length = $4, code_label = $5, code_issued_at = $6,
+            code_expires_at = $7, message_id = $8, replaced_digests = $9, code_guesses = $10,
+            signup_guesses = $11, remembered_refusals = $12, verified_at = $13, proof_expires_at = $14,
+            redeemed = $15, cancelled = $16
+        WHERE id = $1";
 
     /// Reads the clock after the wait, like [`LOCK_SIGNUP`].
     LOCK_RESET_LINK = "

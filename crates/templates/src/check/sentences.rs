@@ -11,7 +11,7 @@ use crate::manifest::Manifest;
 use crate::{Fault, TemplateSource, built_in_kinds};
 
 pub(super) fn unused(source: &TemplateSource) -> Vec<Fault> {
-    let english = Languages::newest().find("en").map_or(&[][..], |it| &it.catalogue().0);
+    let english = Languages::newest().find("en").map_or(&[][..], |it| &it.catalogue().entries);
     let templates = source.files.iter().filter(|(path, _)| !path.ends_with(".toml"));
     let mut used: HashSet<&str> = templates.flat_map(|(_, text)| names_used_in(text)).collect();
     // `t[variables.NAME]` shows the sentence that a word of its list names.
@@ -25,7 +25,7 @@ pub(super) fn unused(source: &TemplateSource) -> Vec<Fault> {
     let mut faults = Vec::new();
     for (path, text) in source.files.iter().filter(|(path, _)| catalogue::tag_of(path).is_some()) {
         let Ok(catalogue) = Catalogue::read(path, text) else { continue };
-        faults.extend(catalogue.0.iter().filter(is_unused).map(|Entry { key, offset, .. }| {
+        faults.extend(catalogue.entries.iter().filter(is_unused).map(|Entry { key, offset, .. }| {
             let message =
                 format!("no built-in sentence is named `{key:.40}`, and no file uses `t.{key:.40}`");
             Fault::after(path, &text.as_bytes()[..*offset], message)
@@ -47,7 +47,7 @@ pub(super) fn mistaken(source: &TemplateSource) -> Vec<Fault> {
             continue;
         };
         let is_misplaced = |it: &&Entry| matches!(it.table, Table::Kind(kind) if kind != source.kind && !built_in_kinds().contains(&kind));
-        let misplaced = catalogue.0.iter().filter(is_misplaced).map(|entry| entry.offset).min();
+        let misplaced = catalogue.entries.iter().filter(is_misplaced).map(|entry| entry.offset).min();
         faults.extend(
             misplaced.map(|offset| Fault::after(path, &text.as_bytes()[..offset], catalogue::misplaced())),
         );
@@ -55,7 +55,7 @@ pub(super) fn mistaken(source: &TemplateSource) -> Vec<Fault> {
         let lacks_count = |it: &&Entry| {
             matches!(it.table, Table::Duration(_)) && &*it.key == "other" && it.sentence.pieces.is_empty()
         };
-        faults.extend(catalogue.0.iter().filter(lacks_count).map(|entry| {
+        faults.extend(catalogue.entries.iter().filter(lacks_count).map(|entry| {
             Fault::after(path, &text.as_bytes()[..entry.offset], "this duration must hold {count}")
         }));
     }

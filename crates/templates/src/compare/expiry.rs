@@ -25,7 +25,7 @@ const FRAGMENTS: &str = "\
 
 /// The built-in durations, such as `{count}Minuten`, in the form that [`squeezed`] gives.
 static DURATIONS: LazyLock<Vec<String>> = LazyLock::new(|| {
-    let entries = Languages::newest().all.iter().flat_map(|language| &language.catalogue().0);
+    let entries = Languages::newest().all.iter().flat_map(|language| &language.catalogue().entries);
     let durations = entries.filter(|entry| matches!(entry.table, Table::Duration(_)));
     durations.map(|entry| squeezed(&entry.sentence.with_count("0").to_lowercase())).collect()
 });
