@@ -86,7 +86,7 @@ impl Language {
         if let Some(earlier) = version.earlier() {
             entries.extend_from_slice(&earlier.find(self.tag)?.catalogue().entries);
         }
-        for alias in Catalogue::read("aliases.toml", version.aliases.unwrap_or_default()).ok()?.0 {
+        for alias in Catalogue::read("aliases.toml", version.aliases.unwrap_or_default()).ok()?.entries {
             let name = alias.sentence.written();
             let (table, key) = match name.split_once('.') {
                 Some((kind, key)) => (Table::Kind(kind.parse().ok()?), key),
