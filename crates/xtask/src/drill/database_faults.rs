@@ -64,13 +64,21 @@ impl Trouble<'_> {
 
     pub(super) async fn make_database_read_only(&mut self) -> Result<String> {
         let database = self.drill.stack.database();
-        let writable_at = Cell::new(Utc::now());
-        let end = async { database.set_read_only(false).await.map(|()| writable_at.set(Utc::now())) };
+        let received = || self.drill.providers().iter().map(|it| it.received_count()).sum::<usize>();
+        let took = Cell::new(0.0);
+        // Any mail counts, since one mail may stand behind all that the clients had saved up.
+        let end = async {
+            let before = received();
+            database.set_read_only(false).await?;
+            let writable_at = Utc::now();
+            wait_until("mail to leave", async || Ok(received() > before)).await?;
+            took.set((Utc::now() - writable_at).as_seconds_f64());
+            Ok(())
+        };
         self.lose_database(database.set_read_only(true), end).await?;
-        self.time_new_mail().await?;
-        let took = (Utc::now() - writable_at.get()).as_seconds_f64();
+        let took = took.get();
         self.drill.require(took <= LONGEST_AFTER_READ_ONLY, "no mail left within 10 s of a read-only window");
-        Ok(format!("the database gave only read-only sessions; new mail left {took:.1} s after that ended"))
+        Ok(format!("the database gave only read-only sessions; mail left {took:.1} s after that ended"))
     }
 
     async fn lose_database(
