@@ -137,7 +137,11 @@ fn limit_heaps() {
     #[cfg(target_env = "gnu")]
     if let Ok(cores) = std::thread::available_parallelism() {
         // SAFETY: no other thread is running, so none is allocating.
-        unsafe { nix::libc::mallopt(nix::libc::M_ARENA_MAX, cores.get().max(2) as i32) };
+        unsafe {
+            nix::libc::mallopt(nix::libc::M_ARENA_MAX, cores.get().max(2) as i32);
+            // Every large allocation would have to merge the "fast bins" first, and each mail makes several.
+            nix::libc::mallopt(nix::libc::M_MXFAST, 0);
+        }
     }
 }
 

@@ -9,7 +9,7 @@ use uuid::Uuid;
 
 /// Mails of one queue that are being loaded, rendered and claimed at once. Further ones wait as envelopes
 /// or in line, so only a slow provider makes the sender hold many mails and connections.
-pub const INTAKE: usize = 64;
+pub const INTAKE: usize = 128;
 
 pub struct Task {
     pub message_id: Uuid,

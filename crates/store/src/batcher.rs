@@ -1,4 +1,4 @@
-//! Lets many callers share one round trip and one commit. While no batch is running, one begins at once
+//! Lets many callers share one round trip and one commit. Unless it is busy, a batch begins at once
 //! with what is waiting, so a lone caller loses nothing.
 
 use std::sync::Arc;
@@ -14,6 +14,9 @@ const MAX_BATCH: usize = 128;
 /// beside a running one, unless that one is slow, as when it waits for a lock.
 const SMALL_BATCH: usize = 32;
 const SLOW_BATCH: Duration = Duration::from_millis(10);
+/// After a batch of this size more callers are surely coming, so the next one waits a moment for them.
+const BUSY_BATCH: usize = 12;
+const MOMENT: Duration = Duration::from_millis(1);
 
 type Waiting<In, Out> = (In, oneshot::Sender<Result<Out>>);
 
@@ -35,6 +38,7 @@ impl<In: Send + 'static, Out: Send + 'static> Batcher<In, Out> {
         let work = Arc::new(work);
         let turns = Arc::new(Semaphore::new(parallel));
         tokio::spawn(async move {
+            let mut is_busy = false;
             while let Ok(turn) = turns.clone().acquire_owned().await {
                 let mut batch = Vec::new();
                 if arrivals.recv_many(&mut batch, MAX_BATCH).await == 0 {
@@ -42,9 +46,13 @@ impl<In: Send + 'static, Out: Send + 'static> Batcher<In, Out> {
                 }
                 if batch.len() < SMALL_BATCH {
                     _ = tokio::time::timeout(SLOW_BATCH, turns.acquire_many(parallel as u32 - 1)).await;
-                    let room = MAX_BATCH - batch.len();
-                    batch.extend(std::iter::from_fn(|| arrivals.try_recv().ok()).take(room));
                 }
+                if is_busy && batch.len() + arrivals.len() < MAX_BATCH / 2 {
+                    tokio::time::sleep(MOMENT).await;
+                }
+                let room = MAX_BATCH - batch.len();
+                batch.extend(std::iter::from_fn(|| arrivals.try_recv().ok()).take(room));
+                is_busy = batch.len() >= BUSY_BATCH;
                 let database = database.clone();
                 let work = work.clone();
                 tokio::spawn(async move {

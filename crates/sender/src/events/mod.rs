@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use onceword_contracts::AppName;
+use onceword_contracts::{AppName, Timestamp};
 use onceword_instruments::metrics::{self, app_label, label};
 use onceword_providers::{EventWebhook, PostFailure};
 use onceword_runtime::{Outage, Service};
@@ -30,6 +30,8 @@ pub struct Events {
     receivers: BTreeMap<AppName, Receiver>,
     in_flight: JoinSet<(Post, Result<(), PostFailure>)>,
     unwritten: Outcomes,
+    /// By the database's clock.
+    reported_at: Option<Timestamp>,
     posts: Counter<u64>,
     delay: Gauge<f64>,
 }
@@ -74,6 +76,7 @@ impl Events {
             service: service.clone(),
             in_flight: JoinSet::new(),
             unwritten: Outcomes::default(),
+            reported_at: None,
             receivers,
         })
     }
@@ -116,12 +119,17 @@ impl Events {
     }
 
     /// Says which applications have a webhook, and learns how those are doing.
-    async fn report(&self) -> Result<(), StoreError> {
+    async fn report(&mut self) -> Result<(), StoreError> {
         let (with, without): (Vec<_>, Vec<_>) =
             self.apps.iter().cloned().partition(|app| self.receivers.contains_key(app));
-        let exchange =
-            move |conn: &mut _| posts::declare(conn, &with, &without).and_then(|()| posts::health(conn));
-        for health in self.service.database.run("read webhooks", exchange).await? {
+        let before = self.reported_at;
+        let exchange = move |conn: &mut _| {
+            posts::declare(conn, &with, &without)?;
+            Ok((posts::undo_clock_step(conn, &with, before)?, posts::health(conn)?))
+        };
+        let (now, healths) = self.service.database.run("read webhooks", exchange).await?;
+        self.reported_at = Some(now);
+        for health in healths {
             if self.receivers.contains_key(&health.app) {
                 self.delay.record(health.delay().as_secs_f64(), &[app_label(&health.app)]);
             }

@@ -16,6 +16,8 @@ use crate::{Connection, Result, hot};
 
 /// How long a sender's word that an application has a webhook stands.
 const DECLARED_FOR: Duration = Duration::from_mins(1);
+/// A shorter step back is waited out.
+const CLOCK_STEP: Duration = Duration::from_secs(5);
 
 /// How many more posts an application's webhook may be sent now, and how long each may take.
 pub struct Room {
@@ -78,6 +80,22 @@ pub fn schedule(conn: &mut Connection, next: &[NextPost]) -> Result<()> {
         .column(next, |next| next.wait.map(|wait| wait.as_secs_f64()))
         .execute(conn)?;
     Ok(())
+}
+
+/// Makes every owed post due if the database's clock has stepped back since it read `before`. Gives its time now.
+pub fn undo_clock_step(
+    conn: &mut Connection,
+    apps: &[AppName],
+    before: Option<Timestamp>,
+) -> Result<Timestamp> {
+    let now = crate::now(conn)?;
+    if before.is_some_and(|before| before > now + CLOCK_STEP) {
+        let owed = events::table.filter(events::app.eq_any(Vec::from_iter(apps.iter().map(AppName::as_str))));
+        diesel::update(owed.filter(events::post_due_at.gt(now)))
+            .set(events::post_due_at.eq(now))
+            .execute(conn)?;
+    }
+    Ok(now)
 }
 
 /// Says which applications' events are owed to a webhook from now on. During a restart senders disagree, and the one

@@ -65,8 +65,16 @@ impl Trouble<'_> {
 
     pub(super) async fn allow_three_connections(&mut self) -> Result<String> {
         self.drill.second.set_smtp_habits(SmtpHabits { connection_limit: Some(3), ..Default::default() });
-        sleep(SHORT_FAULT).await;
-        let took = self.time_new_mail().await?;
+        let end = async {
+            sleep(SHORT_FAULT).await;
+            self.drill.heal_providers().await;
+            Ok(())
+        };
+        let probe = async {
+            sleep(SHORT_FAULT / 3).await;
+            self.time_new_mail().await
+        };
+        let (took, ()) = tokio::try_join!(probe, end)?;
         Ok(format!("the server allowed three connections; new mail meanwhile took {took:.1} s"))
     }
 

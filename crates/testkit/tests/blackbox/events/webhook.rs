@@ -48,6 +48,21 @@ async fn a_failing_receiver_is_tried_for_a_day_and_shows_in_the_metrics() -> Res
 }
 
 #[tokio::test]
+async fn an_owed_post_is_made_after_the_clock_steps_back() -> Result<()> {
+    let receiver = EventReceiver::start()?;
+    let hosted = start(|builder| receiver.set_in(builder, "events")).await?;
+    let database = hosted.stack.database();
+    let now = database.freeze_clock().await?;
+    receiver.set_fault(Some(ReceiverFault::Status(500)));
+    hosted.reset(ANA).await?;
+    let has_failed = "SELECT count(*) > 0 FROM event_feeds WHERE failure IS NOT NULL";
+    wait_until("a post to fail", async || database.value(has_failed).await).await?;
+    receiver.set_fault(None);
+    database.freeze_clock_at(now - Duration::from_hours(1)).await?;
+    wait_until("the post", async || Ok(receiver.taken().len() == 1)).await
+}
+
+#[tokio::test]
 async fn a_hanging_receiver_delays_no_mail_and_no_other_applications_events() -> Result<()> {
     const MAILS: usize = 80;
     let (hanging, working) = (EventReceiver::start()?, EventReceiver::start()?);
