@@ -42,7 +42,8 @@ async fn a_call_that_hangs_before_its_claim_is_not_taken_for_a_dead_process() ->
     let hosted = serve(hangs, |builder| builder.set("providers.main.timeout", "5m")).await?;
     hosted.stack.database().freeze_clock().await?;
     hosted.signup(ANA).await?;
-    wait_until("the call", async || Ok(hosted.fake.smtp_connections().0 == 1)).await?;
+    let is_published = "SELECT count(*) > 0 FROM outbox WHERE published_at IS NOT NULL";
+    wait_until("a sender to have it", async || hosted.stack.database().value(is_published).await).await?;
     hosted.stack.database().advance_clock(Duration::from_secs(15)).await?;
     hosted.explains(ANA, "in_progress", &["on its way"]).await
 }

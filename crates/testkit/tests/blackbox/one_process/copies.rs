@@ -5,8 +5,8 @@ use super::*;
 #[tokio::test]
 async fn a_copy_holds_little_of_a_backlog_and_hands_it_back_when_it_stops() -> Result<()> {
     const BACKLOG: usize = 400;
-    /// The channel's 256, and the 64 that a sender prepares at a time.
-    const HELD: usize = 320;
+    /// The channel's 256, and the 128 that a sender prepares at a time.
+    const HELD: usize = 384;
     let hosted = api_alone("1h").await?;
     let stack = &hosted.stack;
     sign_up(stack.api(), "person", BACKLOG).await?;
