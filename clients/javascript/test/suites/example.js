@@ -8,7 +8,6 @@ import "../frameworks/better-auth-options.js";
 import "../frameworks/better-auth-failures.js";
 import "../frameworks/authjs.js";
 import "../frameworks/kratos.js";
-import "../frameworks/mapping.js";
 import "../example.js";
 import "../example-races.js";
 import "../example-outages.js";
