@@ -70,12 +70,13 @@ async fn mail_that_finds_no_turn_goes_to_a_provider_that_has_one() -> Result<()>
 
 #[tokio::test]
 async fn scarce_turns_go_to_the_newest_mail_and_none_to_mail_that_is_about_to_expire() -> Result<()> {
-    let hosted = start(|builder| slowest(builder).replicas_of(Service::Sender, 2)).await?;
+    // With several senders the order is not strict: each calls a few of the newest, and any may book the turn.
+    let hosted = start(slowest).await?;
     let (stack, database) = (&hosted.stack, hosted.stack.database());
     let prometheus = start_prometheus(stack).await?;
     // Gives out one turn, and says who got it.
     let one_turn = async || {
-        // The other sender may have called a mail for the turn before, and must first put it back.
+        // The sender may have called a second mail for the turn before, and must first put it back.
         let none_called = "SELECT count(*) = 0 FROM outbox WHERE callable_at > onceword_now()";
         wait_until("the line to be whole", async || database.value(none_called).await).await?;
         let before = hosted.fake.received_count();
