@@ -21,8 +21,9 @@ impl Channel {
         self.waiting.lock().unwrap().len()
     }
 
+    /// None until half is free, because a few large claims cost the database less than many small ones.
     pub fn room(&self) -> usize {
-        CAPACITY.saturating_sub(self.depth())
+        Some(CAPACITY.saturating_sub(self.depth())).filter(|room| *room >= CAPACITY / 2).unwrap_or(0)
     }
 
     pub fn publish(&self, envelopes: &[Envelope]) {

@@ -8,6 +8,8 @@ use onceword_contracts::{
 };
 use onceword_settings::ProviderKind;
 use reqwest::RequestBuilder;
+use reqwest::header::{CONTENT_TYPE, HeaderValue};
+use serde::Serialize;
 use serde_json::json;
 use tokio::time::{Instant, timeout, timeout_at};
 
@@ -68,6 +70,17 @@ pub(crate) trait WebApi: Send + Sync {
     fn search<'a>(&'a self, _: &'a Lookup) -> BoxFuture<'a, SearchResult> {
         Box::pin(async { Err(Reason::LookupFailed.into()) })
     }
+}
+
+/// Like [`RequestBuilder::json`], for a body that holds `mail`. Its buffer begins large enough.
+pub(crate) fn with_mail(
+    request: RequestBuilder,
+    mail: &RenderedMail,
+    body: &impl Serialize,
+) -> RequestBuilder {
+    let mut json = Vec::with_capacity((mail.html.expose().len() + mail.text.expose().len()) * 9 / 8 + 512);
+    serde_json::to_writer(&mut json, body).expect("a body has only text for keys");
+    request.header(CONTENT_TYPE, HeaderValue::from_static("application/json")).body(json)
 }
 
 pub(crate) struct OverHttp {

@@ -10,7 +10,6 @@ use diesel::prelude::*;
 use diesel::sql_types::{Nullable, Timestamptz};
 use onceword_contracts::lookup::{AttemptReport, EventReport, MessageReport};
 use onceword_contracts::{AppName, AttemptId, Disposition, MailKind, MessageState, Reason, Timestamp};
-use onceword_domain::message::Progress;
 use uuid::Uuid;
 
 use crate::messages::ProgressRow;
@@ -75,15 +74,6 @@ impl EventRow {
         let Self { at, state, reason, attempt_number, provider, disposition, provider_code, .. } = self;
         EventReport { at, state, reason, attempt_number, provider, disposition, provider_code }
     }
-}
-
-pub fn progress(conn: &mut Connection, id: Uuid) -> Result<Option<Progress>> {
-    Ok(messages::table
-        .find(id)
-        .select(ProgressRow::as_select())
-        .load_known::<ProgressRow>(conn)?
-        .pop()
-        .map(Into::into))
 }
 
 /// What decides when a mail's recipient may get the next, and whether its secret can be used.

@@ -1,13 +1,12 @@
 //! Signups, each with its one live code.
 
 use diesel::prelude::*;
-use diesel::sql_types::Timestamptz;
-use onceword_contracts::{AppName, Timestamp};
+use diesel::sql_types::{Integer, Nullable, Text, Timestamptz};
+use onceword_contracts::{AppName, MessageState, Reason, Timestamp};
 use uuid::Uuid;
 
-use crate::functions::onceword_now;
 use crate::hot::HotQuery;
-use crate::names::StoredApp;
+use crate::names::{AnyReasonOrNull, KnownOrNone, StoredApp};
 use crate::tables::{messages, signups};
 use crate::{Connection, REPORT_LIMIT, Result, hot};
 
@@ -69,11 +68,25 @@ pub struct SignupSummary {
     pub verified_at: Option<Timestamp>,
 }
 
+/// How the mail of a signup's live code stands. The signup's lock does not hold it still.
+#[derive(QueryableByName)]
+pub struct CodeMail {
+    /// `None` if there is no such mail, or if only a newer release knows its state.
+    #[diesel(sql_type = Nullable<Text>, deserialize_as = KnownOrNone<MessageState>)]
+    pub state: Option<MessageState>,
+    #[diesel(sql_type = Nullable<Text>, deserialize_as = AnyReasonOrNull)]
+    pub reason: Option<Reason>,
+    #[diesel(sql_type = Nullable<Integer>)]
+    pub setbacks: Option<i32>,
+}
+
 /// A signup, and the time at which it was read.
-#[derive(Queryable, QueryableByName)]
+#[derive(QueryableByName)]
 pub struct SignupSnapshot {
     #[diesel(embed)]
     pub signup: Signup,
+    #[diesel(embed)]
+    pub mail: CodeMail,
     #[diesel(sql_type = Timestamptz)]
     pub now: Timestamp,
 }
@@ -104,8 +117,7 @@ pub(crate) fn insert_query<'a>(signups: &'a [&Signup]) -> HotQuery<'a> {
 }
 
 pub fn read(conn: &mut Connection, app: &AppName, id: Uuid) -> Result<Option<SignupSnapshot>> {
-    let signup = signups::table.find(id).filter(signups::app.eq(app.as_str()));
-    Ok(signup.select((Signup::as_select(), onceword_now())).get_result(conn).optional()?)
+    Ok(hot::READ_SIGNUP.query().bind(id).bind(app.as_str()).get_result(conn).optional()?)
 }
 
 pub fn summary(conn: &mut Connection, app: &AppName, id: Uuid) -> Result<Option<SignupSummary>> {

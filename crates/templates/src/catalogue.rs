@@ -1,5 +1,6 @@
 //! `languages/TAG.toml`: the sentences of one language, as plain text with placeholders.
 
+use std::hash::BuildHasher;
 use std::sync::Arc;
 
 use onceword_contracts::MailKind;
@@ -39,8 +40,8 @@ pub(crate) struct Entry {
 #[derive(Debug)]
 pub(crate) struct Catalogue {
     pub entries: Box<[Entry]>,
-    /// The entries' places, in the order of their keys.
-    by_key: Box<[usize]>,
+    /// Each key's hash and its entry's place, in order. A mail looks up many keys, and this way reads few entries.
+    by_key: Box<[(u32, u32)]>,
 }
 
 impl Catalogue {
@@ -57,20 +58,20 @@ impl Catalogue {
     pub fn new(mut entries: Vec<Entry>) -> Self {
         // So that a kind's own sentence is found before a shared one.
         entries.sort_by_key(|entry| !matches!(entry.table, Table::Kind(_)));
-        let mut by_key = Box::from_iter(0..entries.len());
-        by_key.sort_by_key(|&at| rank(&entries[at].key));
+        let mut by_key = Box::from_iter(entries.iter().map(|entry| hash(&entry.key)).zip(0..));
+        by_key.sort();
         Self { entries: entries.into(), by_key }
     }
 
-    fn with_key(&self, key: &str) -> impl Iterator<Item = &Entry> {
-        let first = self.by_key.partition_point(|&at| rank(&self.entries[at].key) < rank(key));
-        self.by_key[first..].iter().map(|&at| &self.entries[at]).take_while(move |entry| *entry.key == *key)
+    fn with_hash(&self, hash: u32) -> impl Iterator<Item = &Entry> {
+        let first = self.by_key.partition_point(|&(other, _)| other < hash);
+        let places = self.by_key[first..].iter().take_while(move |&&(other, _)| other == hash);
+        places.map(|&(_, at)| &self.entries[at as usize])
     }
 }
 
-/// Lengths are quicker to compare than text.
-fn rank(key: &str) -> (usize, &str) {
-    (key.len(), key)
+fn hash(key: &str) -> u32 {
+    fnv::FnvBuildHasher::default().hash_one(key) as u32
 }
 
 fn collect(table: &DeTable<'_>, path: &[&str], entries: &mut Vec<Entry>) -> Result<(), (usize, String)> {
@@ -171,6 +172,8 @@ impl Catalogues {
     }
 
     fn find(&self, key: &str, fits: impl Fn(Table) -> bool) -> Option<&Entry> {
-        self.0.iter().find_map(|layer| layer.catalogue().with_key(key).find(|entry| fits(entry.table)))
+        let hash = hash(key);
+        let mut entries = self.0.iter().flat_map(|layer| layer.catalogue().with_hash(hash));
+        entries.find(|entry| fits(entry.table) && *entry.key == *key)
     }
 }

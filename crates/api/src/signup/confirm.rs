@@ -4,9 +4,9 @@
 use actix_web::HttpResponse;
 use onceword_contracts::events::EventData;
 use onceword_contracts::signup::{ConfirmRequest, Confirmed, SignupState};
-use onceword_contracts::{Code, ErrorCode, NextAction, Problem, Reason, Timestamp};
+use onceword_contracts::{Code, ErrorCode, MessageState, NextAction, Problem, Reason, Timestamp};
 use onceword_keys::TokenKind;
-use onceword_store::signups::{self, Signup, SignupSnapshot};
+use onceword_store::signups::{self, CodeMail, Signup, SignupSnapshot};
 use onceword_store::{Connection, events};
 use uuid::Uuid;
 
@@ -35,7 +35,8 @@ pub async fn confirm(call: Call) -> Result<HttpResponse> {
 }
 
 fn guess(app: &App, conn: &mut Connection, signup_id: Uuid, code: Option<Code>) -> Result<Guess> {
-    let SignupSnapshot { mut signup, now } = app.live_session(signups::lock(conn, &app.name, signup_id)?)?;
+    let SignupSnapshot { mut signup, mail, now } =
+        app.live_session(signups::lock(conn, &app.name, signup_id)?)?;
     let standing = app.standing(&signup, now);
     let length = signup.code.code_length;
     standing.check_unverified()?;
@@ -45,7 +46,9 @@ fn guess(app: &App, conn: &mut Connection, signup_id: Uuid, code: Option<Code>) 
         return refuse(app, conn, &signup, now, problem);
     }
     let problem = match app.generation_of(&signup, &code)? {
-        Some(generation) if generation == signup.code.generation => return verify(app, conn, signup, now),
+        Some(generation) if generation == signup.code.generation => {
+            return verify(app, conn, signup, &mail, now);
+        }
         Some(_) => Problem::new(ErrorCode::CodeSuperseded, "A newer code has replaced this one."),
         None => Problem::new(ErrorCode::CodeInvalid, "This is not the code."),
     };
@@ -55,14 +58,20 @@ fn guess(app: &App, conn: &mut Connection, signup_id: Uuid, code: Option<Code>) 
     refuse(app, conn, &signup, now, problem)
 }
 
-fn verify(app: &App, conn: &mut Connection, mut signup: Signup, now: Timestamp) -> Result<Guess> {
+fn verify(
+    app: &App,
+    conn: &mut Connection,
+    mut signup: Signup,
+    mail: &CodeMail,
+    now: Timestamp,
+) -> Result<Guess> {
     let proof_expires_at = now + app.settings.signup.proof_ttl;
     signup.code.code_digest = None;
     signup.history.replaced_digests.clear();
     signup.history.verified_at = Some(now);
     signup.history.proof_expires_at = Some(proof_expires_at);
     signups::save(conn, &signup)?;
-    if let Some(id) = signup.code.message_id {
+    if let Some(id) = signup.code.message_id.filter(|_| mail.state.is_none_or(MessageState::is_open)) {
         app.withdraw(conn, id, Reason::Used)?;
     }
     if app.settings.events.enabled {

@@ -36,7 +36,7 @@ pub async fn redeem(call: Call) -> Result<HttpResponse> {
     let _turn = app.contention.turn("redeem proof", signup_id).await?;
     let answer = app.transaction("redeem proof", move |app, conn| {
         let earlier = replay::claim_optional(key.as_ref(), conn)?;
-        let SignupSnapshot { mut signup, now } =
+        let SignupSnapshot { mut signup, now, .. } =
             signups::lock(conn, &app.name, signup_id)?.ok_or_else(invalid)?;
         match &earlier {
             Some(earlier) if earlier.is_recent_redeem(now) && !signup.history.cancelled => {}

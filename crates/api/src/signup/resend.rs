@@ -99,7 +99,7 @@ pub async fn resend(call: Call) -> Result<HttpResponse> {
 impl Resend {
     fn run(&self, app: &App, conn: &mut Connection) -> Result<ResendOutcome> {
         let earlier = self.key.claim(conn)?;
-        let SignupSnapshot { mut signup, now } =
+        let SignupSnapshot { mut signup, now, .. } =
             app.live_session(signups::lock(conn, &app.name, self.signup_id)?)?;
         let details = Details::open(app, &signup)?;
         if let Some(earlier) = earlier {

@@ -4,9 +4,8 @@ use std::time::Duration;
 
 use onceword_contracts::signup::{Delivery, SignupState};
 use onceword_contracts::{ErrorCode, MessageState, NextAction, Problem, Reason, Timestamp};
-use onceword_domain::message::Progress;
 use onceword_settings::{SignupSettings, show_duration};
-use onceword_store::signups::Signup;
+use onceword_store::signups::{CodeMail, Signup};
 
 use crate::quotas::Wait;
 
@@ -126,11 +125,10 @@ impl Standing<'_> {
     }
 
     /// `progress` is that of the newest mail. A code that was handed over has none.
-    pub fn delivery(&self, progress: Option<&Progress>) -> Delivery {
+    pub fn delivery(&self, mail: &CodeMail) -> Delivery {
         use MessageState::*;
         // A page must behave in a test as it does for a person.
-        let progress = progress.filter(|progress| progress.reason != Some(Reason::TestRecipient));
-        match progress.map(|progress| (progress.state, progress.setbacks)) {
+        match mail.state.zip(mail.setbacks).filter(|_| mail.reason != Some(Reason::TestRecipient)) {
             Some((Delivered, _)) => Delivery::Delivered,
             None | Some((Accepted, _)) => Delivery::Sent,
             // The person has typed the code, so the mail must have arrived.

@@ -4,7 +4,6 @@ use actix_web::HttpResponse;
 use onceword_contracts::Reason;
 use onceword_contracts::signup::{Delivery, SignupStatus};
 use onceword_keys::TokenKind;
-use onceword_store::reports;
 use onceword_store::signups::{self, SignupSnapshot};
 
 use super::details::Details;
@@ -14,11 +13,11 @@ use crate::http::{Call, SessionHolder};
 pub async fn status(call: Call) -> Result<HttpResponse> {
     let SessionHolder { app, signup_id } = call.session()?;
     let status = app.query("read signup", move |app, conn| {
-        let SignupSnapshot { signup, now } = app.live_session(signups::read(conn, &app.name, signup_id)?)?;
+        let SignupSnapshot { signup, mail, now } =
+            app.live_session(signups::read(conn, &app.name, signup_id)?)?;
         let standing = app.standing(&signup, now);
         let details = Details::open(app, &signup)?;
-        let progress = signup.code.message_id.map(|id| reports::progress(conn, id)).transpose()?.flatten();
-        let delivery = standing.delivery(progress.as_ref());
+        let delivery = standing.delivery(&mail);
         let retry_after_seconds = details.resend_seconds(app, conn, &standing)?;
         let proof_expires_at = standing.open_proof();
         Ok(SignupStatus {

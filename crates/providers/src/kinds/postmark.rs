@@ -18,7 +18,7 @@ use crate::header_text::mailbox;
 use crate::search::{Lookup, SearchResult, fetch, hits};
 use crate::setup::{Setup, SetupError, basic};
 use crate::transport::Transport;
-use crate::web_api::WebApi;
+use crate::web_api::{WebApi, with_mail};
 use crate::webhook::{Post, ProviderEvent, Receiver, Webhook, WebhookError, authentic_if};
 
 const PAGE_SIZE: usize = 10;
@@ -61,7 +61,7 @@ impl WebApi for Postmark {
         if let Some(reply_to) = &mail.reply_to {
             body["ReplyTo"] = mailbox(reply_to).into();
         }
-        self.transport.post(&["email"]).json(&body)
+        with_mail(self.transport.post(&["email"]), mail, &body)
     }
 
     fn classify(&self, answer: &Answer) -> SubmitOutcome {

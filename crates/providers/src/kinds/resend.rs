@@ -5,9 +5,10 @@ use std::time::Duration;
 use futures_util::future::BoxFuture;
 use http::header::AUTHORIZATION;
 use onceword_contracts::SubmitOutcome::{AccountRefused, Rejected, Unknown};
-use onceword_contracts::{AttemptId, Feedback, Reason, Reconciliation, RenderedMail, SubmitOutcome};
+use onceword_contracts::{AttemptId, Feedback, Reason, Reconciliation, RenderedMail, Secret, SubmitOutcome};
 use reqwest::RequestBuilder;
-use serde_json::{Value, json};
+use serde::Serialize;
+use serde_json::Value;
 
 use super::ses::was_never_attempted;
 use crate::ATTEMPT_KEY;
@@ -16,7 +17,7 @@ use crate::header_text::mailbox;
 use crate::setup::{Setup, SetupError, bearer};
 use crate::standard_webhooks::SigningKey;
 use crate::transport::Transport;
-use crate::web_api::WebApi;
+use crate::web_api::{WebApi, with_mail};
 use crate::webhook::{Post, ProviderEvent, Receiver, Webhook, WebhookError};
 
 /// An hour short of the 24 for which Resend keeps a key.
@@ -31,21 +32,39 @@ impl Resend {
     }
 }
 
+/// The order of the fields stays, because a repeat must have the same body, whichever release sent the first.
+#[derive(Serialize)]
+struct Email<'a> {
+    from: String,
+    html: &'a Secret,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reply_to: Option<String>,
+    subject: &'a Secret,
+    tags: [Tag<'a>; 1],
+    text: &'a Secret,
+    to: [String; 1],
+}
+
+#[derive(Serialize)]
+struct Tag<'a> {
+    name: &'a str,
+    value: &'a str,
+}
+
 impl WebApi for Resend {
     /// Resend has no switch for tracking here: it belongs to the sending domain.
     fn request(&self, mail: &RenderedMail, attempt: AttemptId) -> RequestBuilder {
-        let mut body = json!({
-            "from": mailbox(&mail.from),
-            "to": [mailbox(&mail.to)],
-            "subject": mail.subject,
-            "text": mail.text,
-            "html": mail.html,
-            "tags": [{ "name": ATTEMPT_KEY, "value": attempt.to_string() }],
-        });
-        if let Some(reply_to) = &mail.reply_to {
-            body["reply_to"] = mailbox(reply_to).into();
-        }
-        self.0.post(&["emails"]).header("idempotency-key", attempt.to_string()).json(&body)
+        let attempt = attempt.to_string();
+        let body = Email {
+            from: mailbox(&mail.from),
+            html: &mail.html,
+            reply_to: mail.reply_to.as_ref().map(mailbox),
+            subject: &mail.subject,
+            tags: [Tag { name: ATTEMPT_KEY, value: &attempt }],
+            text: &mail.text,
+            to: [mailbox(&mail.to)],
+        };
+        with_mail(self.0.post(&["emails"]).header("idempotency-key", &attempt), mail, &body)
     }
 
     fn classify(&self, answer: &Answer) -> SubmitOutcome {
@@ -119,6 +138,8 @@ fn event(event: &Value) -> Option<ProviderEvent> {
 
 #[cfg(test)]
 mod tests {
+    use serde_json::json;
+
     use super::*;
 
     #[test]

@@ -21,7 +21,7 @@ use crate::answer::{Answer, header, message_id};
 use crate::search::{Lookup, SearchResult, fetch, hits};
 use crate::setup::{Setup, SetupError, bearer};
 use crate::transport::Transport;
-use crate::web_api::WebApi;
+use crate::web_api::{WebApi, with_mail};
 use crate::webhook::{Post, ProviderEvent, Receiver, Webhook, WebhookError, authentic_if};
 
 /// Each hit costs a request, and there is no second page.
@@ -104,7 +104,7 @@ impl WebApi for Sendgrid {
         if let Some(reply_to) = &mail.reply_to {
             body["reply_to"] = person(reply_to);
         }
-        self.0.post(&["v3", "mail", "send"]).json(&body)
+        with_mail(self.0.post(&["v3", "mail", "send"]), mail, &body)
     }
 
     fn classify(&self, answer: &Answer) -> SubmitOutcome {

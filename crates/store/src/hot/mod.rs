@@ -36,12 +36,29 @@ pub fn texts() -> Vec<(&'static str, String)> {
 }
 
 macro_rules! hot_statements {
-    ($($(#[$doc:meta])* $name:ident = $sql:literal;)+) => {
+    ($($(#[$doc:meta])* $name:ident = $sql:expr;)+) => {
         $(
             $(#[$doc])*
             pub(crate) const $name: HotStatement = HotStatement { name: stringify!($name), sql: $sql };
         )+
         const ALL: &[HotStatement] = &[$($name),+];
+    };
+}
+
+macro_rules! signup_snapshot {
+    ($lock:literal) => {
+        concat!(
+            "WITH found AS MATERIALIZED (
+                SELECT id, sealed, recipient_hash, anonymous, locale, token_key_id, session_expires_at, keep_until,
+                    generation, code_digest, code_length, code_label, code_issued_at, code_expires_at, message_id,
+                    replaced_digests, code_guesses, signup_guesses, remembered_refusals, verified_at,
+                    proof_expires_at, redeemed, cancelled, app
+                FROM signups WHERE id = $1 AND app = $2 ",
+            $lock,
+            ")
+            SELECT found.*, m.state, m.reason, m.setbacks, onceword_now() AS now
+            FROM found LEFT JOIN messages m ON m.id = ANY(ARRAY[found.message_id])"
+        )
     };
 }
 
@@ -104,16 +121,10 @@ hot_statements! {
 
     INSERT_SIGNUPS = "INSERT INTO signups ({columns}) SELECT * FROM unnest({arrays})";
 
+    READ_SIGNUP = signup_snapshot!("");
+
     /// A plain `SELECT … FOR UPDATE` would read the clock before it waits for the lock.
-    LOCK_SIGNUP = "
-        WITH locked AS MATERIALIZED (
-            SELECT id, sealed, recipient_hash, anonymous, locale, token_key_id, session_expires_at, keep_until,
-                generation, code_digest, code_length, code_label, code_issued_at, code_expires_at, message_id,
-                replaced_digests, code_guesses, signup_guesses, remembered_refusals, verified_at,
-                proof_expires_at, redeemed, cancelled, app
-            FROM signups WHERE id = $1 AND app = $2 FOR UPDATE
-        )
-        SELECT locked.*, onceword_now() AS now FROM locked";
+    LOCK_SIGNUP = signup_snapshot!("FOR UPDATE");
 
     /// With plain values, because arrays of one cost the server more than the update does.
     SAVE_SIGNUP = "

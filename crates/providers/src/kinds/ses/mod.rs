@@ -21,7 +21,7 @@ use crate::answer::Answer;
 use crate::header_text::mailbox;
 use crate::setup::{Setup, SetupError};
 use crate::transport::Transport;
-use crate::web_api::WebApi;
+use crate::web_api::{WebApi, with_mail};
 use credentials::CredentialCache;
 use signing::Signer;
 
@@ -73,7 +73,7 @@ impl WebApi for Ses {
         if let Some(name) = &self.configuration_set {
             body["ConfigurationSetName"] = json!(name);
         }
-        self.transport.post(&["v2", "email", "outbound-emails"]).json(&body)
+        with_mail(self.transport.post(&["v2", "email", "outbound-emails"]), mail, &body)
     }
 
     fn sign(&self, request: RequestBuilder) -> BoxFuture<'_, Option<RequestBuilder>> {

@@ -8,7 +8,7 @@ use diesel::sql_types::Json;
 use onceword_contracts::{ErrorCode, Problem};
 use onceword_store::hot;
 use onceword_store::reset_links::{self, ResetLink};
-use onceword_store::{health, idempotency, messages, paces, quotas, refusals, reports, signups};
+use onceword_store::{health, idempotency, messages, paces, quotas, refusals, signups};
 use serde_json::Value;
 
 use super::*;
@@ -108,7 +108,6 @@ async fn diesel_keeps_every_query_of_the_hot_path_prepared() -> Result<()> {
         &Default::default(),
         &Problem::new(ErrorCode::AttemptsExhausted, ""),
     )?;
-    reports::progress(conn, id(1))?;
     messages::command_exists(conn, &Default::default(), "1")?;
     messages::load(conn, &[id(1)])?;
     messages::lock(conn, id(1))?;
