@@ -60,6 +60,7 @@ impl Trouble<'_> {
     pub(super) async fn fail(&mut self, faults: &[Fault]) -> Result<usize> {
         let (failed, unmet) = (Arc::new(AtomicUsize::new(0)), Arc::new(AtomicUsize::new(0)));
         let chance = FAILING_SHARE / faults.len() as f64;
+        let has_one_server = self.drill.setup.has_one_server();
         for provider in self.drill.providers() {
             for fault in faults {
                 let (failed, unmet, mut is_met) = (failed.clone(), unmet.clone(), false);
@@ -67,7 +68,9 @@ impl Trouble<'_> {
                 unmet.fetch_add(1, Relaxed);
                 let applies = move |to: &str| {
                     let is_first = !is_met && !to.starts_with(IMPATIENT);
-                    let applies = is_first || rng.random_bool(chance);
+                    // One server that hangs gets a mail only every 40 s, and the next fault needs that mail.
+                    let applies =
+                        is_first || (!has_one_server || unmet.load(Relaxed) == 0) && rng.random_bool(chance);
                     is_met |= is_first;
                     failed.fetch_add(applies.into(), Relaxed);
                     unmet.fetch_sub(is_first.into(), Relaxed);

@@ -250,9 +250,9 @@ impl Pool {
         if self.seats.taken.load(SeqCst) == 0 {
             state.limit = self.fixed.unwrap_or(FIRST_CONNECTIONS);
         }
-        let is_stale =
-            |kept: &mut Kept| kept.is_dead() || kept.is_idle() && kept.since.elapsed() >= MAX_IDLE_TIME;
-        state.kept.extract_if(.., is_stale).collect()
+        // A dead one cannot be closed: its reader may be awaited only once.
+        state.kept.retain_mut(|kept| !kept.is_dead());
+        state.kept.extract_if(.., |kept| kept.is_idle() && kept.since.elapsed() >= MAX_IDLE_TIME).collect()
     }
 }
 
@@ -262,5 +262,19 @@ async fn tidy(pool: Weak<Pool>) {
         sleep(MAX_IDLE_TIME / 3).await;
         let Some(pool) = pool.upgrade() else { return };
         futures_util::future::join_all(pool.take_stale().into_iter().map(Kept::close)).await;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn tidying_gives_up_a_connection_whose_last_answer_never_came() {
+        let pool = Pool::new(None);
+        let (Loan { seat, .. }, link) = (pool.borrow().await, Link::new(tokio::io::duplex(1).0));
+        drop((pool.keep(&seat, link.writer, link.offers), seat));
+        futures_util::future::join_all(pool.take_stale().into_iter().map(Kept::close)).await;
+        assert_eq!(pool.seats.taken.load(SeqCst), 0);
     }
 }
