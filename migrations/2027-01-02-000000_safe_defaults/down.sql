@@ -1,5 +1,6 @@
 DROP FUNCTION onceword_refuse_if_changed, onceword_change, onceword_place;
 DROP TABLE unchecked_restores, last_seen, provider_health, known_keys, tagged_addresses;
+DROP TABLE provider_checks, arrival_counts, arrival_troubles;
 DROP VIEW switches;
 CREATE TABLE switches (
     only_row         boolean PRIMARY KEY DEFAULT true CHECK (only_row),
@@ -14,6 +15,7 @@ CREATE TRIGGER append_only BEFORE UPDATE OR DELETE OR TRUNCATE ON console_log
     FOR EACH STATEMENT EXECUTE FUNCTION onceword_refuse_change();
 ALTER TABLE events DROP COLUMN recipient_hash;
 ALTER TABLE new_events DROP COLUMN recipient_hash;
-ALTER TABLE messages DROP COLUMN used_at;
+ALTER TABLE refusals DROP COLUMN quota_subject, DROP COLUMN wait_seconds;
+ALTER TABLE messages DROP COLUMN used_at, DROP COLUMN mailbox;
 ALTER TABLE quota_counters DROP COLUMN hour_tagged, DROP COLUMN day_tagged;
 ALTER TABLE rollout_steps DROP COLUMN is_start;

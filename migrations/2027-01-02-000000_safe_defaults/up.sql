@@ -6,7 +6,11 @@ ALTER TABLE quota_counters
     ADD COLUMN day_tagged integer NOT NULL DEFAULT 0;
 
 -- When the mail's code or link was reported as used.
-ALTER TABLE messages ADD COLUMN used_at timestamptz;
+-- `mailbox` is one word for who hosts the recipient's mail, and never a domain. Null reads as `other`.
+ALTER TABLE messages ADD COLUMN used_at timestamptz, ADD COLUMN mailbox text;
+
+-- For a refusal by a quota: the counter's subject, and how long the caller was told to wait.
+ALTER TABLE refusals ADD COLUMN quota_subject bytea, ADD COLUMN wait_seconds integer;
 
 -- An event can outlive its signup and its mail, and erasure must still find it.
 ALTER TABLE new_events ADD COLUMN recipient_hash bytea;
@@ -66,6 +70,37 @@ CREATE TABLE provider_health (
     is_risky      boolean NOT NULL,
     renewed_at    timestamptz NOT NULL,
     PRIMARY KEY (provider, sender_domain)
+);
+
+-- When an idle provider last passed a check, and last took a mail to `mail.canary_to`.
+CREATE TABLE provider_checks (
+    provider  text PRIMARY KEY,
+    passed_at timestamptz NOT NULL,
+    mailed_at timestamptz
+);
+
+-- How the mail of each minute stood five minutes later. A minute without mail has no row.
+CREATE TABLE arrival_counts (
+    minute    timestamptz,
+    app       text,
+    kind      text,
+    provider  text,
+    mailbox   text,
+    sent      bigint NOT NULL,
+    delivered bigint NOT NULL,
+    used      bigint NOT NULL,
+    PRIMARY KEY (minute, app, kind, provider, mailbox)
+);
+
+-- Each time in which far less of a provider's mail was delivered, or used, than usual.
+CREATE TABLE arrival_troubles (
+    provider text,
+    -- Empty for all of the provider's mail.
+    mailbox  text,
+    measure  text,
+    since    timestamptz,
+    until    timestamptz,
+    PRIMARY KEY (provider, mailbox, measure, since)
 );
 
 -- One row: where and when the services last saw this database. A copy carries the row to another place.

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use crate::{Disposition, ErrorCode, Layer, MailKind, MessageState, Reason, Secret, Timestamp};
+use crate::{Disposition, ErrorCode, Layer, MailKind, MailboxHost, MessageState, Reason, Secret, Timestamp};
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct MessageReport {
@@ -31,6 +31,9 @@ pub struct MessageReport {
     /// Present once its code or link is known to be used.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub used_at: Option<Timestamp>,
+    /// Who hosts the recipient's mail. Absent means `other`, or not yet known.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub mailbox: Option<MailboxHost>,
     pub next_attempt_at: Option<Timestamp>,
     /// `ok`: a mail that does not render is refused, and is no message.
     pub render_result: String,
@@ -130,7 +133,7 @@ pub struct SuppressionReport {
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ExplainRequest {
-    /// An address, a correlation id, or the id of a message, signup, attempt, reset command or event.
+    /// An address, a mailbox host, a correlation id, or the id of a message, signup, attempt, reset command or event.
     pub subject: Secret,
 }
 

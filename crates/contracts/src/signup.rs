@@ -158,6 +158,9 @@ pub struct SignupStatus {
     pub purpose: Purpose,
     pub next_action: NextAction,
     pub delivery: Delivery,
+    /// Present if DNS says that the address's domain does not exist, or takes no mail. It blocks nothing.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub domain_takes_no_mail: Option<bool>,
     /// The masked address.
     pub email_hint: String,
     pub code_label: String,

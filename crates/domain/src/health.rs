@@ -77,6 +77,7 @@ pub struct Health {
     fault: Option<Fault>,
     /// When each call in flight began, oldest first.
     calls: VecDeque<Instant>,
+    called_at: Option<Instant>,
     /// When the newest call that worked began.
     worked_at: Option<Instant>,
     /// The account has not been shared since it changed.
@@ -145,6 +146,11 @@ impl Health {
         })
     }
 
+    /// Whether it has no call in flight, and none has begun after `time`.
+    pub fn is_idle_since(&self, time: Instant) -> bool {
+        self.calls.is_empty() && self.called_at <= Some(time)
+    }
+
     pub fn has_worked_since(&self, time: Instant) -> bool {
         self.worked_at >= Some(time)
     }
@@ -161,6 +167,7 @@ impl Health {
 
     pub fn begin(&mut self, now: Instant) {
         self.calls.push_back(now);
+        self.called_at = Some(now);
     }
 
     pub fn end(&mut self, began_at: Instant) {

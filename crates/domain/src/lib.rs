@@ -4,7 +4,9 @@ mod blocked_domains;
 mod request_content;
 mod suppression;
 
+pub mod arrival;
 pub mod health;
+pub mod mailboxes;
 pub mod message;
 pub mod quotas;
 pub mod schedule;

@@ -4,8 +4,10 @@
 
 use chacha20poly1305::aead::{Aead, Payload};
 use chacha20poly1305::{KeyInit, XChaCha20Poly1305};
+use onceword_contracts::Secret;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use sha2::{Digest, Sha256};
 use uuid::Uuid;
 
 use crate::{Key, KeyId, Ring};
@@ -15,7 +17,11 @@ use crate::{Key, KeyId, Ring};
 pub enum SealedIn<'a> {
     Message(Uuid),
     Signup(Uuid),
-    ResetLink { user_hash: &'a [u8] },
+    ResetLink {
+        user_hash: &'a [u8],
+    },
+    /// No row: a page of the console.
+    Page,
 }
 
 impl SealedIn<'_> {
@@ -24,6 +30,7 @@ impl SealedIn<'_> {
             Self::Message(id) => [b"message:", &id.as_bytes()[..]].concat(),
             Self::Signup(id) => [b"signup:", &id.as_bytes()[..]].concat(),
             Self::ResetLink { user_hash } => [b"reset link:", user_hash].concat(),
+            Self::Page => b"page".to_vec(),
         }
     }
 }
@@ -39,6 +46,13 @@ pub enum OpenError {
 pub struct PayloadRing(pub Ring);
 
 impl PayloadRing {
+    /// For what only the browser that holds this session's token may have opened again. No server stores the token.
+    pub fn of_session(token: &Secret) -> Self {
+        let key =
+            Key::new(Sha256::new().chain_update("pages ").chain_update(token.expose()).finalize().into());
+        Self(Ring::new(vec![key]).expect("it has a key"))
+    }
+
     pub fn seal(&self, row: SealedIn<'_>, value: &impl Serialize) -> Vec<u8> {
         let key = self.0.active();
         let nonce: [u8; 24] = rand::random();

@@ -34,7 +34,7 @@ impl Key {
         Self::new(rand::random())
     }
 
-    fn new(bytes: [u8; 32]) -> Self {
+    pub(crate) fn new(bytes: [u8; 32]) -> Self {
         let hmac = Hmac::new_from_slice(&bytes).expect("HMAC takes keys of any length");
         let mut key = Self { id: KeyId([0; 4]), bytes, hmac };
         let [a, b, c, d, ..] = key.mac("key id", &[]);

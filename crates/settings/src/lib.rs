@@ -43,7 +43,7 @@ pub use recipients::{Recipients, TestingSettings, with_parents};
 pub use secret::{SecretSetting, SecretSettingError};
 pub use server_urls::{ENCODING_ADVICE, has_stray_at_sign};
 pub use services::*;
-pub use values::{Domain, List, Network, show_duration, unquoted};
+pub use values::{Domain, List, NameServer, Network, show_duration, unquoted};
 
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -55,6 +55,7 @@ pub struct Settings {
     pub relay: RelaySettings,
     pub sender: SenderSettings,
     pub console: ConsoleSettings,
+    pub dns: DnsSettings,
     pub telemetry: TelemetrySettings,
     // These nine are read through `apps`, so that no code takes one application's settings for another's.
     signup: SignupSettings,

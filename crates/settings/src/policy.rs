@@ -123,6 +123,9 @@ pub struct MailSettings {
     pub from: Option<Mailbox>,
     #[serde(deserialize_with = "values::mailbox")]
     pub reply_to: Option<Mailbox>,
+    /// Each provider that has sent nothing for an hour mails it.
+    #[serde(deserialize_with = "values::mailbox")]
+    pub canary_to: Option<Mailbox>,
     pub default_locale: String,
     /// Empty means all that a template has.
     pub locales: List<String>,
@@ -136,6 +139,7 @@ impl Default for MailSettings {
         Self {
             from: None,
             reply_to: None,
+            canary_to: None,
             default_locale: "en".into(),
             locales: List::default(),
             allowed_recipients: None,

@@ -5,10 +5,11 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
 use config::{ConfigError, Map, Value};
+use onceword_contracts::{Mailbox, MailboxHost};
 use serde::{Deserialize, Deserializer, de};
 use url::Url;
 
-use crate::{SecretSetting, server_urls};
+use crate::{List, SecretSetting, server_urls, values};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
 /// Mail servers pause before they greet and scan before they answer, and a lost answer cannot be made up for.
@@ -29,7 +30,7 @@ pub enum ProviderKind {
 }
 
 impl ProviderKind {
-    /// Whether it can report bounces to the api.
+    /// Whether the provider itself reports deliveries and bounces by webhook.
     pub fn has_webhooks(self) -> bool {
         !matches!(self, Self::Mailpit | Self::Smtp | Self::Http)
     }
@@ -77,6 +78,8 @@ pub struct ProviderSettings {
     pub fail_over_unknown_after: Option<Duration>,
     /// Across all senders.
     pub max_per_second: Option<f64>,
+    /// Mail for these hosts takes another provider while one is usable.
+    pub avoid_mailboxes: List<MailboxHost>,
     /// PEM certificates to trust in place of the system's.
     pub ca_cert: Option<SecretSetting>,
     pub api_key: Option<SecretSetting>,
@@ -120,6 +123,8 @@ pub struct SmtpSettings {
     pub oauth: Option<OauthSettings>,
     pub hello_name: Option<String>,
     pub max_connections: Option<u16>,
+    /// The envelope sender, to which bounces go.
+    pub return_path: Option<Mailbox>,
 }
 
 impl ProviderSettings {
@@ -138,9 +143,10 @@ impl ProviderSettings {
             fail_over_unknown_after: table
                 .take_with("fail_over_unknown_after", humantime_serde::deserialize)?,
             max_per_second: table.take("max_per_second")?,
+            avoid_mailboxes: table.take("avoid_mailboxes")?.unwrap_or_default(),
             ca_cert: table.take("ca_cert")?,
             api_key: table.take_if("api_key", !matches!(kind, Ses | Smtp | Http))?,
-            webhook_secret: table.take_if("webhook_secret", kind != Ses && kind.has_webhooks())?,
+            webhook_secret: table.take_if("webhook_secret", !matches!(kind, Ses | ProviderKind::Mailpit))?,
             proxy: table.take_if("proxy", kind != Smtp)?,
             back_end: BackEnd::read(kind, table)?,
         };
@@ -156,6 +162,11 @@ impl ProviderSettings {
     pub fn has_webhook(&self) -> bool {
         self.webhook_secret.is_some()
             || matches!(&self.back_end, BackEnd::Ses(ses) if ses.topic_arn.is_some())
+    }
+
+    /// A mail server, and perhaps an operator's own endpoint, reports only failures.
+    pub fn reports_delivery(&self) -> bool {
+        self.has_webhook() && self.kind.has_webhooks()
     }
 }
 
@@ -187,6 +198,7 @@ impl BackEnd {
                 oauth: table.take("oauth")?,
                 hello_name: table.take("hello_name")?,
                 max_connections: table.take("max_connections")?,
+                return_path: table.take_with("return_path", values::mailbox)?.flatten(),
             }),
         })
     }

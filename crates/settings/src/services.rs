@@ -6,7 +6,7 @@ use std::time::Duration;
 use crate::{CorsOrigin, SecretSetting};
 use serde::Deserialize;
 
-use crate::values::{List, Network};
+use crate::values::{List, NameServer, Network};
 
 pub(crate) const fn loopback(port: u16) -> SocketAddr {
     SocketAddr::new(IpAddr::V4(Ipv4Addr::LOCALHOST), port)
@@ -128,6 +128,13 @@ impl Default for SenderSettings {
             unresolved_after: Duration::from_secs(3600),
         }
     }
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct DnsSettings {
+    /// `None` means the system's. With an empty list, nothing is looked up.
+    pub servers: Option<List<NameServer>>,
 }
 
 #[derive(Debug, Clone, Copy, Deserialize)]

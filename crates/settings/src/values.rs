@@ -1,7 +1,7 @@
 //! Kinds of value that settings hold, parsed as they are loaded.
 
 use std::fmt::Display;
-use std::net::IpAddr;
+use std::net::{IpAddr, SocketAddr};
 use std::str::FromStr;
 use std::time::Duration;
 
@@ -57,6 +57,18 @@ fn split_list(text: &str) -> Vec<String> {
     let text = text.trim();
     let text = unquoted(text).strip_prefix('[').and_then(|rest| rest.strip_suffix(']')).unwrap_or(text);
     text.split([',', '\n']).map(|item| item.trim().trim_matches(['"', '\'']).to_owned()).collect()
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct NameServer(pub SocketAddr);
+
+impl FromStr for NameServer {
+    type Err = anyhow::Error;
+
+    fn from_str(typed: &str) -> anyhow::Result<Self> {
+        let address = typed.parse().or_else(|_| typed.parse().map(|ip| SocketAddr::new(ip, 53)));
+        address.ok().map(Self).context("a name server is an IP address, with or without a port")
+    }
 }
 
 /// In lower-case ASCII.

@@ -6,9 +6,9 @@ use onceword_contracts::Timestamp;
 use onceword_domain::health::{Account, State};
 use onceword_domain::transitions::LONGEST_PAUSE;
 
-use crate::functions::clock_timestamp;
+use crate::functions::{clock_timestamp, onceword_now};
 use crate::names::{AnyReason, Known, LoadKnown};
-use crate::tables::provider_health;
+use crate::tables::{provider_checks, provider_health};
 use crate::{Connection, Result};
 
 #[derive(Debug, Clone)]
@@ -19,8 +19,7 @@ pub struct Record {
     pub account: Account,
     pub renewed_at: Timestamp,
     pub age: TimeDelta,
-    /// While mail meets a fault, senders renew its account after each pause. An older one may be of a fault that was
-    /// mended while no mail came to show it.
+    /// While a fault lasts, senders renew its account after each pause or check. An older one is no longer acted on.
     pub is_current: bool,
 }
 
@@ -34,7 +33,7 @@ pub fn all(conn: &mut Connection) -> Result<Vec<Record>> {
             account: Account { state: state.0, reason: reason.0, provider_code, is_risky },
             renewed_at,
             age: now - renewed_at,
-            is_current: now < renewed_at + LONGEST_PAUSE,
+            is_current: now < renewed_at + LONGEST_PAUSE + TimeDelta::minutes(2),
         };
     Ok(rows.load_known(conn)?.into_iter().map(record).collect())
 }
@@ -60,4 +59,28 @@ pub fn save(
     );
     let insert = diesel::insert_into(table).values((provider.eq(name), sender_domain.eq(domain), row));
     Ok(insert.on_conflict((provider, sender_domain)).do_update().set(row).execute(conn).map(drop)?)
+}
+
+#[derive(Default, Queryable)]
+pub struct IdleChecks {
+    pub passed_at: Option<Timestamp>,
+    /// When it last took a mail to `mail.canary_to`.
+    pub mailed_at: Option<Timestamp>,
+}
+
+pub fn idle_checks(conn: &mut Connection, name: &str) -> Result<IdleChecks> {
+    use provider_checks::{mailed_at, passed_at, table};
+    Ok(table
+        .find(name)
+        .select((passed_at.nullable(), mailed_at))
+        .get_result(conn)
+        .optional()?
+        .unwrap_or_default())
+}
+
+pub fn note_passed_check(conn: &mut Connection, name: &str, has_mailed: bool) -> Result<()> {
+    use provider_checks::*;
+    let row = (passed_at.eq(onceword_now()), has_mailed.then(|| mailed_at.eq(onceword_now().nullable())));
+    let insert = diesel::insert_into(table).values((provider.eq(name), row));
+    Ok(insert.on_conflict(provider).do_update().set(row).execute(conn).map(drop)?)
 }

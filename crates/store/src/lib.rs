@@ -5,6 +5,16 @@
 //! Locks are taken in one order, so that transactions cannot deadlock: idempotency keys, the signup or user,
 //! quota counters, messages, outbox rows. Within each, a batch goes in key order.
 
+/// SQL for when the code or link of a row of `messages` was used. Only its signup says that of Onceword's own code.
+macro_rules! used_at {
+    () => {
+        "coalesce(messages.used_at, (
+            SELECT CASE WHEN signups.message_id = messages.id THEN verified_at END
+            FROM signups WHERE signups.id = messages.signup_id LIMIT 1
+        ))"
+    };
+}
+
 mod app_names;
 mod batcher;
 mod database;
@@ -19,6 +29,7 @@ mod watchdog;
 
 pub mod api_keys;
 pub mod apps;
+pub mod arrivals;
 pub mod console;
 pub mod disk;
 pub mod erasure;
@@ -48,6 +59,7 @@ pub mod suppressions;
 pub mod switches;
 pub mod tags;
 pub mod templates;
+pub mod troubles;
 pub mod upgrade;
 
 use diesel::RunQueryDsl;

@@ -7,7 +7,7 @@ use onceword_contracts::{AppName, ErrorCode, Layer, Problem, Timestamp};
 
 use crate::names::{Known, LoadKnown};
 use crate::tables::refusals;
-use crate::{Connection, REPORT_LIMIT, Result};
+use crate::{Connection, REPORT_LIMIT, Result, quotas};
 
 /// What was learnt about a request before it was refused. Never a link or an address.
 #[derive(Debug, Clone, Default, Insertable)]
@@ -24,6 +24,8 @@ pub struct RefusedRequest {
     pub link_domain: Option<String>,
     pub recipient_hash: Option<Vec<u8>>,
     pub expires_at: Option<Timestamp>,
+    /// Of the counter that refused it, if support may clear that.
+    pub quota_subject: Option<Vec<u8>>,
 }
 
 pub fn record(
@@ -40,6 +42,7 @@ pub fn record(
             refusals::code.eq(problem.code.as_str()),
             refusals::field.eq(problem.field.as_deref()),
             refusals::limit_setting.eq(problem.limit.as_deref()),
+            refusals::wait_seconds.eq(problem.retry_after_seconds.map(u32::cast_signed)),
             refusals::render_result.eq((problem.layer == Layer::Template).then_some("failed")),
         ))
         .execute(conn)?;
@@ -55,6 +58,25 @@ pub fn of_recipient(conn: &mut Connection, recipient_hash: &[u8]) -> Result<Vec<
 pub fn of_command(conn: &mut Connection, app: &AppName, command_id: &str) -> Result<Vec<RefusalReport>> {
     let of_app = refusals::table.filter(refusals::app.eq(app.as_str()));
     newest(conn, of_app.filter(refusals::command_id.eq(command_id)).into_boxed())
+}
+
+/// A quota that has refused a request, and would do so again.
+pub struct LimitInForce {
+    pub setting: String,
+    pub until: Timestamp,
+    pub subject: Vec<u8>,
+}
+
+/// That of the recipient's newest refusal. It may be a network's, to which the address alone does not lead.
+pub fn limit_in_force(conn: &mut Connection, recipient_hash: &[u8]) -> Result<Option<LimitInForce>> {
+    use refusals::{at, id, limit_setting, quota_subject, wait_seconds};
+    let newest = refusals::table.filter(refusals::recipient_hash.eq(recipient_hash)).order(id.desc());
+    let row: Option<(Timestamp, Option<String>, Option<i32>, Option<Vec<u8>>)> =
+        newest.select((at, limit_setting, wait_seconds, quota_subject)).first(conn).optional()?;
+    let Some((refused_at, Some(setting), Some(wait), Some(subject))) = row else { return Ok(None) };
+    let until = refused_at + chrono::TimeDelta::seconds(wait.into());
+    let is_in_force = until > crate::now(conn)? && !quotas::read(conn, &[&subject])?.is_empty();
+    Ok(is_in_force.then_some(LimitInForce { setting, until, subject }))
 }
 
 fn newest(conn: &mut Connection, chosen: refusals::BoxedQuery<'_, Pg>) -> Result<Vec<RefusalReport>> {

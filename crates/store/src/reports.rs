@@ -3,13 +3,15 @@
 
 use std::collections::BTreeMap;
 
-use diesel::dsl::{array, sql};
+use diesel::dsl::sql;
 use diesel::expression::SqlLiteral;
 use diesel::pg::Pg;
 use diesel::prelude::*;
-use diesel::sql_types::{Nullable, Timestamptz};
+use diesel::sql_types::{Nullable, Text, Timestamptz};
 use onceword_contracts::lookup::{AttemptReport, EventReport, MessageReport};
-use onceword_contracts::{AppName, AttemptId, Disposition, MailKind, MessageState, Reason, Timestamp};
+use onceword_contracts::{
+    AppName, AttemptId, Disposition, MailKind, MailboxHost, MessageState, Reason, Timestamp,
+};
 use uuid::Uuid;
 
 use crate::messages::ProgressRow;
@@ -25,6 +27,12 @@ type UsedAt = SqlLiteral<Nullable<Timestamptz>>;
 /// `tables.rs` says why this column is text.
 fn used_at() -> UsedAt {
     sql("used_at")
+}
+
+type Mailbox = SqlLiteral<Nullable<Text>>;
+
+fn mailbox() -> Mailbox {
+    sql("mailbox")
 }
 
 #[derive(Queryable, Selectable)]
@@ -47,6 +55,8 @@ struct MessageRow {
     expires_at: Timestamp,
     #[diesel(select_expression = used_at(), select_expression_type = UsedAt)]
     used_at: Option<Timestamp>,
+    #[diesel(select_expression = mailbox(), select_expression_type = Mailbox, deserialize_as = KnownOrNone<MailboxHost>)]
+    mailbox: Option<MailboxHost>,
     #[diesel(embed)]
     progress: ProgressRow,
 }
@@ -162,11 +172,18 @@ pub(crate) fn ids_of_signup(conn: &mut Connection, id: Uuid) -> Result<Vec<Uuid>
     Ok(first.union(its_mail().filter(messages::is_resend)).load(conn)?)
 }
 
-/// When `provider` last accepted one of the newest 1,000 messages.
-pub fn last_accepted_at(conn: &mut Connection, provider: &str) -> Result<Option<Timestamp>> {
-    let newest = messages::table.select(messages::id).order(messages::created_at.desc()).limit(LATEST);
+/// When `provider` last accepted a mail of these applications, if that is one of the newest 1,000 messages.
+pub fn last_accepted_at(
+    conn: &mut Connection,
+    provider: &str,
+    apps: &[&AppName],
+) -> Result<Option<Timestamp>> {
+    let newest = messages::table.select((messages::id, messages::app)).order(messages::created_at.desc());
+    let newest: Vec<(Uuid, String)> = newest.limit(LATEST).load(conn)?;
+    let own =
+        newest.into_iter().filter(|(_, app)| apps.iter().any(|it| it.as_str() == app)).map(|(id, _)| id);
     Ok(message_events::table
-        .filter(message_events::message_id.eq_any(array(newest)))
+        .filter(message_events::message_id.eq_any(Vec::from_iter(own)))
         .filter(message_events::provider.eq(provider))
         .filter(message_events::disposition.eq(Disposition::Accepted.as_str()))
         .select(diesel::dsl::max(message_events::at))
@@ -212,6 +229,7 @@ fn reports(conn: &mut Connection, chosen: messages::BoxedQuery<'_, Pg>) -> Resul
             created_at: message.created_at,
             expires_at: message.expires_at,
             used_at: message.used_at,
+            mailbox: message.mailbox,
             render_result: "ok".into(),
             trace_id: message.trace_id,
         }

@@ -2,7 +2,7 @@
 
 use diesel::prelude::*;
 use diesel::sql_types::{Integer, Nullable, Text, Timestamptz};
-use onceword_contracts::{AppName, MessageState, Reason, Timestamp};
+use onceword_contracts::{AppName, MailboxHost, MessageState, Reason, Timestamp};
 use uuid::Uuid;
 
 use crate::hot::HotQuery;
@@ -78,6 +78,8 @@ pub struct CodeMail {
     pub reason: Option<Reason>,
     #[diesel(sql_type = Nullable<Integer>)]
     pub setbacks: Option<i32>,
+    #[diesel(sql_type = Nullable<Text>, deserialize_as = KnownOrNone<MailboxHost>)]
+    pub mailbox: Option<MailboxHost>,
 }
 
 /// A signup, and the time at which it was read.

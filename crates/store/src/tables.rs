@@ -29,6 +29,25 @@ tables! {
         admitted_percent -> Int4,
     }
 
+    arrival_counts (minute, app, kind, provider, mailbox) {
+        minute -> Timestamptz,
+        app -> Text,
+        kind -> Text,
+        provider -> Text,
+        mailbox -> Text,
+        sent -> Int8,
+        delivered -> Int8,
+        used -> Int8,
+    }
+
+    arrival_troubles (provider, mailbox, measure, since) {
+        provider -> Text,
+        mailbox -> Text,
+        measure -> Text,
+        since -> Timestamptz,
+        until -> Nullable<Timestamptz>,
+    }
+
     console_keys (digest) {
         digest -> Bytea,
         person -> Text,
@@ -188,7 +207,7 @@ tables! {
         is_in_line -> Bool,
         app -> Text,
         correlation_id -> Nullable<Text>,
-        // `has_events` and `used_at` are left out, and named as text: a 33rd column would double diesel's build.
+        // `has_events`, `used_at` and `mailbox` are left out, and named as text: a 33rd column would double diesel's build.
     }
 
     new_events (app, id) {
@@ -223,6 +242,12 @@ tables! {
         cannot_search -> Bool,
         has_failed_check -> Bool,
         lifted_at -> Nullable<Timestamptz>,
+    }
+
+    provider_checks (provider) {
+        provider -> Text,
+        passed_at -> Timestamptz,
+        mailed_at -> Nullable<Timestamptz>,
     }
 
     provider_health (provider, sender_domain) {
@@ -270,6 +295,8 @@ tables! {
         render_result -> Nullable<Text>,
         trace_id -> Nullable<Text>,
         app -> Text,
+        quota_subject -> Nullable<Bytea>,
+        wait_seconds -> Nullable<Int4>,
     }
 
     reset_links (user_hash) {

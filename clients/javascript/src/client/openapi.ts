@@ -497,7 +497,7 @@ export interface components {
             expires_at: string;
         };
         ExplainRequest: {
-            /** @description An address, a correlation id, or the id of a message, signup, attempt, reset command or event. */
+            /** @description An address, a mailbox host, a correlation id, or the id of a message, signup, attempt, reset command or event. */
             subject: string;
         };
         /** @description What became of the mail for an address or id. */
@@ -560,6 +560,12 @@ export interface components {
         };
         /** @description A built-in kind of mail, such as `signup`, `password_reset` or `sign_in`, or one of the operator's own. */
         MailKind: string;
+        /**
+         * @description Who hosts a recipient's mail. Only this word is stored, and never the domain. `none` is for a domain that takes
+         *     no mail: it does not exist, or has a null MX record.
+         * @enum {string}
+         */
+        MailboxHost: "gmail" | "microsoft" | "yahoo" | "apple" | "proton" | "gmx" | "zoho" | "fastmail" | "yandex" | "qq" | "proofpoint" | "mimecast" | "other" | "none";
         MessageQueued: {
             /** Format: uuid */
             message_id: string;
@@ -581,6 +587,8 @@ export interface components {
              */
             expires_at: string;
             kind: components["schemas"]["MailKind"];
+            /** @description Who hosts the recipient's mail. Absent means `other`, or not yet known. */
+            mailbox?: components["schemas"]["MailboxHost"] | null;
             /** Format: uuid */
             message_id: string;
             /** Format: date-time */
@@ -811,6 +819,8 @@ export interface components {
             /** Format: uint32 */
             code_length: number;
             delivery: components["schemas"]["Delivery"];
+            /** @description Present if DNS says that the address's domain does not exist, or takes no mail. It blocks nothing. */
+            domain_takes_no_mail?: boolean | null;
             /** @description The masked address. */
             email_hint: string;
             /**

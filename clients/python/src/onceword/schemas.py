@@ -76,6 +76,25 @@ MailKind: TypeAlias = str
 """A built-in kind of mail, such as `signup`, `password_reset` or `sign_in`, or one of the operator's
 own."""
 
+MailboxHost: TypeAlias = Literal[
+    "gmail",
+    "microsoft",
+    "yahoo",
+    "apple",
+    "proton",
+    "gmx",
+    "zoho",
+    "fastmail",
+    "yandex",
+    "qq",
+    "proofpoint",
+    "mimecast",
+    "other",
+    "none",
+]
+"""Who hosts a recipient's mail. Only this word is stored, and never the domain. `none` is for a domain
+that takes no mail: it does not exist, or has a null MX record."""
+
 MessageState: TypeAlias = Literal[
     "queued",
     "submitting",
@@ -301,7 +320,8 @@ class ExistingCode:
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class ExplainRequest:
     subject: str = dataclasses.field(repr=False)
-    """An address, a correlation id, or the id of a message, signup, attempt, reset command or event."""
+    """An address, a mailbox host, a correlation id, or the id of a message, signup, attempt, reset
+    command or event."""
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -382,6 +402,8 @@ class MessageReport:
     expires_at: datetime
     """It is not sent after this: when its code or link ends, or else after its kind's `send_within`."""
     kind: MailKind
+    mailbox: MailboxHost | None = None
+    """Who hosts the recipient's mail. Absent means `other`, or not yet known."""
     message_id: str
     next_attempt_at: datetime | None
     policy_version: str = dataclasses.field(repr=False)
@@ -578,6 +600,9 @@ class SignupStatus:
     code_label: str = dataclasses.field(repr=False)
     code_length: int
     delivery: Delivery
+    domain_takes_no_mail: bool | None = None
+    """Present if DNS says that the address's domain does not exist, or takes no mail. It blocks
+    nothing."""
     email_hint: str = dataclasses.field(repr=False)
     """The masked address."""
     expires_at: datetime

@@ -45,6 +45,8 @@ pub struct Mail {
     pub created_at: Timestamp,
     /// Those that it may go to, the preferred one first.
     pub providers: Vec<usize>,
+    /// Those that it goes to only while all others are shut to it.
+    pub last_resorts: Vec<usize>,
     pub attempts: i32,
     /// When its latest attempt began, if that was refused or deferred.
     pub refused_at: Option<Instant>,
@@ -226,7 +228,8 @@ impl<T> Scheduler<T> {
         let access = |route: &Route| route.access(mail.queue, route.in_the_way(mail), horizon, now);
         let rank = |&(provider, access): &(usize, Access)| {
             let is_shut = matches!(access, Access::Shut(_));
-            (is_shut, self.routes[provider].health.is_avoided(now), matches!(access, Access::Full(_)))
+            let is_avoided = self.routes[provider].health.is_avoided(now);
+            (is_shut, mail.last_resorts.contains(&provider), is_avoided, matches!(access, Access::Full(_)))
         };
         mail.providers
             .iter()

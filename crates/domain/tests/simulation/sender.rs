@@ -161,6 +161,7 @@ impl World<'_> {
             domains: [Domain::From(mail.domain.into()), Domain::To(mail.recipient_domain.into())],
             created_at: task.seen.created_at,
             providers,
+            last_resorts: Vec::new(),
             attempts: progress.attempt_number,
             refused_at: since_attempt
                 .filter(|_| progress.reason == Some(Reason::Deferred))

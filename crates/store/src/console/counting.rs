@@ -2,8 +2,9 @@
 
 use std::ops::Range;
 
-use diesel::dsl::{count_star, min};
+use diesel::dsl::{count_star, min, sql};
 use diesel::prelude::*;
+use diesel::sql_types::{Nullable, Text, Timestamptz};
 use onceword_contracts::{Disposition, Timestamp};
 use uuid::Uuid;
 
@@ -28,10 +29,10 @@ pub struct CountedMail {
     pub created_at: Timestamp,
     pub expires_at: Timestamp,
     pub accepted_at: Option<Timestamp>,
-    /// `None` if it has no signup, or retention has deleted that.
-    pub is_signup_verified: Option<bool>,
-    /// The mail with the signup's last code, which is the only one that can have been entered.
-    pub newest_mail: Option<Uuid>,
+    /// Not once retention has deleted that.
+    pub has_signup: bool,
+    pub mailbox: String,
+    pub used_at: Option<Timestamp>,
 }
 
 /// One page of the mail that was requested in `period`. `after` is the time and id of the last page's last mail.
@@ -47,10 +48,9 @@ pub fn mail(
         .filter(message_events::disposition.eq(Disposition::Accepted.as_str()))
         .select(min(message_events::at))
         .single_value();
-    let signup = || signups::table.filter(signups::id.nullable().eq(messages::signup_id));
-    // As values for each row. `EXISTS` would let the planner read all of `signups`.
-    let is_signup_verified = signup().select(signups::verified_at.is_not_null()).single_value();
-    let newest_mail = signup().select(signups::message_id).single_value();
+    let signup = signups::table.filter(signups::id.nullable().eq(messages::signup_id));
+    // As a value for each row. `EXISTS` would let the planner read all of `signups`.
+    let has_signup = signup.select(signups::id).single_value().is_not_null();
     Ok(messages::table
         .filter(created_at.ge(from).and(created_at.lt(period.end)))
         .filter(created_at.ne(from).or(id.gt(last_id)))
@@ -67,8 +67,9 @@ pub fn mail(
             created_at,
             messages::expires_at,
             accepted_at,
-            is_signup_verified,
-            newest_mail,
+            has_signup,
+            sql::<Text>("coalesce(mailbox, 'other')"),
+            sql::<Nullable<Timestamptz>>(used_at!()),
         ))
         .order((created_at, id))
         .limit(PAGE_SIZE as i64)

@@ -76,7 +76,17 @@ text_enum! {
         RefusedByLayer = "refused",
         SentByProvider = "sent",
         MostWaiting = "waiting",
+        // These three are labelled `PROVIDER MAILBOX`.
+        SentTo = "sent_to",
+        DeliveredTo = "delivered_to",
+        BouncedFrom = "bounced_from",
+        // Labelled `PROVIDER MAILBOX SECONDS`.
+        UsedWithin = "used_within",
     }
+}
+
+impl Figure {
+    const BY_MAILBOX: [Self; 4] = [Self::SentTo, Self::DeliveredTo, Self::BouncedFrom, Self::UsedWithin];
 }
 
 /// By application, figure and label.
@@ -96,7 +106,9 @@ pub fn take_hour(
     let counted_at = counted_hours::counted_at.eq(now);
     let mark = diesel::insert_into(counted_hours::table).values((counted_hours::hour.eq(hour), counted_at));
     mark.on_conflict(counted_hours::hour).do_update().set(counted_at).execute(conn)?;
-    let recounted = labelled_counts::figure.eq(Figure::SentByProvider.as_str());
+    // Uses stay, because the signups that tell of them are soon deleted.
+    let recounted = [Figure::SentByProvider, Figure::SentTo, Figure::DeliveredTo, Figure::BouncedFrom];
+    let recounted = labelled_counts::figure.eq_any(recounted.map(Figure::as_str));
     diesel::delete(labelled_counts::table.filter(labelled_counts::hour.eq(hour).and(recounted)))
         .execute(conn)?;
     let earlier = diesel::delete(mail_counts::table.filter(mail_counts::hour.eq(hour)));
@@ -181,6 +193,16 @@ pub struct LabelledSum {
 pub fn labelled(conn: &mut Connection, selection: &Selection) -> Result<Vec<LabelledSum>> {
     use labelled_counts::{app, figure, hour, label, table};
     let chosen = table.filter(hour.ge(selection.since).and(app.eq_any(&selection.apps)));
+    let chosen = chosen.filter(figure.ne_all(Figure::BY_MAILBOX.map(Figure::as_str)));
     let amount = sql::<BigInt>("sum(amount)::bigint");
     Ok(chosen.group_by((hour, figure, label)).select((hour, figure, label, amount)).load(conn)?)
+}
+
+/// Each figure's name, label and amount, summed over the selection's hours and applications.
+pub fn by_mailbox(conn: &mut Connection, selection: &Selection) -> Result<Vec<(String, String, i64)>> {
+    use labelled_counts::{app, figure, hour, label, table};
+    let chosen = table.filter(hour.ge(selection.since).and(app.eq_any(&selection.apps)));
+    let chosen = chosen.filter(figure.eq_any(Figure::BY_MAILBOX.map(Figure::as_str)));
+    let amount = sql::<BigInt>("sum(amount)::bigint");
+    Ok(chosen.group_by((figure, label)).select((figure, label, amount)).load(conn)?)
 }

@@ -1,4 +1,4 @@
-GRANT SELECT ON api_keys, app_switches, template_versions, rollout_steps TO onceword_api;
+GRANT SELECT ON api_keys, app_switches, template_versions, rollout_steps, arrival_troubles TO onceword_api;
 GRANT SELECT, INSERT ON messages, message_events, refusals TO onceword_api;
 GRANT SELECT, INSERT, UPDATE ON signups, suppressions TO onceword_api;
 GRANT SELECT, INSERT, UPDATE, DELETE ON idempotency_keys, quota_counters, reset_links, outbox TO onceword_api;

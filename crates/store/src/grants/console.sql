@@ -1,6 +1,6 @@
 GRANT SELECT ON
     message_events, outbox, refusals, app_switches, provider_health, event_feeds, events, console_keys,
-    known_keys, __diesel_schema_migrations, upgrades
+    provider_checks, arrival_troubles, known_keys, __diesel_schema_migrations, upgrades
 TO onceword_console;
 
 -- Every column but the sealed ones and the digests. A grant of the whole table would outweigh these.
@@ -9,7 +9,7 @@ GRANT SELECT (
     id, kind, signup_id, command_id, code_label, schema_version, policy_version, template_version, sender_domain,
     recipient_hash, is_resend, trace_id, created_at, expires_at, withdrawn, revision, state, reason, due_at, setbacks,
     attempt_number, provider, attempt_started_at, lease_id, unknown_since, ruled_out, has_failed_over, searched_at,
-    is_in_line, app, correlation_id, used_at
+    is_in_line, app, correlation_id, used_at, mailbox
 ) ON messages TO onceword_console;
 GRANT SELECT (id, app, recipient_hash, anonymous, code_issued_at, code_expires_at, message_id, verified_at)
     ON signups TO onceword_console;

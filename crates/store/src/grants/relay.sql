@@ -15,3 +15,8 @@ GRANT DELETE, SELECT (recipient_hash, used_at) ON tagged_addresses TO onceword_r
 GRANT DELETE, SELECT (id, at) ON console_log TO onceword_relay;
 GRANT SELECT ON __diesel_schema_migrations, upgrades TO onceword_relay;
 GRANT SELECT, UPDATE ON last_seen TO onceword_relay;
+
+-- It counts what became of mail, and sees nothing that tells whose mail it was.
+GRANT SELECT (app, kind, provider, mailbox, signup_id, used_at) ON messages TO onceword_relay;
+GRANT SELECT (message_id, verified_at) ON signups TO onceword_relay;
+GRANT SELECT, INSERT, UPDATE, DELETE ON arrival_counts, arrival_troubles TO onceword_relay;

@@ -1,12 +1,13 @@
 GRANT SELECT ON template_versions, suppressions, messages TO onceword_sender;
 GRANT UPDATE (
     payload, revision, state, reason, due_at, setbacks, attempt_number, provider,
-    attempt_started_at, lease_id, unknown_since, searched_at, ruled_out, has_failed_over, is_in_line
+    attempt_started_at, lease_id, unknown_since, searched_at, ruled_out, has_failed_over, is_in_line, mailbox
 ) ON messages TO onceword_sender;
+GRANT SELECT (id, message_id, verified_at) ON signups TO onceword_sender;
 GRANT INSERT, UPDATE ON suppressions TO onceword_sender;
-GRANT INSERT ON message_events TO onceword_sender;
+GRANT INSERT, SELECT (message_id, at, provider, disposition) ON message_events TO onceword_sender;
 GRANT SELECT, UPDATE (due_at, published_at, callable_at), DELETE ON outbox TO onceword_sender;
-GRANT SELECT, INSERT, UPDATE ON provider_paces TO onceword_sender;
+GRANT SELECT, INSERT, UPDATE ON provider_paces, provider_checks TO onceword_sender;
 GRANT SELECT, INSERT, UPDATE, DELETE ON provider_health TO onceword_sender;
 GRANT SELECT ON __diesel_schema_migrations, upgrades TO onceword_sender;
 GRANT SELECT, INSERT, DELETE ON new_events TO onceword_sender;

@@ -56,7 +56,7 @@ macro_rules! signup_snapshot {
                 FROM signups WHERE id = $1 AND app = $2 ",
             $lock,
             ")
-            SELECT found.*, m.state, m.reason, m.setbacks, onceword_now() AS now
+            SELECT found.*, m.state, m.reason, m.setbacks, m.mailbox, onceword_now() AS now
             FROM found LEFT JOIN messages m ON m.id = ANY(ARRAY[found.message_id])"
         )
     };
@@ -203,6 +203,24 @@ hot_statements! {
     MARK_WITHDRAWN = "UPDATE messages SET withdrawn = $2 WHERE id = $1 AND withdrawn IS NULL";
 
     MARK_USED = "UPDATE messages SET used_at = onceword_now() WHERE id = $1 AND used_at IS NULL";
+
+    NOTE_MAILBOXES = "
+        UPDATE messages m SET mailbox = found.mailbox FROM unnest($1::uuid[], $2::text[]) AS found (id, mailbox)
+        WHERE m.id = ANY(ARRAY[found.id]) AND m.mailbox IS NULL";
+
+    /// For each message, the provider of the mail that it repeats, unless that is known to have arrived.
+    PROVIDERS_TRIED_BEFORE = concat!(
+        "SELECT new.id, (
+            SELECT CASE WHEN state NOT IN ('delivered', 'complained') AND ",
+        used_at!(),
+        " IS NULL THEN provider END
+            FROM messages
+            WHERE recipient_hash = new.recipient_hash AND kind = new.kind AND (id < new.id) IS TRUE
+              AND (created_at > new.created_at - interval '1 hour') IS TRUE
+            ORDER BY id::text DESC LIMIT 1
+        ) AS provider
+        FROM messages new WHERE new.id = ANY($1::uuid[])"
+    );
 
     /// `set_config` lets the commit return without waiting for the disk.
     CLAIM_OUTBOX = "

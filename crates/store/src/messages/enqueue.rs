@@ -2,7 +2,7 @@
 
 use diesel::dsl::exists;
 use diesel::prelude::*;
-use onceword_contracts::{AppName, MailKind, Timestamp};
+use onceword_contracts::{AppName, MailKind, MailboxHost, Timestamp};
 use uuid::Uuid;
 
 use crate::hot::HotQuery;
@@ -27,6 +27,8 @@ pub struct NewMessage {
     pub template_version: String,
     pub sender_domain: String,
     pub recipient_hash: Vec<u8>,
+    /// `None` if only DNS can tell. A sender then finds out.
+    pub mailbox: Option<MailboxHost>,
     pub is_resend: bool,
     pub traceparent: Option<String>,
     pub created_at: Timestamp,
@@ -60,6 +62,7 @@ pub(crate) fn enqueue_query<'a>(messages: &'a [&NewMessage]) -> HotQuery<'a> {
         .named("template_version", messages, |m| m.template_version.as_str())
         .named("sender_domain", messages, |m| m.sender_domain.as_str())
         .named("recipient_hash", messages, |m| &m.recipient_hash[..])
+        .named("mailbox", messages, |m| m.mailbox.map(MailboxHost::as_str))
         .named("is_resend", messages, |m| m.is_resend)
         .named("trace_id", messages, |m| m.traceparent.as_deref().and_then(|parent| parent.split('-').nth(1)))
         .named("created_at", messages, |m| m.created_at)

@@ -9,7 +9,7 @@ use uuid::Uuid;
 use super::{Loaded, final_states, open_states};
 use crate::names::{LoadKnown, has_unknown_name};
 use crate::tables::{messages, outbox};
-use crate::{Connection, Result};
+use crate::{Connection, Result, hot};
 
 /// One answer for each id, in order.
 pub fn load(conn: &mut Connection, ids: &[Uuid]) -> Result<Vec<Option<Loaded>>> {
@@ -54,4 +54,18 @@ pub fn lock_unless_final(conn: &mut Connection, id: Uuid) -> Result<LockOutcome>
 /// Every message that is not final.
 pub fn open_ids(conn: &mut Connection) -> Result<Vec<Uuid>> {
     Ok(outbox::table.select(outbox::message_id).order(outbox::message_id).load(conn)?)
+}
+
+#[derive(QueryableByName)]
+#[diesel(table_name = messages)]
+struct TriedBefore {
+    id: Uuid,
+    provider: Option<String>,
+}
+
+/// For each message whose recipient has asked again within an hour: the provider of their last mail of that kind,
+/// unless that mail is known to be delivered or used.
+pub fn providers_tried_before(conn: &mut Connection, ids: &[Uuid]) -> Result<HashMap<Uuid, String>> {
+    let found: Vec<TriedBefore> = hot::PROVIDERS_TRIED_BEFORE.query().bind(ids.to_vec()).load(conn)?;
+    Ok(found.into_iter().filter_map(|row| Some((row.id, row.provider?))).collect())
 }

@@ -18,9 +18,9 @@ use crate::tables::{messages, suppressions};
 
 pub(crate) use enqueue::enqueue_query;
 pub use enqueue::{COMMAND_ID_CONSTRAINT, NewMessage, command_exists, enqueue};
-pub use load::{LockOutcome, load, lock, lock_open, lock_unless_final, open_ids};
+pub use load::{LockOutcome, load, lock, lock_open, lock_unless_final, open_ids, providers_tried_before};
 pub(crate) use save::save_query;
-pub use save::{SaveOutcome, mark_used, reseal, save, withdraw_in_unknown_state};
+pub use save::{SaveOutcome, mark_used, note_mailboxes, reseal, save, withdraw_in_unknown_state};
 
 row_of! {
     #[diesel(table_name = messages)]

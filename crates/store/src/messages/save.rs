@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use diesel::prelude::*;
 use diesel::sql_types::Timestamptz;
-use onceword_contracts::{ProviderCode, Reason, Timestamp};
+use onceword_contracts::{MailboxHost, ProviderCode, Reason, Timestamp};
 use onceword_domain::message::{AttemptResult, Transition};
 use uuid::Uuid;
 
@@ -101,6 +101,14 @@ pub fn withdraw_in_unknown_state(conn: &mut Connection, id: Uuid, reason: Reason
 /// Records that the message's code or link is used now, unless an earlier use is on record.
 pub fn mark_used(conn: &mut Connection, id: Uuid) -> Result<()> {
     hot::MARK_USED.query().bind(id).execute(conn)?;
+    Ok(())
+}
+
+/// Records each message's mailbox host, unless it has one.
+pub fn note_mailboxes(conn: &mut Connection, found: &[(Uuid, MailboxHost)]) -> Result<()> {
+    let mut found = found.to_vec();
+    found.sort();
+    hot::NOTE_MAILBOXES.query().column(&found, |it| it.0).column(&found, |it| it.1.as_str()).execute(conn)?;
     Ok(())
 }
 
