@@ -1,5 +1,7 @@
 //! Keeps a redacted record of each refusal that a backend's request for a mail meets.
 
+use std::net::IpAddr;
+
 use actix_web::{HttpMessage, HttpResponse};
 use onceword_contracts::reset::SCHEMA_VERSION;
 use onceword_contracts::{Address, ErrorCode, MailKind, Mailbox, Problem, Secret};
@@ -50,6 +52,8 @@ pub async fn record(
         };
         let recipient = address(to).or_else(|| address(text("email")));
         refused.recipient_hash = recipient.as_ref().map(|address| app.index.recipient(address));
+        let ip = text("client_ip").and_then(fields::ip_address);
+        refused.quota_subject = recipient.as_ref().and_then(|to| quota_subject(app, &problem, to, ip));
         tags::note(conn, recipient.as_ref().and_then(|address| app.tagged(address)))?;
         if problem.code == ErrorCode::LinkOriginNotAllowed {
             let link = ["reset_url", "link_url", "link"]
@@ -93,14 +97,24 @@ pub fn record_withheld(
     app: &App,
     conn: &mut Connection,
     route: &str,
-    to: &Address,
+    (to, ip): (&Address, Option<IpAddr>),
     problem: &Problem,
 ) -> Result<(), StoreError> {
     let refused = RefusedRequest {
         recipient_hash: Some(app.index.recipient(to)),
+        quota_subject: quota_subject(app, problem, to, ip),
         ..refused_request(app, route.to_owned())
     };
     refusals::record(conn, &app.name, &refused, problem)
+}
+
+/// Whose counter refused the request, if it is an address's or a network's.
+fn quota_subject(app: &App, problem: &Problem, to: &Address, ip: Option<IpAddr>) -> Option<Vec<u8>> {
+    match problem.limit.as_deref()? {
+        "signup.ip_sends_per_hour" => Some(app.index.network(ip?)),
+        "signup.anonymous_sends_per_hour" => None,
+        setting => setting.contains("sends_per_").then(|| app.index.mailbox(to)),
+    }
 }
 
 fn refused_request(app: &App, route: String) -> RefusedRequest {

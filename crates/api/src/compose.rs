@@ -7,6 +7,7 @@ use onceword_contracts::strict_json::printable_name;
 use onceword_contracts::{
     Address, ErrorCode, MailContent, MailKind, MailModel, Mailbox, Problem, Timestamp, Variables,
 };
+use onceword_domain::mailboxes;
 use onceword_keys::SealedIn;
 use onceword_publishing::DoesNotCompile;
 use onceword_store::Connection;
@@ -115,6 +116,7 @@ impl App {
             policy_version: self.policy_version.clone(),
             sender_domain: model.from.address.domain().to_owned(),
             recipient_hash: self.index.recipient(&model.to.address),
+            mailbox: mailboxes::of_domain(model.to.address.domain()),
             traceparent: draft.traceparent,
             created_at: draft.now,
             turn: None,

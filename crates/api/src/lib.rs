@@ -28,4 +28,5 @@ mod supabase;
 mod testing;
 
 pub use app::OnQueued;
+pub use feedback::record_feedback;
 pub use http::{prepare, prepare_telling};

@@ -7,6 +7,7 @@ extern crate anstream;
 mod after_move;
 mod after_restore;
 mod api_keys;
+mod bounces;
 mod console;
 mod database_advice;
 mod doctor;
@@ -18,6 +19,7 @@ mod limits;
 mod migrate;
 mod operator;
 mod serve;
+mod stats;
 mod suppressions;
 mod switches;
 mod templates;
@@ -37,7 +39,7 @@ use crate::operator::{Operator, is_not_set_up};
 struct Arguments {
     #[command(flatten)]
     settings: SettingsFile,
-    /// The application to work on [default: every one for explain and erase, else `default`]
+    /// The application to work on [default: every one for explain, stats and erase, else `default`]
     #[arg(long, global = true, value_name = "NAME")]
     app: Option<AppName>,
     #[command(subcommand)]
@@ -62,6 +64,11 @@ enum Command {
     Doctor(doctor::Command),
     /// Tell what became of the mail for an address or id, and what to do about it
     Explain(explain::Command),
+    /// Show how much of the last day's mail was delivered, bounced and used
+    Stats(stats::Command),
+    /// Record the bounces and complaints that come back as mail
+    #[command(subcommand)]
+    Bounces(bounces::Command),
     /// Show and clear the quotas of an address, an IP address or the deployment
     Limits(limits::Command),
     /// Pause signups or resends, or admit a share of signups, without a restart
@@ -74,7 +81,7 @@ enum Command {
     /// Manage the keys that application backends call with
     #[command(subcommand)]
     ApiKeys(api_keys::Command),
-    /// Show and lift the suppression of an address
+    /// Show, add and lift the suppression of an address
     #[command(subcommand)]
     Suppressions(suppressions::Command),
     /// Write, check, publish and roll out versions of the mails
@@ -93,6 +100,7 @@ fn main() -> ExitCode {
             | Command::AfterRestore
             | Command::AfterMove
             | Command::Keys(_)
+            | Command::Bounces(_)
     );
     if is_for_all && app.is_some() {
         let advice = "this command works on all applications at once; leave out --app";
@@ -104,6 +112,7 @@ fn main() -> ExitCode {
             command,
             Command::Explain(_)
                 | Command::Erase { .. }
+                | Command::Stats(_)
                 | Command::Doctor(_)
                 | Command::ApiKeys(api_keys::Command::Confirm)
         );
@@ -117,6 +126,8 @@ fn main() -> ExitCode {
     // The other commands can work without settings, or say so themselves.
     let needs_settings = !matches!(command, Command::Init(_) | Command::Serve(_) | Command::Templates(_));
     let lacks_settings = needs_settings && is_not_set_up(&settings);
+    let failure =
+        if let Command::Bounces(_) = command { bounces::TRY_AGAIN.into() } else { ExitCode::FAILURE };
     let outcome = (|| match command {
         Command::Init(command) => command.run(&settings),
         Command::Serve(command) => command.run(&settings),
@@ -126,6 +137,8 @@ fn main() -> ExitCode {
         Command::AfterMove => after_move::run(&operator()?),
         Command::Doctor(command) => command.run(operator()),
         Command::Explain(command) => command.run(&operator()?),
+        Command::Stats(command) => command.run(&operator()?),
+        Command::Bounces(command) => command.run(operator),
         Command::Limits(command) => command.run(&operator()?),
         Command::Switches(command) => command.run(&operator()?),
         Command::Erase { address } => erase::run(&operator()?, &address),
@@ -143,7 +156,7 @@ fn main() -> ExitCode {
                 settings.path().display()
             );
         }
-        return ExitCode::FAILURE;
+        return failure;
     }
     ExitCode::SUCCESS
 }

@@ -1,7 +1,9 @@
 //! `onceword suppressions`. Addresses are stored as hashes, so they can be looked up but not listed.
 
+use onceword_domain::suppression_after;
 use onceword_explain::show_time;
 use onceword_store::suppressions::{self, LiftOutcome};
+use onceword_store::tags::{self, TaggedAddress};
 
 use crate::operator::Operator;
 
@@ -9,22 +11,44 @@ use crate::operator::Operator;
 pub enum Command {
     /// Show whether mail to an address is withheld or slowed, why, and until when
     Show { address: String },
+    /// Treat an address as if a mail to it had just bounced, or been reported as spam
+    Add {
+        address: String,
+        #[arg(long, default_value = "hard_bounce", value_parser = ["hard_bounce", "complaint"])]
+        reason: String,
+    },
     /// Let mail go to an address again
     Lift { address: String },
 }
 
 impl Command {
     pub fn run(self, operator: &Operator) -> anyhow::Result<()> {
-        let (Self::Show { address } | Self::Lift { address }) = &self;
+        let (Self::Show { address } | Self::Add { address, .. } | Self::Lift { address }) = &self;
         let address = operator.parse_address(address)?;
         let conn = &mut operator.connect()?;
-        let recipient = operator.app_index_key(conn)?.recipient(&address);
+        let index = operator.app_index_key(conn)?;
+        let recipient = index.recipient(&address);
+        if let Self::Add { reason, .. } = &self {
+            let now = onceword_store::now(conn)?;
+            let suppression = suppression_after(reason.parse()?, None, now, &operator.settings.suppression);
+            suppression
+                .iter()
+                .try_for_each(|suppression| suppressions::add(conn, &recipient, suppression))?;
+            // Erasure finds a `+tag` only by this.
+            tags::note(
+                conn,
+                address.has_tag().then(|| TaggedAddress {
+                    recipient_hash: recipient.clone(),
+                    mailbox_hash: index.mailbox(&address),
+                }),
+            )?;
+        }
         let Some(suppression) = suppressions::of_recipient(conn, &recipient)? else {
             println!("This address is not suppressed.");
             return Ok(());
         };
         match self {
-            Self::Show { .. } => println!(
+            Self::Show { .. } | Self::Add { .. } => println!(
                 "Signup codes and invitations are withheld{} after a {}, from {} until {}.",
                 if suppression.blocks_recovery {
                     ", and resets, sign-in mail and notices slowed to one an hour,"

@@ -2,17 +2,19 @@
 
 use onceword_contracts::events::Event;
 use onceword_contracts::lookup::{AddressReport, Explanation, MessageReport, VerdictReport};
-use onceword_contracts::{Address, AppName, AttemptId, Timestamp};
+use onceword_contracts::{Address, AppName, AttemptId, MailboxHost, Timestamp};
+use onceword_domain::arrival::Trouble;
 use onceword_domain::quotas::{Counter, is_reached};
 use onceword_keys::IndexKey;
 use onceword_settings::AppSettings;
+use onceword_store::refusals::LimitInForce;
 use onceword_store::signups::{self, SignupSummary};
-use onceword_store::{Connection, Result, outbox, refusals, reports, suppressions, switches};
+use onceword_store::{Connection, Result, outbox, refusals, reports, suppressions, switches, troubles};
 use uuid::Uuid;
 
 use crate::reports::{QuotaSubject, of_address, running_quotas};
 use crate::verdict::{self, Verdict};
-use crate::{Stall, customer, proxy_faults, timeline};
+use crate::{Stall, arrival, customer, proxy_faults, timeline};
 
 pub struct Case {
     pub app: AppName,
@@ -24,6 +26,12 @@ pub struct Case {
     /// Of the newest message.
     pub stall: Option<Stall>,
     pub start_block: Option<StartBlock>,
+    /// Of the newest refusal.
+    pub limit: Option<LimitInForce>,
+    /// Those that have ended too.
+    pub troubles: Vec<Trouble>,
+    /// Set if a mailbox host was asked about, and no mail.
+    pub host: Option<MailboxHost>,
     /// They may be why an anonymous start was refused.
     pub proxy_faults: Vec<String>,
     pub now: Timestamp,
@@ -84,6 +92,9 @@ impl Case {
                 .flatten()
                 .next()
                 .filter(|_| settings.signup.allow_anonymous),
+            limit: refusals::limit_in_force(conn, &index.recipient(address))?,
+            troubles: troubles::all(conn)?,
+            host: None,
             proxy_faults: proxy_faults(conn, &settings.name)?,
             now: onceword_store::now(conn)?,
             stall: None,
@@ -115,9 +126,14 @@ impl Case {
             recipient.map(|hash| suppressions::of_recipient(conn, &hash)).transpose()?.flatten();
         // What was pasted by mistake may be a code or a token.
         let is_known = !messages.is_empty() || !refusals.is_empty() || signup.is_some();
+        let host = arrival::host_named(typed).filter(|_| !is_known);
+        let refused = refusals.first().and_then(|refusal| hex::decode(refusal.recipient_hash.as_ref()?).ok());
         Ok(Self {
             app: app.clone(),
-            subject: if is_known { typed.to_owned() } else { "an unknown id".into() },
+            limit: refused.map(|hash| refusals::limit_in_force(conn, &hash)).transpose()?.flatten(),
+            troubles: troubles::all(conn)?,
+            host,
+            subject: if is_known || host.is_some() { typed.to_owned() } else { "an unknown id".into() },
             report: AddressReport { messages, refusals, quotas: Vec::new(), suppression },
             signups: Vec::from_iter(signup),
             now: onceword_store::now(conn)?,

@@ -45,6 +45,11 @@ pub fn reply(case: &Case, cause: Cause) -> String {
         Cause::Refused => refusal(case),
         Cause::HandedOver | Cause::Withdrawn => format!("That code or link can no longer be sent. {ask_again}"),
         Cause::Replaced => "You asked for a newer email. Please use the newest one; older ones no longer work.".into(),
+        Cause::InProgress if matches!(reason, Some(Reason::Deferred | Reason::RecipientDomainFailing)) => {
+            "Your email is delayed: we could not hand it over yet, and we keep trying. Please check that your address is \
+             spelt correctly."
+                .into()
+        }
         Cause::InProgress => "Your email is on its way. Please wait a minute, and look in your spam folder too.".into(),
         Cause::Accepted => format!("We sent your email{sent}. {look_for_it}"),
         Cause::Delivered => format!("We sent your email{sent}, and your mail provider received it. {look_for_it}"),
@@ -53,6 +58,22 @@ pub fn reply(case: &Case, cause: Cause) -> String {
         Cause::Suppressed if newest.is_some_and(|message| awaits_its_turn(case, message)) => {
             "An earlier email bounced or was marked as spam, so we send to this address slowly. Yours will follow.".into()
         }
+        Cause::Bounced | Cause::Rejected | Cause::Suppressed | Cause::Complained
+            if case.report.suppression.is_none() && matches!(reason, Some(Reason::HardBounce | Reason::Complaint)) =>
+        {
+            format!("We had blocked emails to this address, and we have unblocked it. {ask_again}")
+        }
+        Cause::DomainTakesNoMail => {
+            format!("The part of your address after the @ does not exist, or takes no email. {CHECK_ADDRESS}")
+        }
+        Cause::MailboxTrouble => {
+            let next = if newest.is_some() { ask_again } else { "Or use an address elsewhere." };
+            format!(
+                "Our emails have had trouble reaching your mail provider, and nothing is wrong with your address. Please \
+                 look in your spam folder. {next}"
+            )
+        }
+        Cause::NoKnownTrouble => "We know of no trouble with your mail provider. Please tell us your address.".into(),
         Cause::Complained => reported_as_spam(),
         Cause::Bounced | Cause::Rejected | Cause::Suppressed => undeliverable(reason, ask_again),
         Cause::RelayStopped
@@ -86,7 +107,9 @@ fn refusal(case: &Case) -> String {
             || newest_refusal.is_none_or(|refusal| refusal.limit.as_ref() == Some(limit))
     };
     let reached = case.report.quotas.iter().filter(|quota| is_reached(quota) && is_cause(&quota.limit));
-    match (reached.map(|quota| quota.resets_at).max(), case.report.refusals.first()) {
+    let until =
+        reached.map(|quota| quota.resets_at).chain(case.limit.as_ref().map(|limit| limit.until)).max();
+    match (until, case.report.refusals.first()) {
         (Some(until), _) => too_many(format!("{} or later", on(until + chrono::TimeDelta::minutes(1)))),
         (_, Some(refusal)) if refusal.code == ErrorCode::AddressNotAllowed => {
             "We cannot accept addresses at this domain. Please use another address.".into()
@@ -104,7 +127,7 @@ fn undeliverable(reason: Option<Reason>, ask_again: &str) -> String {
             format!("Your mail provider told us that this address does not exist. {CHECK_ADDRESS}")
         }
         Some(Reason::SoftBounce) => {
-            format!("Your mailbox turned our email away; it may be full, so please check that first. {ask_again}")
+            format!("Your mail provider turned our email away. Your mailbox may be full, so please check that first. {ask_again}")
         }
         Some(Reason::Complaint) => reported_as_spam(),
         Some(Reason::RecipientSuppressed | Reason::Dropped) => {

@@ -1,5 +1,6 @@
 //! Says what became of the mail for an address or id. Nothing here holds a code, a link or a whole address.
 
+mod arrival;
 mod asker;
 mod case;
 mod customer;
@@ -15,6 +16,7 @@ pub mod verdict;
 
 use onceword_contracts::Timestamp;
 
+pub use arrival::describe_trouble;
 pub use case::{Case, looks_like_address};
 pub use proxy_faults::proxy_faults;
 pub use stall::{Culprit, Stall};

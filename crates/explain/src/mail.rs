@@ -5,9 +5,9 @@ use onceword_contracts::{Disposition, MessageState, Reason};
 
 use crate::asker::Asker;
 use crate::case::Case;
-use crate::show_time;
 use crate::stall::{Culprit, Stall};
 use crate::verdict::{Cause, Verdict};
+use crate::{arrival, show_time};
 
 const START_SERVE: &str = "Start `onceword serve`, or read its /readyz and log; waiting mail then goes out by itself. \
                            If you run the three services, set broker.url, and this command names the one at fault.";
@@ -39,6 +39,8 @@ pub fn verdict(case: &Case, message: &MessageReport) -> Verdict {
     } else if let Some(at) = message.used_at {
         verdict.summary += &format!(" Its code or link was used at {}.", show_time(at));
         verdict.remedy = "None is needed.".into();
+    } else if let Some(beyond_the_provider) = arrival::of_mail(case, message, &verdict) {
+        return beyond_the_provider;
     } else if is_useful && message.expires_at <= case.now && Asker::of(message.kind) != Asker::Nobody {
         let expired = if message.kind.has_own_code() { "expired" } else { "may have expired" };
         verdict.remedy +=
@@ -106,8 +108,7 @@ fn by_state(case: &Case, message: &MessageReport) -> Verdict {
     let failed = attempt
         .filter(|attempt| attempt.reason == message.reason || attempt.disposition == Disposition::Unknown);
     let code = failed
-        .filter(|attempt| attempt.disposition != Disposition::Accepted)
-        .and_then(|attempt| attempt.provider_code.as_ref());
+        .and_then(|attempt| attempt.provider_code.as_ref().filter(|code| !is_acceptance(attempt, code)));
     let code = code.map(|code| format!("; provider_code {code}")).unwrap_or_default();
     let why = message.reason.map(|reason| format!(" ({reason}{code})")).unwrap_or_default();
     let look_it_up = match attempt.map(|attempt| attempt.provider_message_id.as_ref().unwrap_or(&attempt.id))
@@ -211,6 +212,11 @@ fn by_state(case: &Case, message: &MessageReport) -> Verdict {
             ask_again,
         ),
     }
+}
+
+/// The code of an accepted attempt tells nothing, unless a bounce has brought another.
+fn is_acceptance(attempt: &AttemptReport, code: &str) -> bool {
+    attempt.disposition == Disposition::Accepted && !code.starts_with(['4', '5'])
 }
 
 /// Only the api puts a mail off without a reason.

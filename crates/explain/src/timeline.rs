@@ -1,7 +1,7 @@
 //! Puts all that is recorded in order of time.
 
 use onceword_contracts::lookup::{EventReport, MessageReport, RefusalReport, TimelineEntry};
-use onceword_contracts::{Disposition, Timestamp};
+use onceword_contracts::{Disposition, MessageState, Timestamp};
 use onceword_store::signups::SignupSummary;
 
 use crate::case::Case;
@@ -15,7 +15,7 @@ pub fn of(case: &Case) -> Vec<TimelineEntry> {
         let until = show_time(suppression.expires_at);
         (suppression.created_at, format!("address suppressed after a {}, until {until}", suppression.reason))
     });
-    let lines = (report.messages.iter().rev().flat_map(of_message))
+    let lines = (report.messages.iter().rev().zip(1..).flat_map(of_message))
         .chain(report.refusals.iter().rev().map(of_refusal))
         .chain(case.signups.iter().rev().flat_map(of_signup))
         .chain(suppression);
@@ -29,16 +29,16 @@ fn labelled(label: &str, value: Option<impl std::fmt::Display>) -> String {
     value.map(|value| format!(", {label} {value}")).unwrap_or_default()
 }
 
-fn of_message(message: &MessageReport) -> Vec<DatedText> {
-    let id = message.message_id.to_string();
-    // The end of the id is its random part.
-    let short = &id[id.len() - 6..];
+/// Its first line gives its id, and the others only its place among the mails shown.
+fn of_message((message, place): (&MessageReport, u32)) -> Vec<DatedText> {
+    let id = message.message_id;
     let requested = [
         format!(
-            "mail {short} requested: id {id}, kind {}, template {}",
+            "mail {place} requested: id {id}, kind {}, template {}",
             message.kind, message.template_version
         ),
         labelled("label", message.code_label.as_ref()),
+        labelled("mailbox", message.mailbox),
         labelled("signup", message.signup_id),
         labelled("command", message.command_id.as_ref()),
         labelled("correlation", message.correlation_id.as_ref()),
@@ -48,12 +48,12 @@ fn of_message(message: &MessageReport) -> Vec<DatedText> {
     let attempts = message.attempts.iter().map(|attempt| {
         (
             attempt.started_at,
-            format!("mail {short} submitted to {}: attempt {}", attempt.provider, attempt.number),
+            format!("mail {place} submitted to {}: attempt {}", attempt.provider, attempt.number),
         )
     });
     let events =
-        message.events.iter().map(|event| (event.at, format!("mail {short} {}", describe(message, event))));
-    let used = message.used_at.map(|at| (at, format!("mail {short} used")));
+        message.events.iter().map(|event| (event.at, format!("mail {place} {}", describe(message, event))));
+    let used = message.used_at.map(|at| (at, format!("mail {place} used")));
     [(message.created_at, requested.concat())].into_iter().chain(attempts).chain(used).chain(events).collect()
 }
 
@@ -67,7 +67,10 @@ fn describe(message: &MessageReport, event: &EventReport) -> String {
             event.disposition.filter(|ended| !is_taken && ended.as_str() != event.state.as_str()),
         ),
         labelled("reason", event.reason),
-        labelled("provider_code", event.provider_code.as_ref().filter(|_| !is_taken)),
+        labelled(
+            "provider_code",
+            event.provider_code.as_ref().filter(|_| !is_taken || event.state == MessageState::Bounced),
+        ),
         labelled("provider's id", attempt.and_then(|attempt| attempt.provider_message_id.as_ref())),
     ]
     .concat()

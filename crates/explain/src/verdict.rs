@@ -3,7 +3,7 @@
 use onceword_contracts::{Layer, text_enum};
 
 use crate::case::Case;
-use crate::{mail, refusal, show_time};
+use crate::{arrival, mail, refusal, show_time};
 
 text_enum! {
     /// Scripts and runbooks match on these names.
@@ -33,6 +33,9 @@ text_enum! {
         Withdrawn = "withdrawn",
         Accepted = "accepted",
         Delivered = "delivered",
+        DomainTakesNoMail = "domain_takes_no_mail",
+        MailboxTrouble = "mailbox_trouble",
+        NoKnownTrouble = "no_known_trouble",
     }
 }
 
@@ -63,6 +66,9 @@ impl std::fmt::Display for Verdict {
 }
 
 pub fn of(case: &Case) -> Verdict {
+    if let Some(host) = case.host {
+        return arrival::of_host(case, host);
+    }
     let mut verdict = of_database_and_records(case);
     let app = &case.app;
     if verdict.cause == Cause::NeverRequested || case.signups.iter().any(|signup| signup.anonymous) {
@@ -118,6 +124,9 @@ fn of_records(case: &Case) -> Verdict {
         .as_ref()
         .filter(|start_block| !is_symptom(case.now) && (start_block.is_own() || !has_live_code));
     if let Some(mut verdict) = recorded.map(refusal::recorded).or(inferred.map(refusal::inferred)) {
+        if let Some(limit) = case.limit.as_ref().filter(|_| recorded.is_some()) {
+            verdict.summary += &format!(" That limit is in force until {}.", show_time(limit.until));
+        }
         if let Some((message, _)) = mail {
             verdict.summary +=
                 &format!(" The last mail, of {}, is {}.", show_time(message.created_at), message.state);

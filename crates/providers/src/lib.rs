@@ -5,6 +5,7 @@
 
 mod answer;
 mod client_span;
+mod dns;
 mod event_webhook;
 mod header_text;
 mod kinds;
@@ -19,7 +20,9 @@ mod web_api;
 pub mod http_client;
 mod webhook;
 
+pub use dns::{Dns, DnsError, MailServer};
 pub use event_webhook::{EventWebhook, PostFailure};
+pub use kinds::read_returned_mail;
 pub use provider::{Probed, Provider, Reply, Submitted};
 pub use search::Lookup;
 pub use setup::SetupError;

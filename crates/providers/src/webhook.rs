@@ -3,7 +3,7 @@
 use chrono::TimeDelta;
 use futures_util::future::BoxFuture;
 use http::HeaderMap;
-use onceword_contracts::{AttemptId, Feedback, Timestamp};
+use onceword_contracts::{Address, AttemptId, Feedback, ProviderCode, Timestamp};
 use onceword_settings::ProviderSettings;
 use serde_json::Value;
 
@@ -33,13 +33,24 @@ pub struct ProviderEvent {
     pub attempt: AttemptId,
     pub provider_message_id: Option<String>,
     pub feedback: Feedback,
+    /// Of the server that refused the mail.
+    pub provider_code: Option<ProviderCode>,
+    /// Set for a report that came as mail, which anyone can send. It counts only if one of these is the recipient.
+    pub claimed_recipients: Option<Vec<Address>>,
 }
 
 impl ProviderEvent {
     /// `None` if the event names no attempt, as for other mail that the account sends.
     pub(crate) fn new(attempt: &Value, message_id: Option<&str>, feedback: Feedback) -> Option<Self> {
         let attempt = attempt.as_str()?.parse().ok()?;
-        Some(Self { attempt, provider_message_id: message_id.and_then(answer::message_id), feedback })
+        Some(Self {
+            provider_message_id: message_id.and_then(answer::message_id),
+            ..Self::about(attempt, feedback)
+        })
+    }
+
+    pub fn about(attempt: AttemptId, feedback: Feedback) -> Self {
+        Self { attempt, provider_message_id: None, feedback, provider_code: None, claimed_recipients: None }
     }
 }
 
@@ -49,6 +60,8 @@ pub enum WebhookError {
     NotAuthentic,
     #[error("the webhook is authentic, but its body is not what this provider sends")]
     Malformed,
+    #[error("{0}")]
+    BadReport(&'static str),
     #[error("the provider could not be reached to check the webhook")]
     Unavailable,
 }

@@ -144,7 +144,13 @@ impl<'a> Writes<'a> {
         let orders = self.messages.iter().map(|it| it.0).chain(self.skipped.iter().map(|it| it.0));
         tags::note(conn, orders.filter_map(|order| order.app.tagged(&order.mail.to.address)))?;
         for (order, route, limited) in &self.skipped {
-            audit::record_withheld(&order.app, conn, route, &order.mail.to.address, limited)?;
+            audit::record_withheld(
+                &order.app,
+                conn,
+                route,
+                (&order.mail.to.address, order.mail.client_ip),
+                limited,
+            )?;
             order.key.remember(conn, &None::<Uuid>)?;
         }
         reset_links::delete(

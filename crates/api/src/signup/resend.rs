@@ -207,7 +207,7 @@ impl Resend {
             signup.history.remembered_refusals += 1;
             signups::save(conn, signup)?;
             self.key.remember(conn, limited)?;
-            audit::record_withheld(app, conn, &self.route, &details.address, &problem)?;
+            audit::record_withheld(app, conn, &self.route, (&details.address, details.client_ip), &problem)?;
         } else {
             self.key.release(conn)?;
         }

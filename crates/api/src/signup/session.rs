@@ -1,8 +1,8 @@
 //! `GET` and `DELETE /v1/signup/verification`.
 
 use actix_web::HttpResponse;
-use onceword_contracts::Reason;
 use onceword_contracts::signup::{Delivery, SignupStatus};
+use onceword_contracts::{MailboxHost, Reason};
 use onceword_keys::TokenKind;
 use onceword_store::signups::{self, SignupSnapshot};
 
@@ -25,6 +25,7 @@ pub async fn status(call: Call) -> Result<HttpResponse> {
             purpose: details.purpose,
             next_action: standing.next_action(delivery == Delivery::Failed, retry_after_seconds),
             delivery,
+            domain_takes_no_mail: (mail.mailbox == Some(MailboxHost::Nowhere)).then_some(true),
             email_hint: details.address.masked(),
             code_label: signup.code.code_label.clone(),
             code_length: signup.code.code_length.unsigned_abs(),

@@ -9,13 +9,15 @@ mod kinds;
 mod providers;
 mod proxies;
 mod restore;
+mod sender_records;
 mod signing_records;
 mod storage;
 mod test_mail;
 
 use anyhow::{Context, ensure};
 use onceword_contracts::{Mailbox, text_enum};
-use onceword_settings::AppSettings;
+use onceword_providers::Dns;
+use onceword_settings::{AppSettings, NameServer};
 use serde_json::json;
 
 use crate::operator::{Operator, block_on, parse_recipient, printable};
@@ -28,8 +30,12 @@ pub struct Command {
     /// Also send a test mail to this address through each provider, and print each one's whole answer
     #[arg(long, value_name = "ADDRESS")]
     send_to: Option<String>,
-    #[command(flatten)]
-    dns: signing_records::Flags,
+    /// Look for this DKIM key: a selector at the domain of mail.from, or a whole record name
+    #[arg(long, value_name = "SELECTOR", value_delimiter = ',')]
+    dkim_selector: Vec<String>,
+    /// The resolver to ask, over TCP [default: dns.servers, or those in /etc/resolv.conf]
+    #[arg(long, value_name = "IP[:PORT]")]
+    name_server: Option<NameServer>,
 }
 
 text_enum! {
@@ -97,7 +103,7 @@ impl Command {
                 findings.add("broker", block_on(broker::check(&operator.settings)));
                 providers::check(&operator.settings, &app, conn, send_to.as_ref(), &mut findings);
                 findings.add("sender authorization", sender_authorization(&app));
-                findings.add("DNS signing records", signing_records::check(&app, &self.dns));
+                block_on(self.check_dns(&operator, &app, &mut findings));
             }
             Err(error) => findings.add("settings", Err(error)),
         }
@@ -112,6 +118,18 @@ impl Command {
             Vec::from_iter(findings.0.iter().filter(|f| f.status == Status::Failed).map(|f| &f.check[..]));
         ensure!(failed.is_empty(), "these checks failed: {}", failed.join(", "));
         Ok(())
+    }
+
+    async fn check_dns(&self, operator: &Operator, app: &AppSettings, findings: &mut Findings) {
+        let Operator { settings, .. } = operator;
+        let dns = match self.name_server {
+            Some(server) => Dns::over_tcp(server.0).ok(),
+            None => Dns::new(&settings.dns).ok().flatten(),
+        };
+        let apps = if operator.app.is_some() { vec![app] } else { settings.apps.default_first() };
+        sender_records::check(settings, &apps, dns.as_ref(), findings).await;
+        findings
+            .add("DNS signing records", signing_records::check(app, &self.dkim_selector, dns.as_ref()).await);
     }
 }
 

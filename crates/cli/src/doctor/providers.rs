@@ -3,11 +3,11 @@
 use anyhow::{anyhow, bail};
 use onceword_contracts::{Mailbox, Queue, Reason};
 use onceword_domain::health::State;
-use onceword_explain::show_time;
+use onceword_explain::{describe_trouble, show_time};
 use onceword_providers::{Provider, WebhookReceiver};
 use onceword_settings::{AppSettings, ProviderKind, ProviderSettings, Settings};
 use onceword_store::health::{self, Record};
-use onceword_store::{Connection, outbox};
+use onceword_store::{Connection, outbox, troubles};
 
 use super::{Findings, Outcome, Status, ok, test_mail};
 use crate::operator::block_on;
@@ -31,6 +31,12 @@ pub fn check(
     }
     if let Some(outcome) = conn.as_mut().and_then(|conn| held_mail(conn).transpose()) {
         findings.add("held mail", outcome);
+    }
+    // A database that cannot be read has failed another check.
+    let troubles = conn.as_mut().and_then(|conn| troubles::open(conn).ok()).unwrap_or_default();
+    if !troubles.is_empty() {
+        findings
+            .add("arrival", Err(anyhow!(Vec::from_iter(troubles.iter().map(describe_trouble)).join(" "))));
     }
 }
 

@@ -13,7 +13,7 @@ use crate::operator::{Operator, printable};
 
 #[derive(clap::Args)]
 pub struct Command {
-    /// An e-mail address, a correlation id, or the id of a message, signup, attempt, reset command or event
+    /// An e-mail address, a mailbox host such as outlook.com, a correlation id, or the id of a message, signup, attempt, reset command or event
     #[arg(value_name = "ADDRESS|ID")]
     subject: String,
     /// Print one JSON object

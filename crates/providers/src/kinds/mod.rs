@@ -3,6 +3,7 @@
 mod endpoint;
 mod mailgun;
 mod mailpit;
+mod own_reports;
 mod postmark;
 mod resend;
 mod sendgrid;
@@ -11,6 +12,7 @@ mod smtp;
 
 use onceword_settings::BackEnd;
 
+pub use self::smtp::read_returned_mail;
 use crate::provider::Adapter;
 use crate::setup::{Setup, SetupError};
 use crate::web_api::{OverHttp, WebApi};
@@ -44,6 +46,7 @@ pub(crate) fn receiver(setup: &Setup) -> Result<Option<Box<dyn Receiver>>, Setup
         BackEnd::Sendgrid => Box::new(sendgrid::Events::new(setup)?),
         BackEnd::Mailgun { .. } => Box::new(mailgun::Events::new(setup)?),
         BackEnd::Ses(own) => Box::new(ses::Events::new(setup, own)?),
-        BackEnd::Mailpit | BackEnd::Smtp(_) | BackEnd::Http { .. } => return Ok(None),
+        BackEnd::Smtp(_) | BackEnd::Http { .. } => Box::new(own_reports::Reports::new(setup)?),
+        BackEnd::Mailpit => return Ok(None),
     }))
 }

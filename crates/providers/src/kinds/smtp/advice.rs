@@ -89,7 +89,9 @@ pub fn advice(failure: &Failure, envelope: &Envelope, server: &Server, table: &s
             Cause::Client => format!(
                 "{place} refuses this client: check {table}.hello_name, and whether it needs a login or a listed IP address"
             ),
-            Cause::Sender => format!("{place} does not send mail from this address: check mail.from"),
+            Cause::Sender => format!(
+                "{place} does not send mail from this address: check mail.from, and any {table}.return_path"
+            ),
             Cause::Quota | Cause::Blocked | Cause::ServerForNow | Cause::MailForNow | Cause::Mail(_) => {
                 return None;
             }

@@ -251,7 +251,9 @@ fn mail_from(envelope: &Envelope, offers: &Offers) -> Result<String, Failure> {
         return Err(Failure::NoUtf8);
     }
     let options = if envelope.needs_utf8 { " SMTPUTF8 BODY=8BITMIME" } else { "" };
-    Ok(format!("MAIL FROM:<{}>{options}", envelope.from.expose()))
+    // A bounce then quotes only the headers, and so not the code or link.
+    let quoted = if offers.has("DSN") { " RET=HDRS" } else { "" };
+    Ok(format!("MAIL FROM:<{}>{options}{quoted}", envelope.from.expose()))
 }
 
 fn rcpt_to(envelope: &Envelope) -> String {

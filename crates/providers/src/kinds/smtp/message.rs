@@ -27,7 +27,7 @@ pub struct Message {
 }
 
 impl Message {
-    pub fn new(mail: &RenderedMail, attempt: AttemptId, is_logged_in: bool) -> Self {
+    pub fn new(mail: &RenderedMail, attempt: AttemptId, mut envelope: Envelope) -> Self {
         let id = own_message_id(attempt, &mail.from.address);
         let mut headers = vec![
             ("Message-ID", format!("<{id}>")),
@@ -44,9 +44,7 @@ impl Message {
         let body = MultiPart::alternative()
             .singlepart(part(ContentType::TEXT_PLAIN, &mail.text))
             .singlepart(part(ContentType::TEXT_HTML, &mail.html));
-        let from = mail.from.address.clone();
-        let to = mail.to.address.clone();
-        let envelope = Envelope { from, to, needs_utf8: !head.is_ascii(), is_logged_in };
+        envelope.needs_utf8 |= !head.is_ascii();
         // A line that begins with a dot gets a second one, which the server removes.
         let text = head + &String::from_utf8_lossy(&body.formatted());
         Self { envelope, id, bytes: text.replace("\n.", "\n..").into_bytes() }

@@ -10,11 +10,12 @@ mod message;
 mod oauth;
 mod pool;
 mod refusal;
+mod returned;
 mod server;
 mod tls;
 
 use futures_util::future::BoxFuture;
-use onceword_contracts::{AttemptId, Mailbox, Reason, Reconciliation, RenderedMail, SubmitOutcome};
+use onceword_contracts::{Address, AttemptId, Mailbox, Reason, Reconciliation, RenderedMail, SubmitOutcome};
 use onceword_settings::SmtpSettings;
 use tracing::field::Empty;
 
@@ -27,10 +28,13 @@ use link::Answer;
 use message::{Envelope, Message};
 use pool::Pool;
 use refusal::{Extent, Refusal};
+pub(super) use returned::attempt_in;
+pub use returned::read_returned_mail;
 use server::Server;
 
 pub struct Smtp {
     conversations: Conversations,
+    return_path: Option<Address>,
     /// Such as `providers.smtp`.
     table: String,
 }
@@ -42,7 +46,18 @@ impl Smtp {
             pool: Pool::new(smtp.max_connections.map(usize::from)),
             timeout: setup.settings.timeout,
         };
-        Ok(Self { conversations, table: setup.table() })
+        let return_path = smtp.return_path.as_ref().map(|mailbox| mailbox.address.clone());
+        Ok(Self { conversations, return_path, table: setup.table() })
+    }
+
+    fn envelope(&self, from: &Address, to: &Address) -> Envelope {
+        let from = self.return_path.as_ref().unwrap_or(from);
+        Envelope {
+            needs_utf8: !from.expose().is_ascii() || !to.expose().is_ascii(),
+            from: from.clone(),
+            to: to.clone(),
+            is_logged_in: self.conversations.server.logs_in(),
+        }
     }
 
     fn describe(&self, failure: &Failure, envelope: &Envelope) -> Submitted {
@@ -83,13 +98,14 @@ impl Adapter for Smtp {
         attempt: AttemptId,
         may_hand_over: BoxFuture<'a, bool>,
     ) -> BoxFuture<'a, Submitted> {
-        let message = Message::new(mail, attempt, self.conversations.server.logs_in());
+        let message = Message::new(mail, attempt, self.envelope(&mail.from.address, &mail.to.address));
         Box::pin(async move {
             let span = self.client_span();
             let submitted = match self.conversations.send(&message, may_hand_over).await {
                 Ok(answer) => Submitted {
-                    // A queue id has no fixed place in the answer. Servers log the Message-ID beside it.
-                    outcome: SubmitOutcome::Accepted { provider_message_id: message_id(&message.id) },
+                    outcome: SubmitOutcome::Accepted {
+                        provider_message_id: message_id(queue_id(&answer).unwrap_or(&message.id)),
+                    },
                     is_proven: true,
                     reply: Some(reply(&answer)),
                     advice: None,
@@ -105,10 +121,7 @@ impl Adapter for Smtp {
 
     fn probe<'a>(&'a self, from: &'a Mailbox) -> BoxFuture<'a, Probed> {
         Box::pin(async {
-            let needs_utf8 = !from.address.expose().is_ascii();
-            let is_logged_in = self.conversations.server.logs_in();
-            let envelope =
-                Envelope { from: from.address.clone(), to: from.address.clone(), needs_utf8, is_logged_in };
+            let envelope = self.envelope(&from.address, &from.address);
             let passed = Probed { result: Ok(()), reply: None, advice: None };
             let Err(failure) = self.conversations.rehearse(&envelope).await else { return passed };
             let Submitted { outcome, reply, advice, .. } = self.describe(&failure, &envelope);
@@ -138,4 +151,11 @@ impl Adapter for Smtp {
 
 fn reply(answer: &Answer) -> Reply {
     Reply { code: refusal::code_of(answer), body: answer.text.clone() }
+}
+
+/// As Postfix and Exim word it. Other servers log the Message-ID beside theirs.
+fn queue_id(answer: &Answer) -> Option<&str> {
+    let (_, rest) =
+        ["queued as ", "OK id="].into_iter().find_map(|words| answer.text.expose().split_once(words))?;
+    rest.split_whitespace().next()
 }

@@ -110,7 +110,7 @@ pub fn code_of(answer: &Answer) -> ProviderCode {
 }
 
 /// Such as `5.1.1`, or nothing. RFC 2034 puts it first, and qmail last in brackets.
-fn enhanced_status(answer: &Answer) -> &str {
+pub fn enhanced_status(answer: &Answer) -> &str {
     let is_status =
         |word: &&str| word.split('.').count() == 3 && word.split('.').all(|part| part.parse::<u16>().is_ok());
     let mut words = answer.text.expose().split_whitespace();

@@ -1,19 +1,19 @@
 //! Receives providers' webhooks, and records their events.
 
+mod recording;
+
 use std::collections::BTreeMap;
 
 use actix_web::HttpResponse;
 use actix_web::web::Data;
-use onceword_contracts::{Disposition, ErrorCode, Feedback, MessageState, Problem, Reason, Secret};
-use onceword_domain::message::AttemptResult;
-use onceword_domain::transitions::{Report, record_feedback};
-use onceword_domain::{RequestContent, suppression_after};
-use onceword_providers::{ProviderEvent, WebhookError, WebhookReceiver};
+use onceword_contracts::{ErrorCode, Feedback, MessageState, Problem, Reason, Secret};
+use onceword_domain::RequestContent;
+use onceword_providers::{WebhookError, WebhookReceiver};
 use onceword_runtime::Ending;
 use onceword_settings::Settings;
-use onceword_store::messages::{self, Loaded};
-use onceword_store::{Connection, reports, suppressions};
+use onceword_store::messages::Loaded;
 
+pub use self::recording::record_feedback;
 use crate::app::App;
 use crate::apps::Apps;
 use crate::failure::{Result, unavailable};
@@ -68,10 +68,10 @@ pub async fn receive(call: Call, receivers: Data<Receivers>, apps: Data<Apps>) -
         let first_message = events.first().map(|event| event.attempt.message_id).unwrap_or_default();
         let _turn = shared.contention.turn("record feedback", first_message).await?;
         let settings = apps.settings.clone();
-        let news = shared.transaction("record feedback", move |_, conn| {
+        let news = shared.transaction("record feedback", move |app, conn| {
             match replay::claim_optional(key.as_ref(), conn)? {
                 Some(_) => Ok(Vec::new()),
-                None => record_all(&settings, conn, &name, events.clone()),
+                None => Ok(record_feedback(conn, &settings, &app.index, Some(&name), events.clone())?),
             }
         });
         news.await?.iter().for_each(|(feedback, loaded)| report(shared, provider, *feedback, loaded));
@@ -96,63 +96,9 @@ fn refusal(error: WebhookError) -> Box<Problem> {
     let detail = format!("Refused: {error}.");
     match error {
         WebhookError::NotAuthentic => Problem::new(ErrorCode::WebhookInvalid, detail),
-        WebhookError::Malformed => Problem::new(ErrorCode::MalformedJson, detail),
+        WebhookError::Malformed | WebhookError::BadReport(_) => {
+            Problem::new(ErrorCode::MalformedJson, detail)
+        }
         WebhookError::Unavailable => unavailable(&detail),
     }
-}
-
-/// Returns the events that were not known before. Only those suppress an address, so a webhook that is sent
-/// again cannot bring back a suppression that an operator has lifted.
-fn record_all(
-    settings: &Settings,
-    conn: &mut Connection,
-    provider: &str,
-    events: Vec<ProviderEvent>,
-) -> Result<Vec<(Feedback, Loaded)>> {
-    let mut news = Vec::new();
-    let mut suppressed = BTreeMap::new();
-    for event in events {
-        let feedback = event.feedback;
-        let Some(loaded) = record(conn, provider, event)? else { continue };
-        let (_, reason) = feedback.state();
-        if let Some(suppression) = reason
-            .and_then(|reason| suppression_after(reason, loaded.kind, loaded.now, &settings.suppression))
-        {
-            suppressed.insert(
-                (loaded.recipient_hash.clone(), suppression.blocks_recovery, suppression.expires_at),
-                suppression,
-            );
-        }
-        news.push((feedback, loaded));
-    }
-    // In key order and after all messages, so that two posts cannot deadlock.
-    for ((recipient_hash, ..), suppression) in &suppressed {
-        suppressions::add(conn, recipient_hash, suppression)?;
-    }
-    Ok(news)
-}
-
-/// `None` if the event is no news, or not about an attempt with this provider.
-fn record(conn: &mut Connection, provider: &str, event: ProviderEvent) -> Result<Option<Loaded>> {
-    let id = event.attempt.message_id;
-    let number = event.attempt.number;
-    let Some(loaded) = messages::lock(conn, id)? else { return Ok(None) };
-    let Some(report) = reports::message(conn, &loaded.app, id)? else { return Ok(None) };
-    let Some(attempt) = report.attempts.iter().find(|a| a.number == number && a.provider == provider) else {
-        return Ok(None);
-    };
-    let (_, reported) = event.feedback.state();
-    let is_reason_on_record = report.events.iter().any(|earlier| earlier.reason == reported);
-    let attempt = AttemptResult {
-        number,
-        provider: provider.to_owned(),
-        started_at: Some(attempt.started_at),
-        disposition: Disposition::Accepted,
-        provider_message_id: event.provider_message_id,
-        provider_code: None,
-    };
-    let report = Report { feedback: event.feedback, attempt: Some(attempt), is_reason_on_record };
-    let Some(transition) = record_feedback(&loaded.message, report) else { return Ok(None) };
-    messages::save(conn, &[transition])?;
-    Ok(Some(loaded))
 }
