@@ -256,7 +256,7 @@ groups:
           summary: Provider {{ $labels.provider }} refused a mail with {{ $labels.reason }}.
           runbook_url: docs/runbooks.md#provider-refuses-mail
 
-      # A circuit closes only when a mail gets through, so with no mail waiting it says nothing.
+      # With no mail waiting, nobody is harmed yet, and OncewordProviderDown tells of it.
       - alert: OncewordProviderOutage
         expr: |
           min by (environment) (max by (environment, provider) (onceword_circuit_open)) == 1
@@ -266,6 +266,24 @@ groups:
         annotations:
           summary: No provider takes mail. People who asked for a new code hold none that works.
           runbook_url: docs/runbooks.md#provider-outage
+
+      # An idle provider is checked every five minutes, so this takes two failed checks.
+      - alert: OncewordProviderDown
+        expr: max by (environment, provider) (onceword_circuit_open) == 1
+        for: 6m
+        labels: { severity: ticket }
+        annotations:
+          summary: Provider {{ $labels.provider }} fails its calls or its checks, and could not take mail.
+          runbook_url: docs/runbooks.md#provider-outage
+
+      # The relay judges this, from each mail's first five minutes.
+      - alert: OncewordMailNotArriving
+        expr: max by (environment, provider, mailbox, measure) (onceword_arrival_trouble) == 1
+        for: 1m
+        labels: { severity: page }
+        annotations:
+          summary: Far less mail to {{ $labels.mailbox }} mailboxes through {{ $labels.provider }} is {{ $labels.measure }} than usual.
+          runbook_url: docs/runbooks.md#mail-is-not-arriving
 
       - alert: OncewordProviderFailing
         expr: |
@@ -286,7 +304,10 @@ groups:
 
       - alert: OncewordManyBounces
         expr: |
-          (sum by (environment) (increase(onceword_provider_feedback_total{state=~"bounced|complained"}[1h])) > 10)
+          (
+            sum by (environment) (increase(onceword_provider_feedback_total{state=~"bounced|complained"}[1h])) > 10
+            or sum by (environment) (increase(onceword_arrivals_total{outcome="bounced"}[1h])) > 10
+          )
           / sum by (environment) (increase(onceword_mail_outcomes_total{outcome="sent"}[1h])) > 0.05
         for: 15m
         labels: { severity: ticket }

@@ -1,6 +1,7 @@
-//! Rings the doorbell for each outbox row that is due, rings again for what was lost, and enforces retention.
-//! It holds no key and sees no address.
+//! Rings the doorbell for each outbox row that is due, rings again for what was lost, watches whether mail arrives, and
+//! enforces retention. It holds no key and sees no address.
 
+mod arrivals;
 mod backlog;
 mod pause;
 mod publishing;
@@ -30,7 +31,9 @@ pub fn prepare_on(
     let [signup, recovery] =
         [Queue::Signup, Queue::Recovery].map(|queue| Lane::new(&service, &doorbell, &nudges, queue));
     async move {
-        let housekeeping = async { tokio::join!(backlog::watch(&service), retention::enforce(&service)) };
+        let housekeeping = async {
+            tokio::join!(backlog::watch(&service), arrivals::watch(&service), retention::enforce(&service))
+        };
         tokio::join!(signup.run(), recovery.run(), service.stopping.run_until_cancelled(housekeeping));
         Ok(())
     }

@@ -60,6 +60,14 @@ impl Courier {
             return Err(Wait::InLine(Reason::RateLimited));
         }
         let model = self.opener.open(row).map_err(Wait::Alone)?;
+        let outlets = &self.dispatcher.outlets;
+        // The person has asked again, so this mail should not take the way on which the last may have been lost.
+        if let Some(tried) = snapshot.tried_before.as_ref().filter(|_| progress.attempt_number == 0) {
+            providers.sort_by_key(|&provider| outlets[provider].terms.name == *tried);
+        }
+        let host = self.mailboxes.host_of(task.message_id, model.to.address.domain());
+        let last_resorts =
+            providers.iter().copied().filter(|&it| outlets[it].avoided_mailboxes.contains(&host));
         let now = Instant::now();
         let deferred_at = progress.attempt_started_at.filter(|_| progress.reason == Some(Reason::Deferred));
         let mail = Mail {
@@ -68,6 +76,7 @@ impl Courier {
             queue: kind.queue(),
             domains: [Domain::From(row.sender_domain.clone()), Domain::To(model.to.address.domain().into())],
             created_at: row.message.created_at,
+            last_resorts: last_resorts.collect(),
             providers,
             attempts: progress.attempt_number,
             refused_at: deferred_at.and_then(|at| now.checked_sub((snapshot.now() - at).to_std().ok()?)),

@@ -15,6 +15,7 @@ use uuid::Uuid;
 
 use crate::dispatch::Dispatcher;
 use crate::ledger::{Ledger, Snapshot};
+use crate::mailboxes::Mailboxes;
 use crate::metrics::Metrics;
 use crate::opener::Opener;
 use crate::task::{AtWork, Task};
@@ -24,6 +25,7 @@ pub struct Courier {
     pub apps: HashMap<AppName, (usize, Rules)>,
     pub ledger: Ledger,
     pub opener: Opener,
+    pub mailboxes: Arc<Mailboxes>,
     pub dispatcher: Arc<Dispatcher>,
     pub at_work: Arc<AtWork>,
     pub metrics: Metrics,

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::ensure;
 use futures_util::future::join_all;
-use onceword_contracts::{Mailbox, SubmitOutcome};
+use onceword_contracts::{AppName, Mailbox, MailboxHost, SubmitOutcome};
 use onceword_domain::health::Limits;
 use onceword_domain::schedule::{Call, Heard, Mail, Route, Scheduler};
 use onceword_domain::transitions::{ProviderTerms, Wait};
@@ -32,6 +32,10 @@ pub struct Outlet {
     pub lookups: Semaphore,
     /// The From address of a check.
     pub from: Mailbox,
+    pub canary_to: Option<Mailbox>,
+    /// The applications that may use it.
+    pub users: Vec<AppName>,
+    pub avoided_mailboxes: Vec<MailboxHost>,
 }
 
 pub struct Dispatcher {
@@ -74,9 +78,21 @@ impl Dispatcher {
                 on_not_found: table.on_not_found,
                 fail_over_unknown_after: table.fail_over_unknown_after,
             };
-            let from = settings.apps.user_of(name, settings.apps.default_app()).mail.from.clone();
-            let from = from.map_or_else(|| Mailbox::parse(NOBODY), Ok)?;
-            outlets.push(Outlet { terms, provider, lookups: Semaphore::new(LOOKUPS_AT_ONCE), from });
+            let mail = &settings.apps.user_of(name, settings.apps.default_app()).mail;
+            outlets.push(Outlet {
+                terms,
+                provider,
+                lookups: Semaphore::new(LOOKUPS_AT_ONCE),
+                from: mail.from.clone().map_or_else(|| Mailbox::parse(NOBODY), Ok)?,
+                canary_to: mail.canary_to.clone(),
+                users: settings
+                    .apps
+                    .iter()
+                    .filter(|app| app.may_use(name))
+                    .map(|app| app.name.clone())
+                    .collect(),
+                avoided_mailboxes: table.avoid_mailboxes.to_vec(),
+            });
         }
         let SenderSettings { circuit_threshold: threshold, circuit_cooldown: cooldown, .. } = settings.sender;
         let apps = settings.apps.iter().map(|app| usable(&outlets, app)).collect();
@@ -120,7 +136,8 @@ impl Dispatcher {
             }
         };
         let watch = async |at| {
-            tokio::join!(self.book_turns(at), self.keep_checking(at), self.keep_reporting(at, metrics))
+            let checks = async { tokio::join!(self.keep_checking(at), self.keep_checking_if_idle(at)) };
+            tokio::join!(self.book_turns(at), checks, self.keep_reporting(at, metrics))
         };
         tokio::join!(tick, self.keep_sharing(), join_all((0..self.outlets.len()).map(watch)));
     }

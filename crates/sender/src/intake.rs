@@ -20,6 +20,7 @@ use crate::courier::Courier;
 use crate::dispatch::{Dispatcher, usable};
 use crate::events::Events;
 use crate::ledger::Ledger;
+use crate::mailboxes::Mailboxes;
 use crate::metrics::Metrics;
 use crate::opener::Opener;
 use crate::task::{INTAKE, Task};
@@ -58,6 +59,7 @@ pub async fn prepare_on(
         apps: apps.collect(),
         ledger: Ledger::new(&service, allowlist, metrics.clone()),
         opener: Opener { ring, templates: Arc::default(), database: database.clone() },
+        mailboxes: Mailboxes::new(&service),
         dispatcher: dispatcher.clone(),
         at_work: Default::default(),
         metrics,

@@ -17,7 +17,7 @@ use crate::allowlist::Allowlist;
 use crate::metrics::Metrics;
 
 pub struct Ledger {
-    loads: Batcher<Uuid, Option<Loaded>>,
+    loads: Batcher<Uuid, Option<(Loaded, Option<String>)>>,
     saves: Batcher<Transition, SaveOutcome>,
     database: Database,
     /// Messages whose last write failed by itself, as on a locked row. They would fail any batch that held them.
@@ -32,6 +32,8 @@ pub struct Ledger {
 /// A message as last read or written.
 pub struct Snapshot {
     pub row: Loaded,
+    /// The provider of the mail that this one repeats, unless that is known to have arrived.
+    pub tried_before: Option<String>,
     /// The providers that could not be relied on when it was read.
     pub avoided: Vec<usize>,
     /// Taken before the database read `row.now`, so [`Self::now`] errs on the late side.
@@ -56,10 +58,16 @@ impl Ledger {
         let [can_load, can_save] =
             ["messages cannot be read", "messages cannot be written"].map(|fault| readiness.need(fault));
         [&can_load, &can_save].iter().for_each(|need| need.set(true));
+        let has_other_ways = service.settings.providers.len() > 1;
         let load = move |conn: &mut _, ids: &[Uuid]| {
-            let mut rows = messages::load(conn, ids)?;
-            rows.iter_mut().flatten().for_each(|row| allowlist.apply(row));
-            Ok(rows)
+            let rows = messages::load(conn, ids)?;
+            let tried = has_other_ways.then(|| messages::providers_tried_before(conn, ids)).transpose()?;
+            let complete = |mut row: Loaded| {
+                allowlist.apply(&mut row);
+                let tried_before = tried.as_ref().and_then(|tried| tried.get(&row.message.id).cloned());
+                (row, tried_before)
+            };
+            Ok(rows.into_iter().map(|row| row.map(complete)).collect())
         };
         Self {
             loads: Batcher::spawn(database.clone(), "load message", 1, load),
@@ -77,7 +85,7 @@ impl Ledger {
     pub async fn load(&self, id: Uuid, avoided: Vec<usize>) -> Result<Option<Snapshot>, StoreError> {
         let asked_at = Instant::now();
         let row = watched(&self.can_load, self.loads.run(id).await)?;
-        Ok(row.map(|row| Snapshot { row, avoided, asked_at }))
+        Ok(row.map(|(row, tried_before)| Snapshot { row, tried_before, avoided, asked_at }))
     }
 
     /// Brings `snapshot` up to date if the transition is saved.
