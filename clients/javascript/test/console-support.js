@@ -1,14 +1,9 @@
 import assert from "node:assert/strict";
 import { describe, test } from "node:test";
 import { audit, button, sees } from "./support/browser.js";
-import { link, signIn } from "./support/console.js";
+import { find, link, signIn } from "./support/console.js";
 import { advanceServerClock, backend, database, gate, mail, newAddress, valueOf } from "./support/stack.js";
 import { waitFor } from "./support/wait.js";
-
-async function find(page, subject) {
-  await page.getByLabel("Address or id").fill(subject);
-  await Promise.all([page.waitForEvent("load"), button(page, "Find").click()]);
-}
 
 /** Mailpit reports nothing by webhook, so this writes what a report of a hard bounce would. */
 async function bounce(signupId) {
@@ -78,8 +73,18 @@ describe("the console for support", () => {
     await button(page, "Copied").waitFor();
     assert.match(await page.evaluate(() => navigator.clipboard.readText()), /^Your mail provider told us/);
 
-    await button(page, "Lift the suppression").click();
+    await sees(page, email);
+    const entries = "SELECT count(*)::int FROM console_log WHERE action <> 'signed in'";
+    const logged = async () => (await database.query(entries)).rows[0].count;
+    const before = await logged();
+    await button(page, "Lift the suppression").dblclick();
     await sees(page, "The suppression is lifted");
+    await sees(page, "we have unblocked it");
+    await page.reload();
+    await sees(page, "The suppression is lifted");
+    await page.goBack();
+    await sees(page, "we have unblocked it");
+    assert.equal(await logged(), before + 1);
     assert.equal((await backend.start({ email })).problem.code, "SIGNUP_LIMITED");
     await button(page, "Clear the limits").click();
     await sees(page, "The limits are cleared");
@@ -134,6 +139,11 @@ describe("the console for support", () => {
     const figures = await Promise.all(["sent", "delivered", "verified"].map((name) => figure(page, name)));
     assert.deepEqual(figures, ["1,990", "1,950", "1,350"]);
     await audit(page, "console-overview-full");
+    assert.match(await page.locator("#mailboxes tbody").innerText(), /^other\s+1,99\d\s+1,950\s+40\s+1,35\d/);
+    for (const cell of await page.locator("#groups td, #mailboxes td").all()) {
+      const { x, width } = await cell.boundingBox();
+      assert(x + width <= page.viewportSize().width, "a figure is off a phone's screen");
+    }
     await page.getByLabel("Kind of mail").selectOption("Password reset");
     await page.getByLabel("Period").selectOption("Last 30 days");
     await Promise.all([page.waitForEvent("load"), button(page, "Show").click()]);
@@ -145,7 +155,7 @@ describe("the console for support", () => {
     const { session_token } = valueOf(await backend.start({ email }));
     await advanceServerClock(90);
     await waitFor("the provider to fail", async () => {
-      await page.goto("/overview");
+      await page.goto("/overview?app=default");
       return page.getByText("Failing", { exact: true }).count();
     });
     await sees(page, "Mail is not leaving");

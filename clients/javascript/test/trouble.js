@@ -13,7 +13,16 @@ import {
   sleepTab,
   STATUS_URL,
 } from "./support/browser.js";
-import { backend, countMessages, gate, mail, newAddress, otherThan, valueOf } from "./support/stack.js";
+import {
+  database,
+  backend,
+  countMessages,
+  gate,
+  mail,
+  newAddress,
+  otherThan,
+  valueOf,
+} from "./support/stack.js";
 import {
   addressInput,
   openAnonymous,
@@ -70,6 +79,18 @@ describe("the element in trouble", () => {
     const email = newAddress();
     await start(page, email);
     await enterCode(page, (await mail(email)).code);
+    await sees(page, "Email verified");
+  });
+
+  test("says that a domain takes no mail, and still takes the code", async (t) => {
+    const { page, code, session } = await openSignup(t);
+    const { code_label } = valueOf(await session.status());
+    // The stack asks no resolver, so this writes what a sender would have learnt.
+    await database.query("UPDATE messages SET mailbox = 'none' WHERE code_label = $1", [code_label]);
+    await sleepTab(page, 31);
+    await sees(page, "Check it for typos, or try another");
+    await audit(page, "no-such-domain");
+    await enterCode(page, code);
     await sees(page, "Email verified");
   });
 

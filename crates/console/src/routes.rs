@@ -34,7 +34,7 @@ pub fn add(routes: &mut ServiceConfig) {
         .route("/oidc/callback", get().to(oidc::callback))
         .route("/sign-out", post().to(sign_in::sign_out))
         .route("/", get().to(sign_in::home))
-        .route("/find", get().to(find::form))
+        .route("/find", get().to(find::show))
         .route("/find", post().to(find::search))
         .route("/find/lift", post().to(find::lift))
         .route("/find/clear", post().to(find::clear))

@@ -1,10 +1,12 @@
-// What the pages gain with a script: dialogs, copying a reply, names for languages, and a draft that saves itself.
-// It runs before the body is parsed, so on a slow network nothing can be typed or pressed without it.
+// What the pages gain with a script: dialogs, copying a reply, names for languages, an overview that refreshes, and a
+// draft that saves itself. It runs before the body is parsed, so on a slow network nothing can be typed or pressed
+// without it.
 
 "use strict";
 
 const SAVE_AFTER_MS = 500;
 const RETRY_AFTER_MS = 5000;
+const REFRESH_AFTER_MS = 10_000;
 
 /**
  * @template {Element} T
@@ -66,6 +68,33 @@ function nameLanguages() {
     select.append(...[...options].sort((a, b) => a.text.localeCompare(b.text)));
     select.value = value;
   }
+}
+
+/** Replaces the parts of the page that change by themselves. */
+async function refresh() {
+  const fault = document.hidden
+    ? undefined
+    : await replaceLiveParts().catch(() => "The console cannot be reached.");
+  for (const notice of all("#stale", HTMLElement)) {
+    const text = fault ? `This page is out of date. ${fault}` : "";
+    notice.hidden = !fault;
+    if (notice.textContent !== text) notice.textContent = text;
+  }
+  setTimeout(refresh, REFRESH_AFTER_MS);
+}
+
+/** @returns {Promise<string | undefined>} why it could not */
+async function replaceLiveParts() {
+  const answer = await fetch(location.href, { signal: AbortSignal.timeout(REFRESH_AFTER_MS) });
+  if (answer.redirected) return "Your sign-in has ended.";
+  const page = new DOMParser().parseFromString(await answer.text(), "text/html");
+  if (!answer.ok) return page.getElementById("detail")?.textContent ?? "The console did not answer.";
+  for (const part of all("[data-live]", HTMLElement)) {
+    // Somebody is reading a table in it.
+    const isInUse = part.querySelector("details[open], :focus-visible");
+    if (!isInUse) part.replaceWith(page.getElementById(part.id) ?? part);
+  }
+  return undefined;
 }
 
 function stayHere() {
@@ -183,6 +212,13 @@ addEventListener("DOMContentLoaded", () => {
   turnTicksIntoDialogs();
   nameLanguages();
   [autosave] = all("#draft", HTMLFormElement).map((draft) => new Autosave(draft));
+  if (document.querySelector("[data-live]")) setTimeout(refresh, REFRESH_AFTER_MS);
+});
+
+// A double click sends a search or its action once.
+addEventListener("click", (event) => {
+  const button = event.target instanceof Element && event.target.closest("form[action^='/find'] button");
+  if (button && event.detail > 1) event.preventDefault();
 });
 
 addEventListener("beforeunload", (event) => {

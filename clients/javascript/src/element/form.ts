@@ -5,7 +5,7 @@ import { findCode } from "./code.js";
 import { create, keepRoomFor, setText, showText } from "./dom.js";
 import type { Messages } from "./messages.js";
 import { CHALLENGE_WAITING, SLOW, type Notice } from "./notices.js";
-import { pendingStatus, type Action, type Screen, type State } from "./state.js";
+import { isUndelivered, pendingStatus, type Action, type Screen, type State } from "./state.js";
 
 export type Act = (action: Action, typed: string) => void;
 
@@ -97,7 +97,7 @@ function tidy(pasted: string, screen: Screen): string | undefined {
 
 function tipFor(screen: Screen, m: Messages): string | undefined {
   if (screen.name === "address") return m("addressTip");
-  return screen.name === "code" && screen.status.delivery !== "failed" ? m("codeTip") : undefined;
+  return screen.name === "code" && !isUndelivered(screen.status) ? m("codeTip") : undefined;
 }
 
 /** The longest of the notices that are common on this screen. */

@@ -1,6 +1,6 @@
 import type { IconName } from "./dom.js";
 import type { Messages } from "./messages.js";
-import type { State, Status } from "./state.js";
+import { isUndelivered, type State, type Status } from "./state.js";
 
 interface Headline {
   icon: IconName;
@@ -11,11 +11,11 @@ interface Headline {
 }
 
 export function headline({ screen, handover }: State, m: Messages): Headline {
-  const undelivered = ({ sends_left }: Status): Headline => ({
+  const undelivered = ({ sends_left, domain_takes_no_mail }: Status): Headline => ({
     icon: "alert",
     title: m("failedTitle"),
     lead: m("failed"),
-    advice: sends_left ? m("failedAdvice") : m("locked"),
+    advice: m(domain_takes_no_mail ? "invalidAddress" : sends_left ? "failedAdvice" : "locked"),
   });
   switch (screen.name) {
     case "loading":
@@ -23,7 +23,8 @@ export function headline({ screen, handover }: State, m: Messages): Headline {
     case "address":
       return { icon: "mail", title: m("addressTitle"), lead: m("addressLead") };
     case "expired":
-      if (!["sent", "delivered"].includes(screen.status.delivery)) return undelivered(screen.status);
+      if (isUndelivered(screen.status) || !["sent", "delivered"].includes(screen.status.delivery))
+        return undelivered(screen.status);
       return { icon: "clock", title: m("expiredTitle"), lead: m("needsNewCode") };
     case "exhausted":
       return { icon: "alert", title: m("exhaustedTitle"), lead: m("needsNewCode") };
@@ -35,7 +36,7 @@ export function headline({ screen, handover }: State, m: Messages): Headline {
       return { icon: "again", title: m("endedTitle"), lead: m(screen.why) };
     case "code": {
       const { delivery } = screen.status;
-      if (delivery === "failed") return undelivered(screen.status);
+      if (isUndelivered(screen.status)) return undelivered(screen.status);
       const isWaiting = delivery === "queued" || delivery === "delayed";
       return {
         icon: isWaiting ? "clock" : "mail",

@@ -41,6 +41,10 @@ export function pendingStatus(screen: Screen): Status | undefined {
   return "status" in screen && screen.name !== "verified" ? screen.status : undefined;
 }
 
+export function isUndelivered({ delivery, domain_takes_no_mail }: Status): boolean {
+  return delivery === "failed" || (!!domain_takes_no_mail && delivery !== "delivered");
+}
+
 export function proofOf(screen: Screen): string | undefined {
   return (screen.name === "verified" && screen.status.proof) || undefined;
 }

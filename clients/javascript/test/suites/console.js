@@ -3,4 +3,5 @@
 import "../mail.js";
 import "../console-sign-in.js";
 import "../console-support.js";
+import "../console-truth.js";
 import "../console-templates.js";

@@ -122,3 +122,8 @@ export async function signIn(t, name, roles, options) {
 
 export const link = (page, name) => page.getByRole("link", { name, exact: true });
 export const areas = (page) => page.getByRole("navigation").getByRole("link").allTextContents();
+
+export async function find(page, subject) {
+  await page.getByLabel("Address or id").fill(subject);
+  await Promise.all([page.waitForEvent("load"), button(page, "Find").click()]);
+}

@@ -1,7 +1,7 @@
 // The real stack, as scripts/dev starts it, with three additions: the server's clock stands still until
 // a test moves it, mail passes a gate on its way to Mailpit, and the example's calls to the api can be lost.
-// It has four more applications: `juniper`, `zephyr`, which blocks a domain, `guarded`, with a challenge,
-// and `herald`, with events and a webhook.
+// It has five more applications: `juniper`, `zephyr`, which blocks a domain, `guarded`, with a challenge,
+// `herald`, with events and a webhook, and `postal`, which alone sends over SMTP.
 
 import assert from "node:assert/strict";
 import { execFile, spawn } from "node:child_process";
@@ -16,6 +16,7 @@ import { fileURLToPath } from "node:url";
 import { parseEnv, promisify } from "node:util";
 import pg from "pg";
 import { Onceword } from "../../lib/index.js";
+import { MAIL_SERVER_URL } from "./mail-server.js";
 import { receiver } from "./receiver.js";
 import { serve } from "./serve.js";
 import { verifier } from "./verifier.js";
@@ -30,7 +31,7 @@ export const gate = new Map();
 const gateUrl = await serve(async (request, response) => {
   const { method, url } = request;
   const body = method === "POST" ? await text(request) : undefined;
-  const refusal = body && (await gate.get(JSON.parse(body).To[0].Email)?.());
+  const refusal = body && (await gate.get(JSON.parse(body).To?.[0].Email)?.());
   const answer = refusal
     ? Response.json({ Error: "invalid To address" }, { status: refusal })
     : await fetch(env.MAILPIT_URL + url, { method, body });
@@ -67,6 +68,7 @@ function application(name, more) {
     BRAND__NAME: name,
     CORS_ORIGINS: APPS_URL,
     SIGNUP__ALLOW_ANONYMOUS: "true",
+    PROVIDERS: "mailpit",
     ...more,
   };
   const variables = Object.entries(settings).map(([key, value]) => [
@@ -85,9 +87,14 @@ const dev = spawn(fileURLToPath(new URL("../../../../scripts/dev", import.meta.u
     ONCEWORD_PRIVATE_URL: privateUrl,
     ONCEWORD__PROVIDERS__MAILPIT__URL: gateUrl,
     ONCEWORD__PROVIDERS__MAILPIT__TIMEOUT: "2m",
+    ONCEWORD__PROVIDERS__RELAY__KIND: "smtp",
+    ONCEWORD__PROVIDERS__RELAY__URL: MAIL_SERVER_URL,
+    ONCEWORD__PROVIDERS__RELAY__TIMEOUT: "4s",
+    ONCEWORD__APPS__DEFAULT__PROVIDERS: "mailpit",
     ONCEWORD__SIGNUP__MAX_SENDS: "3",
     ONCEWORD__SIGNUP__IP_SENDS_PER_HOUR: "10000",
     ...application("Juniper"),
+    ...application("Postal", { PROVIDERS: "relay", SIGNUP__IP_SENDS_PER_HOUR: "1" }),
     ...application("Zephyr", { SIGNUP__BLOCKED_DOMAINS: "throwaway.example.net" }),
     ...application("Herald", {
       EVENTS__ENABLED: "true",

@@ -1,6 +1,7 @@
 //! A person's roles. They are worked out for each request, so a revoked key or a changed rule counts at once.
 
 use onceword_contracts::{AppName, Secret};
+use onceword_keys::PayloadRing;
 use onceword_keys::random::api_key_digest;
 use onceword_settings::{ConsoleRole, ConsoleSettings};
 use onceword_store::console::drafts::Draft;
@@ -15,6 +16,8 @@ pub struct Person {
     /// Each form repeats it. Another site's page can make the browser send the cookie, but cannot know this.
     pub form_token: String,
     pub session_digest: Vec<u8>,
+    /// Seals what a page must get again, and no URL may show.
+    pub pages: PayloadRing,
     grants: Vec<Grant>,
 }
 
@@ -64,6 +67,7 @@ impl Person {
             account: session.account,
             session_digest: session.digest,
             form_token,
+            pages: PayloadRing::of_session(token),
             grants,
         };
         Ok(Some(person).filter(|person| !person.grants.is_empty()))

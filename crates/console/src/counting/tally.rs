@@ -8,6 +8,9 @@ use onceword_contracts::{Reason, Timestamp};
 use onceword_store::console::counting::CountedMail;
 use onceword_store::console::counts::{Figure, Group, Labelled, MailCounts};
 
+/// In seconds. A mail's time to use is counted under the first of these that it does not exceed.
+const TIMES_TO_USE: [i64; 12] = [10, 20, 30, 45, 60, 120, 300, 600, 1800, 3600, 86_400, 31 * 86_400];
+
 #[derive(Default)]
 pub struct Tally {
     pub mail: BTreeMap<Group, MailCounts>,
@@ -17,9 +20,24 @@ pub struct Tally {
 impl Tally {
     pub fn add(&mut self, mail: CountedMail, now: Timestamp) {
         let counts = counts_of(&mail, now);
-        let CountedMail { app, kind, template_version, provider, .. } = mail;
-        if let Some(provider) = provider.filter(|_| counts.sent > 0) {
-            *self.labelled.entry((app.clone(), Figure::SentByProvider, provider)).or_default() += 1;
+        let time_to_use = mail.used_at.map(|at| at - mail.created_at).filter(|_| counts.sent > 0);
+        let CountedMail { app, kind, template_version, provider, mailbox, .. } = mail;
+        if let Some(provider) = provider {
+            let way = format!("{provider} {mailbox}");
+            let mut add = |figure, label: &str, amount| {
+                if amount > 0 {
+                    *self.labelled.entry((app.clone(), figure, label.to_owned())).or_default() += amount;
+                }
+            };
+            add(Figure::SentByProvider, &provider, counts.sent);
+            add(Figure::SentTo, &way, counts.sent);
+            add(Figure::DeliveredTo, &way, counts.delivered);
+            add(Figure::BouncedFrom, &way, counts.bounced);
+            let is_enough =
+                |&seconds: &i64| time_to_use.is_some_and(|took| took <= TimeDelta::seconds(seconds));
+            if let Some(seconds) = TIMES_TO_USE.into_iter().find(is_enough) {
+                add(Figure::UsedWithin, &format!("{way} {seconds}"), 1);
+            }
         }
         *self.mail.entry(Group { app, kind, template_version }).or_default() += counts;
     }
@@ -43,11 +61,14 @@ fn counts_of(mail: &CountedMail, now: Timestamp) -> MailCounts {
     let is_sent = is_in(&[Accepted, Delivered, Bounced, Complained]);
     let took = mail.accepted_at.filter(|_| is_sent).map(|at| at - mail.created_at);
     let within = |seconds| i64::from(took.is_some_and(|took| took <= TimeDelta::seconds(seconds)));
-    let is_on_purpose = mail.reason.as_ref().is_some_and(|reason| {
-        [Reason::TestRecipient, Reason::RecipientNotAllowed].iter().any(|it| it.as_str() == reason)
-    });
-    let is_verified = mail.is_signup_verified == Some(true) && mail.newest_mail == Some(mail.id);
-    let is_followed = mail.is_signup_verified.is_some();
+    let has_reason =
+        |reasons: [Reason; 2]| reasons.iter().any(|it| Some(it.as_str()) == mail.reason.as_deref());
+    let is_on_purpose = has_reason([Reason::TestRecipient, Reason::RecipientNotAllowed]);
+    // An SMTP server can bounce a mail without taking it.
+    let is_bounced =
+        is_in(&[Bounced]) || is_in(&[Rejected]) && has_reason([Reason::HardBounce, Reason::SoftBounce]);
+    let is_verified = mail.has_signup && mail.used_at.is_some();
+    let is_followed = mail.has_signup;
     let is_over = is_verified || mail.expires_at <= now;
     MailCounts {
         requested: 1,
@@ -57,9 +78,9 @@ fn counts_of(mail: &CountedMail, now: Timestamp) -> MailCounts {
         sent_within_1m: within(60),
         // Nobody complains of a mail that did not arrive.
         delivered: is_in(&[Delivered, Complained]).into(),
-        bounced: is_in(&[Bounced]).into(),
+        bounced: is_bounced.into(),
         complained: is_in(&[Complained]).into(),
-        failed: (is_in(&[Rejected, Expired, Suppressed, Unresolved]) && !is_on_purpose).into(),
+        failed: (is_in(&[Rejected, Expired, Suppressed, Unresolved]) && !is_on_purpose && !is_bounced).into(),
         codes: mail.has_code.into(),
         codes_decided: (is_followed && is_over).into(),
         codes_pending: (is_followed && !is_over).into(),

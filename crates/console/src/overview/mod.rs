@@ -2,6 +2,7 @@
 
 mod chart;
 mod now;
+mod ways;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -15,6 +16,7 @@ use onceword_templates::is_version_name;
 use serde_json::{Value, json};
 
 use self::chart::{Chart, Layout, Series};
+use self::ways::Ways;
 use crate::counting::{HOUR, hour_of};
 use crate::page_error::{PageError, Result};
 use crate::pages::words;
@@ -91,7 +93,7 @@ fn read(visit: &Visit, conn: &mut Connection) -> Result<Value> {
             && selection.template_version.iter().all(|version| *version == group.template_version)
     });
     let hears_of_delivery =
-        |app: &AppSettings| settings.providers_of(app).iter().any(|(_, table)| table.has_webhook());
+        |app: &AppSettings| settings.providers_of(app).iter().any(|(_, table)| table.reports_delivery());
     let groups = groups.iter().map(|(group, counts)| {
         let has_webhook = apps.iter().any(|app| app.name.as_str() == group.app && hears_of_delivery(app));
         json!({ "group": group, "counts": counts, "knows": knowledge(counts, has_webhook) })
@@ -113,6 +115,8 @@ fn read(visit: &Visit, conn: &mut Connection) -> Result<Value> {
         "is_cut_by_retention": counted.iter().any(|(hour, at)| *hour + HOUR + settings.retention.messages < *at),
         "labels": periods.labels(),
         "charts": charts(&mail, &counts::labelled(conn, &selection)?, &periods, &knows),
+        "ways": Ways::of(&counts::by_mailbox(conn, &selection)?),
+        "read_at": now,
         "groups": Vec::from_iter(groups),
         "total": total,
         "knows": knows,
@@ -131,7 +135,7 @@ fn knowledge(counts: &MailCounts, has_webhook: bool) -> Knowledge {
     let codes_not_followed = (counts.codes - counts.codes_decided - counts.codes_pending).max(0);
     Knowledge {
         // The console's own settings may lack the webhook's secret.
-        delivery: has_webhook || counts.delivered + counts.bounced > 0,
+        delivery: has_webhook || counts.delivered > 0,
         verification: counts.codes == 0 || codes_not_followed < counts.codes,
         codes_not_followed,
     }
@@ -175,17 +179,17 @@ fn charts(mail: &[MailCounts], labelled: &[LabelledSum], periods: &Periods, know
             .verification
             .then(|| series("Verified after a resend", "violet", |it| it.verified_after_resend)),
     ];
-    let failures = [
-        Some(series("Never sent", "grey", |it| it.failed)),
-        knows.delivery.then(|| series("Bounced", "red", |it| it.bounced)),
-        knows.delivery.then(|| series("Marked as spam", "amber", |it| it.complained)),
+    let failures = vec![
+        series("Never sent", "grey", |it| it.failed),
+        series("Bounced", "red", |it| it.bounced),
+        series("Marked as spam", "amber", |it| it.complained),
     ];
     let backlog = by_label(Figure::MostWaiting, i64::max).into_values();
     json!({
         "funnel": Chart::new(Layout::SideBySide, funnel.into_iter().flatten().collect()),
         "speed": Chart::new(Layout::Stacked, speed),
         "resends": Chart::new(Layout::SideBySide, resends.into_iter().flatten().collect()),
-        "failures": Chart::new(Layout::Stacked, failures.into_iter().flatten().collect()),
+        "failures": Chart::new(Layout::Stacked, failures),
         "refusals": summed(Figure::RefusedByLayer, words),
         "providers": summed(Figure::SentByProvider, str::to_owned),
         "backlog": Chart::new(Layout::Stacked, backlog.map(|peaks| Series::new("Most waiting", "amber", peaks).of_peaks()).collect()),
