@@ -11,6 +11,7 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.."
 packages='
     chromium         -                 chromium
     curl             curl              curl
+    dnsmasq          -                 dnsmasq-base
     docker-compose   docker-compose    -
     fakeroot         -                 fakeroot
     firefox          -                 firefox-esr

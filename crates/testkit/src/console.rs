@@ -51,6 +51,19 @@ impl ConsoleUser {
         self.post_with(path, fields, &[]).await
     }
 
+    /// Posts a form, and gives the page that it leads to.
+    pub async fn submit(&self, path: &str, fields: &[(&str, &str)]) -> Result<Answer> {
+        let answer = self.post(path, fields).await?;
+        match answer.header("location") {
+            Some(next) => self.get(next).await,
+            None => Ok(answer),
+        }
+    }
+
+    pub async fn find(&self, subject: &str) -> Result<Answer> {
+        self.submit("/find", &[("subject", subject)]).await
+    }
+
     pub async fn post_with(
         &self,
         path: &str,

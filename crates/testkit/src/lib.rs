@@ -26,6 +26,7 @@
 //! | make a provider fail | [`StackBuilder::provider`] with a [`FakeProvider`] |
 //! | add an application, check a challenge | [`StackBuilder::app`], [`Stack::api_of`], [`FakeVerifier`] |
 //! | send through a real mail server | [`Postfix`], [`Mailpit::smtp_url`] |
+//! | answer DNS queries | [`Dnsmasq`], as the setting `dns.servers`; by default nothing is looked up |
 //! | move time, run SQL | [`Stack::database`] |
 //! | stop, kill or read a service | [`Stack::replica`], [`Stack::add`] |
 //! | run `onceword serve` | [`StackBuilder::shape`], [`Stack::prepare_serve`] |
@@ -74,7 +75,7 @@ pub use process::{Process, Scratch, isolated};
 pub use programs::{BINARIES, Profile, build_binaries, find_program};
 pub use prometheus::{Prometheus, Sample};
 pub use proxy::Proxy;
-pub use servers::{Durability, Mailpit, PgBouncer, Postfix, Postgres, RabbitMq, Role, Servers};
+pub use servers::{Dnsmasq, Durability, Mailpit, PgBouncer, Postfix, Postgres, RabbitMq, Role, Servers};
 pub use stack::{
     Broker, CliOutput, DEAD_QUEUE, Database, QueuedMessage, RECOVERY_QUEUE, Replica, SIGNUP_QUEUE, Service,
     Shape, Signup, Stack, StackBuilder, variable,

@@ -1,5 +1,6 @@
 //! Real servers, each on loopback, with its data in a temporary folder.
 
+mod dnsmasq;
 mod mailpit;
 mod pgbouncer;
 mod postfix;
@@ -14,6 +15,7 @@ use anyhow::Result;
 use tokio::process::Command;
 use tokio::sync::OnceCell;
 
+pub use dnsmasq::Dnsmasq;
 pub use mailpit::Mailpit;
 pub use pgbouncer::PgBouncer;
 pub use postfix::Postfix;

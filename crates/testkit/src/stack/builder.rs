@@ -191,6 +191,8 @@ impl StackBuilder {
             variables.insert(variable("providers.mailpit.kind"), "mailpit".into());
             variables.insert(variable("providers.mailpit.url"), mailpit.url());
         }
+        // Given binaries may be the last release's, which lacks this setting.
+        variables.extend(self.binaries.is_none().then(|| (variable("dns.servers"), "[]".into())));
         variables.extend(self.variables);
         let nowhere = Port::reserve()?;
         // Unlike an api alone, `serve` does not start without a provider.

@@ -4,6 +4,7 @@
 mod provider_kinds;
 
 mod apps;
+mod arrival;
 mod conformance;
 mod console;
 mod delivery;

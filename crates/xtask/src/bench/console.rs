@@ -161,7 +161,7 @@ async fn wait_until_counted(database: &Database) -> Result<()> {
 impl Request {
     async fn page(&self, user: &ConsoleUser) -> Result<String> {
         let (answer, expected) = match self {
-            Self::Search { subject, finds } => (user.post("/find", &[("subject", subject)]).await?, *finds),
+            Self::Search { subject, finds } => (user.find(subject).await?, *finds),
             Self::Overview { range, .. } => {
                 (user.get(&format!("/overview?range={range}")).await?, "Requested")
             }

@@ -10,9 +10,12 @@ mod provider_faults;
 mod quiet_faults;
 mod schedule;
 mod server_faults;
+mod silent_drop;
 mod smtp_faults;
 pub mod upgrade;
 
+use std::fs::File;
+use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
@@ -103,6 +106,9 @@ pub struct Options {
     /// Shorten the services' waits and timeouts, so that a small drill ends soon
     #[arg(long)]
     short_waits: bool,
+    /// In place of all other faults, let a provider drop one mailbox host's mail, and watch the shipped alert
+    #[arg(long, conflicts_with_all = ["only", "smtp", "binaries", "one_process", "one_server"])]
+    silent_drop: bool,
 }
 
 impl Options {
@@ -148,6 +154,9 @@ pub async fn run(options: Options) -> Result<()> {
     let seed = options.seed.unwrap_or_else(|| rand::random::<u32>().into());
     let mut rng = StdRng::seed_from_u64(seed);
     let local = Local::claim(&Local::dev_folder().join("drill")).await?;
+    if options.silent_drop {
+        return silent_drop::run(&local, rng).await;
+    }
     println!("Drill of {} requests, seed {seed}. Logs are in {}.", options.requests, local.logs().display());
     Profile::default().binary("onceword").await?;
     let servers = match options.stages().contains(&Stage::LoseBrokerNode) {
@@ -184,6 +193,12 @@ pub async fn run(options: Options) -> Result<()> {
         None => faults.await?,
     }
     drill.stack.all_replicas().iter().try_for_each(|replica| replica.ensure_running())?;
+    for replica in drill.stack.all_replicas() {
+        let has_panicked = BufReader::new(File::open(replica.log_file())?)
+            .lines()
+            .any(|it| it.is_ok_and(|it| it.contains(" panicked at ")));
+        drill.require(!has_panicked, "a task of a service panicked");
+    }
     let breaches = audit::run(&drill, is_whole).await?;
     ensure!(breaches == 0, "the drill with seed {seed} found {breaches} breaches");
     println!("No breach.");

@@ -29,7 +29,10 @@ async fn each_report_names_its_attempt(kind: ProviderKind) -> Result<()> {
         let now = Utc::now();
         let provider_message_id = Some(mail.provider_message_id.clone());
         let events = receive(&receiver, &fake.webhook(&mail, feedback, now), now).await?.events;
-        assert_eq!(events, [ProviderEvent { attempt: mail.attempt, provider_message_id, feedback }]);
+        assert_eq!(
+            events,
+            [ProviderEvent { provider_message_id, ..ProviderEvent::about(mail.attempt, feedback) }]
+        );
     }
     Ok(())
 }

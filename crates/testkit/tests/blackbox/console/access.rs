@@ -109,11 +109,8 @@ async fn a_role_opens_only_its_own_area_in_its_own_applications() -> Result<()> 
     }
     outsider.get("/overview?app=default").await?.assert_status(404);
     for subject in [ANA, &mail.attempt.message_id.to_string()] {
-        assert_says(&outsider.post("/find", &[("subject", subject)]).await?.text, &["Never requested"]);
-        assert_says(
-            &support.post("/find", &[("subject", subject)]).await?.text,
-            &["Bounced", "Lift the suppression"],
-        );
+        assert_says(&outsider.find(subject).await?.text, &["Never requested"]);
+        assert_says(&support.find(subject).await?.text, &["Bounced", "Lift the suppression"]);
     }
 
     let shows = async |reader: &ConsoleUser| {
@@ -139,7 +136,7 @@ async fn a_search_that_cannot_be_logged_shows_nothing() -> Result<()> {
     hosted.sent(&hosted.reset(ANA).await?).await?;
     let support = user(&hosted.stack, "support", "support", &[]).await?;
     hosted.stack.database().execute("REVOKE INSERT ON console_log FROM onceword_console").await?;
-    let page = support.post("/find", &[("subject", ANA)]).await?.assert_status(503);
+    let page = support.find(ANA).await?.assert_status(503);
     assert!(page.text.contains("The database refused") && !page.text.contains("Timeline"));
     Ok(())
 }
@@ -155,7 +152,7 @@ async fn the_log_holds_no_callers_id_and_retention_deletes_it_after_a_year() -> 
     crate::reset::send(stack, &refused).await?.assert_status(403);
     let support = user(stack, "sam", "support", &[]).await?;
     for subject in ["for-42", "user-42", "also-42"] {
-        assert_says(&support.post("/find", &[("subject", subject)]).await?.text, &[subject]);
+        assert_says(&support.find(subject).await?.text, &[subject]);
     }
     let log: String = stack.database().value("SELECT string_agg(detail, ', ') FROM console_log").await?;
     assert!(log.contains(&message_id) && !log.replace(&message_id, "").contains("-42"), "{log}");

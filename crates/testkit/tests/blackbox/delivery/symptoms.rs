@@ -41,13 +41,13 @@ pub async fn assert_doctor_blames(stack: &Stack, check: &str, cause: &str) -> Re
 
 impl Hosted {
     /// Waits until the verdict has this cause and says these things.
-    pub(super) async fn explains(&self, subject: &str, cause: &str, phrases: &[&str]) -> Result<()> {
+    pub async fn explains(&self, subject: &str, cause: &str, phrases: &[&str]) -> Result<()> {
         let read = |report: &Value| report["verdict"].clone();
         self.wait_for_report(&["explain", "--json", subject], read, ("cause", cause), phrases).await
     }
 
     /// Waits until the check has this status and says these things.
-    pub(super) async fn doctor_finds(&self, check: &str, status: &str, phrases: &[&str]) -> Result<()> {
+    pub async fn doctor_finds(&self, check: &str, status: &str, phrases: &[&str]) -> Result<()> {
         let read = |report: &Value| {
             report["checks"]
                 .as_array()

@@ -90,7 +90,7 @@ async fn find_in_the_console(config: &Value, project: &Path, address: &str) -> R
         .await?)
     .await?;
     let user = ConsoleUser::sign_in(&format!("http://{}", public.address()), key.trim()).await?;
-    Ok(user.post("/find", &[("subject", address)]).await?.assert_status(200).text)
+    Ok(user.find(address).await?.assert_status(200).text)
 }
 
 /// Replaces the kit's roles and broker users with those of the deployment.

@@ -28,7 +28,7 @@ const ALLOWED: &[(&str, &[Role])] = &[
     ("UPDATE messages SET payload = NULL", &[Role::Api, Role::Sender]),
     ("UPDATE messages SET withdrawn = NULL", &[Role::Api]),
     ("UPDATE messages SET used_at = NULL", &[Role::Api]),
-    ("SELECT used_at FROM messages", &[Role::Api, Role::Sender, Role::Console]),
+    ("SELECT used_at FROM messages", &[Role::Api, Role::Relay, Role::Sender, Role::Console]),
     ("UPDATE messages SET kind = 'sign_in'", &[]),
     ("UPDATE messages SET expires_at = now()", &[]),
     ("UPDATE message_events SET reason = NULL", &[]),
@@ -57,6 +57,8 @@ const ALLOWED: &[(&str, &[Role])] = &[
     ("UPDATE console_log SET person = 'another'", &[]),
     ("DELETE FROM console_log", &[Role::Relay]),
     ("SELECT detail FROM console_log", &[Role::Console]),
+    ("SELECT recipient_hash FROM signups", &[Role::Api, Role::Console]),
+    ("DELETE FROM arrival_troubles", &[Role::Relay]),
     ("DELETE FROM known_keys", &[]),
     ("TRUNCATE console_log", &[]),
 ];

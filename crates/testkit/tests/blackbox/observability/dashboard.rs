@@ -34,6 +34,7 @@ async fn each_query_gives_what_the_traffic_should_show() -> Result<()> {
     let prometheus = start_prometheus(&stack).await?;
     stack.database().freeze_clock().await?;
     good_times(&stack, &provider, &prometheus).await?;
+    prometheus.wait_for_scrape().await?;
     bad_times(&stack, &provider, &receiver).await?;
 
     let dashboard = fs::read_to_string(project_file("deploy/grafana/dashboard.json"))?;
@@ -135,6 +136,9 @@ async fn bad_times(stack: &Stack, provider: &FakeProvider, receiver: &EventRecei
     let delay = async || sender.metric("onceword_event_webhook_delay_seconds", &[]).await;
     wait_until("the webhook's delay to be measured", async || Ok(delay().await? == 45.0)).await?;
 
+    let counted = async || relay.metric("onceword_arrivals_total", &[r#"outcome="sent""#]).await;
+    wait_until("the arrivals to be counted", async || Ok(counted().await? == 8.0)).await?;
+
     stack.database_link().cut().await;
     stack.api().start("refused@example.net").await?.assert_refused(503, "UNAVAILABLE");
     Ok(())
@@ -216,6 +220,14 @@ fn expected(slowest_request: f64, receiver: &EventReceiver) -> Panels<RangeInclu
         ("Event posts", "default arrived", per_minute(arrived)),
         ("Event posts", "default failed", per_minute(posts - arrived)),
         ("Event webhook delay", "default", near(45.0)),
+        ("Arrival by mailbox host", "other sent", per_minute(8)),
+        ("Arrival by mailbox host", "other bounced", per_minute(1)),
+        ("Arrival by mailbox host", "other used", per_minute(3)),
+        ("Arrival by provider", "main sent", per_minute(8)),
+        ("Arrival by provider", "main bounced", per_minute(1)),
+        ("Arrival by provider", "main used", per_minute(3)),
+        ("Time to use, mean", "main other", near(160.0 / 3.0)),
+        ("Mail not arriving", "main all", near(0.0)),
     ];
     let codes = [
         "RESEND_LIMITED",

@@ -212,20 +212,25 @@ async fn console(stack: &Stack, evidence: &[&str], mistakes: [&str; 3]) -> Resul
         stack.create_console_key("staff@example.com", "support", &[]).await?,
     );
     let user = ConsoleUser::sign_in(&console.url(), &key).await?;
-    // The forms that lift and clear must name the address again, and do so in their body.
-    let in_form = format!(r#"<input type="hidden" name="subject" value="{ADDRESS}">"#);
-    let found = user.post("/find", &[("subject", ADDRESS)]).await?.text.replace(&in_form, "");
-    let mut pages = user
-        .post("/find/lift", &[("subject", evidence[0]), ("app", "default")])
-        .await?
-        .assert_status(200)
-        .text;
+    // Support sees the address that they typed, and nothing else shows it.
+    let heading = format!("<bdi>{ADDRESS}</bdi>");
+    let act = async |path, subject| {
+        let search = ConsoleUser::field_in(&user.find(subject).await?, "search")?;
+        let page = user.submit(path, &[("search", &search), ("app", "default")]).await?.assert_status(200);
+        anyhow::Ok(page.text.replace(&heading, ""))
+    };
+    let found = user.find(ADDRESS).await?.text.replace(&heading, "");
+    let mut pages = act("/find/lift", evidence[0]).await?;
     for typed in mistakes.into_iter().chain([format!("{ADDRESS} {}", mistakes[0]).as_str()]) {
-        pages += &user.post("/find", &[("subject", typed)]).await?.text.replace(&in_form, "");
-        pages += &user.get(&format!("/{typed}?subject={typed}")).await?.text;
+        pages += user
+            .post("/find", &[("subject", typed)])
+            .await?
+            .header("location")
+            .context("it leads nowhere")?;
+        pages += &user.find(typed).await?.text.replace(&heading, "");
+        pages += &user.get(&format!("/{typed}?subject={typed}&search={typed}")).await?.text;
     }
-    pages +=
-        &user.post("/find/clear", &[("subject", ADDRESS), ("app", "default")]).await?.assert_status(200).text;
+    pages += &act("/find/clear", ADDRESS).await?;
     pages += &user.get("/overview").await?.text;
     let log = user.get("/log").await?.text;
     console.logged("/overview").await?;

@@ -56,7 +56,16 @@ const LOOK_UPS: &[(&str, &[&str], LookUp)] = &[
         console::counting::mail(conn, &hour, None)?;
         console::counting::refusals(conn, &hour).map(drop)
     }),
-    ("last accepted", &[], |conn, _| reports::last_accepted_at(conn, "main").map(drop)),
+    ("last accepted", &[], |conn, _| {
+        reports::last_accepted_at(conn, "main", &[&Default::default()]).map(drop)
+    }),
+    ("tried before", &[], |conn, n| messages::providers_tried_before(conn, &[id(n)]).map(drop)),
+    ("limit in force", &[], |conn, n| refusals::limit_in_force(conn, &hash(n)).map(drop)),
+    ("arrivals", &[], |conn, _| {
+        let later = onceword_store::now(conn)? + Duration::from_hours(24);
+        onceword_store::arrivals::first_uncounted(conn, later)?;
+        onceword_store::arrivals::standings(conn, later..later + Duration::from_secs(10)).map(drop)
+    }),
     ("refusals of recipient", &[], |conn, n| refusals::of_recipient(conn, &hash(n)).map(drop)),
     ("refusals of command", &[], |conn, n| {
         refusals::of_command(conn, &Default::default(), &n.to_string()).map(drop)

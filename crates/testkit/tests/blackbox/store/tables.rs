@@ -26,9 +26,13 @@ const MIGRATED: &str = "
     WHERE attnum > 0 AND NOT attisdropped";
 
 /// A line such as `outbox (message_id)` for each table, and `outbox.queue -> Text` for each column.
-/// `tables.rs` says why it leaves two out.
+/// `tables.rs` says why it leaves three out.
 fn declared() -> BTreeSet<String> {
-    let left_out = ["messages.has_events -> Bool", "messages.used_at -> Nullable<Timestamptz>"];
+    let left_out = [
+        "messages.has_events -> Bool",
+        "messages.used_at -> Nullable<Timestamptz>",
+        "messages.mailbox -> Nullable<Text>",
+    ];
     let mut lines = BTreeSet::from(left_out.map(str::to_owned));
     let mut table = "";
     let definitions = DEFINITIONS.lines().skip_while(|line| *line != "tables! {").skip(1);
