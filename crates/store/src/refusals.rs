@@ -71,7 +71,8 @@ pub struct LimitInForce {
 pub fn limit_in_force(conn: &mut Connection, recipient_hash: &[u8]) -> Result<Option<LimitInForce>> {
     use refusals::{at, id, limit_setting, quota_subject, wait_seconds};
     let newest = refusals::table.filter(refusals::recipient_hash.eq(recipient_hash)).order(id.desc());
-    let row: Option<(Timestamp, Option<String>, Option<i32>, Option<Vec<u8>>)> =
+    type Row = (Timestamp, Option<String>, Option<i32>, Option<Vec<u8>>);
+    let row: Option<Row> =
         newest.select((at, limit_setting, wait_seconds, quota_subject)).first(conn).optional()?;
     let Some((refused_at, Some(setting), Some(wait), Some(subject))) = row else { return Ok(None) };
     let until = refused_at + chrono::TimeDelta::seconds(wait.into());

@@ -146,6 +146,14 @@ pub fn lock(conn: &mut Connection, app: &AppName, id: Uuid) -> Result<Option<Sig
     Ok(hot::LOCK_SIGNUP.query().bind(id).bind(app.as_str()).get_result(conn).optional()?)
 }
 
+/// Like [`lock`], for the signups of any applications.
+pub fn lock_all(conn: &mut Connection, ids: Vec<Uuid>) -> Result<Vec<SignupSnapshot>> {
+    if ids.is_empty() {
+        return Ok(Vec::new());
+    }
+    Ok(hot::LOCK_SIGNUPS.query().bind(ids).load(conn)?)
+}
+
 /// Writes back a signup that this transaction has locked.
 pub fn save(conn: &mut Connection, signup: &Signup) -> Result<()> {
     let Signup { code, history, .. } = signup;

@@ -7,8 +7,9 @@ use std::time::Duration;
 use onceword_store::idempotency::{self, NewKey};
 use onceword_store::locks::{self, ProbeOutcome};
 use onceword_store::quotas::{self, CounterId, SendsByCounter};
-use onceword_store::{Connection, StoreError, messages, reset_links};
+use onceword_store::{Connection, StoreError, messages, reset_links, signups};
 use tokio::time::Instant;
+use uuid::Uuid;
 
 use super::Batched;
 use crate::contention::{LOCK_WAIT, QueueName};
@@ -23,6 +24,8 @@ pub enum WrittenRow<'a> {
     IdempotencyKey(&'a NewKey),
     /// With their reset link and its mail.
     User(&'a [u8]),
+    /// With its mail.
+    Signup(Uuid),
     Counter(&'a CounterId),
 }
 
@@ -31,6 +34,7 @@ impl WrittenRow<'_> {
         match self {
             Self::IdempotencyKey(key) => ("idempotency key", key.key_digest.clone()),
             Self::User(hash) => ("user", hash.to_vec()),
+            Self::Signup(id) => ("signup", id.as_bytes().to_vec()),
             Self::Counter(id) => ("counter", [id.counter.to_string().as_bytes(), b" ", &id.subject].concat()),
         }
     }
@@ -74,19 +78,24 @@ pub async fn wait_until_free(request: &Arc<impl Batched>, queue: QueueName, dead
 fn is_any_locked(conn: &mut Connection, rows: &[WrittenRow<'_>], wait: Duration) -> Result<bool, StoreError> {
     let mut keys = Vec::new();
     let mut users = Vec::new();
+    let mut signup_ids = Vec::new();
     let mut counters = SendsByCounter::new();
     for row in rows {
         match *row {
             WrittenRow::IdempotencyKey(key) => keys.push(key),
             WrittenRow::User(hash) => users.push(hash),
+            WrittenRow::Signup(id) => signup_ids.push(id),
             WrittenRow::Counter(id) => _ = counters.insert(id, Default::default()),
         }
     }
     let outcome = locks::probe(conn, wait, |conn| {
         let now = idempotency::claim(conn, &keys)?.now;
         let links = reset_links::lock_users(conn, &users)?;
+        let signups = signups::lock_all(conn, signup_ids)?;
         quotas::add(conn, &counters, now)?;
-        links.iter().try_for_each(|link| messages::lock_unless_final(conn, link.message_id).map(drop))
+        let codes = signups.iter().filter_map(|it| it.signup.code.message_id);
+        let mut mails = links.iter().map(|link| link.message_id).chain(codes);
+        mails.try_for_each(|id| messages::lock_unless_final(conn, id).map(drop))
     })?;
     Ok(outcome == ProbeOutcome::Locked)
 }

@@ -17,7 +17,7 @@ use crate::apps::Apps;
 use crate::feedback::Receivers;
 use crate::replay::REPLAYED_HEADER;
 use crate::sending::Orders;
-use crate::signup::Starts;
+use crate::signup::{Confirms, Redeems, Starts};
 use crate::{OnQueued, restore};
 
 /// Checks the api's settings and returns its work.
@@ -36,6 +36,8 @@ pub async fn prepare_telling(
     service.clean_up.set(move |conn, change| restore::clean_up(&for_clean_up, conn, change));
     let receivers = Data::new(Receivers::new(&apps.settings)?);
     let starts = Data::new(Starts::spawn(&service.database, "start signup"));
+    let confirms = Data::new(Confirms::spawn(&service.database, "confirm code"));
+    let redeems = Data::new(Redeems::spawn(&service.database, "redeem proof"));
     let orders = Data::new(Orders::spawn(&service.database));
     let admission = Data::new(InFlightLimits::new(&apps.settings));
     let connections = Data::new(Connections::new());
@@ -47,6 +49,8 @@ pub async fn prepare_telling(
             .app_data(connections.clone())
             .app_data(receivers.clone())
             .app_data(starts.clone())
+            .app_data(confirms.clone())
+            .app_data(redeems.clone())
             .app_data(orders.clone())
             // The last one sees a request first.
             .wrap(middleware::from_fn(observe::observe))

@@ -1,31 +1,39 @@
 //! `POST /v1/signup/verification/confirm`. The signup's lock makes guesses take turns, and a wrong one
 //! is committed before it is answered.
 
+use std::sync::Arc;
+
 use actix_web::HttpResponse;
+use actix_web::web::Data;
 use onceword_contracts::events::EventData;
 use onceword_contracts::signup::{ConfirmRequest, Confirmed, SignupState};
 use onceword_contracts::{Code, ErrorCode, MessageState, NextAction, Problem, Reason, Timestamp};
 use onceword_keys::TokenKind;
 use onceword_store::signups::{self, CodeMail, Signup, SignupSnapshot};
 use onceword_store::{Connection, events};
-use uuid::Uuid;
 
+use super::Confirms;
 use super::details::Details;
+use super::steps::{OnSignup, Step};
 use crate::app::App;
 use crate::failure::Result;
 use crate::http::{Call, SessionHolder};
+use crate::replay::Earlier;
 
-enum Guess {
+/// `None` for text that is no code.
+pub struct Confirm(Option<Code>);
+
+pub enum Guess {
     Right { confirmed: Confirmed, after_resend: bool },
     Refused(Box<Problem>),
 }
 
-pub async fn confirm(call: Call) -> Result<HttpResponse> {
+pub async fn confirm(call: Call, confirms: Data<Confirms>) -> Result<HttpResponse> {
     let SessionHolder { app, signup_id } = call.session()?;
     let code = Code::parse(call.json::<ConfirmRequest>()?.code.expose());
     let _turn = app.contention.turn("confirm code", signup_id).await?;
-    let guess = app.transaction("confirm code", move |app, conn| guess(app, conn, signup_id, code.clone()));
-    match guess.await? {
+    let request = Arc::new(OnSignup { app: app.clone(), signup_id, key: None, step: Confirm(code) });
+    match confirms.run(&request).await? {
         Guess::Right { confirmed, after_resend } => {
             app.metrics.verified(after_resend);
             Ok(HttpResponse::Ok().json(confirmed))
@@ -34,9 +42,22 @@ pub async fn confirm(call: Call) -> Result<HttpResponse> {
     }
 }
 
-fn guess(app: &App, conn: &mut Connection, signup_id: Uuid, code: Option<Code>) -> Result<Guess> {
-    let SignupSnapshot { mut signup, mail, now } =
-        app.live_session(signups::lock(conn, &app.name, signup_id)?)?;
+impl Step for Confirm {
+    type Answer = Guess;
+
+    fn take(
+        &self,
+        app: &App,
+        conn: &mut Connection,
+        signup: Option<SignupSnapshot>,
+        _: Option<Earlier>,
+    ) -> Result<Guess> {
+        guess(app, conn, app.live_session(signup)?, self.0.as_ref())
+    }
+}
+
+fn guess(app: &App, conn: &mut Connection, snapshot: SignupSnapshot, code: Option<&Code>) -> Result<Guess> {
+    let SignupSnapshot { mut signup, mail, now } = snapshot;
     let standing = app.standing(&signup, now);
     let length = signup.code.code_length;
     standing.check_unverified()?;
@@ -45,7 +66,7 @@ fn guess(app: &App, conn: &mut Connection, signup_id: Uuid, code: Option<Code>) 
     if let Err(problem) = standing.check_guess() {
         return refuse(app, conn, &signup, now, problem);
     }
-    let problem = match app.generation_of(&signup, &code)? {
+    let problem = match app.generation_of(&signup, code)? {
         Some(generation) if generation == signup.code.generation => {
             return verify(app, conn, signup, &mail, now);
         }
@@ -54,8 +75,9 @@ fn guess(app: &App, conn: &mut Connection, signup_id: Uuid, code: Option<Code>) 
     };
     signup.history.code_guesses += 1;
     signup.history.signup_guesses += 1;
+    let refused = refuse(app, conn, &signup, now, problem)?;
     signups::save(conn, &signup)?;
-    refuse(app, conn, &signup, now, problem)
+    Ok(refused)
 }
 
 fn verify(
@@ -66,6 +88,8 @@ fn verify(
     now: Timestamp,
 ) -> Result<Guess> {
     let proof_expires_at = now + app.settings.signup.proof_ttl;
+    let proof = app.token(TokenKind::Proof, &signup)?;
+    let event = app.settings.events.enabled.then(|| event(app, &signup)).transpose()?;
     signup.code.code_digest = None;
     signup.history.replaced_digests.clear();
     signup.history.verified_at = Some(now);
@@ -74,17 +98,16 @@ fn verify(
     if let Some(id) = signup.code.message_id.filter(|_| mail.state.is_none_or(MessageState::is_open)) {
         app.withdraw(conn, id, Reason::Used)?;
     }
-    if app.settings.events.enabled {
-        announce(app, conn, &signup, now)?;
+    if let Some(data) = event {
+        events::signup_verified(conn, &signup, now, &data)?;
     }
-    let proof = app.token(TokenKind::Proof, &signup)?;
     let confirmed = Confirmed { status: SignupState::Verified, proof, proof_expires_at };
     Ok(Guess::Right { confirmed, after_resend: signup.code.generation > 1 })
 }
 
-fn announce(app: &App, conn: &mut Connection, signup: &Signup, now: Timestamp) -> Result<()> {
+fn event(app: &App, signup: &Signup) -> Result<EventData> {
     let Details { purpose, correlation_id, is_test, .. } = Details::open(app, signup)?;
-    let data = EventData {
+    Ok(EventData {
         app: app.name.to_string(),
         message_id: signup.code.message_id,
         signup_id: Some(signup.id),
@@ -93,8 +116,7 @@ fn announce(app: &App, conn: &mut Connection, signup: &Signup, now: Timestamp) -
         reason: is_test.then(|| Reason::TestRecipient.to_string()),
         correlation_id,
         anonymous: signup.anonymous.then_some(true),
-    };
-    Ok(events::signup_verified(conn, signup, now, &data)?)
+    })
 }
 
 /// Adds what the person can do next.

@@ -9,6 +9,7 @@ mod resend;
 mod rules;
 mod session;
 mod start;
+mod steps;
 
 pub use confirm::confirm;
 pub use redeem::redeem;
@@ -16,4 +17,8 @@ pub use resend::resend;
 pub use session::{cancel, status};
 pub use start::start;
 
-pub type Starts = crate::batches::Batches<batch::Start>;
+use crate::batches::Batches;
+
+pub type Starts = Batches<batch::Start>;
+pub type Confirms = Batches<steps::OnSignup<confirm::Confirm>>;
+pub type Redeems = Batches<steps::OnSignup<redeem::Redeem>>;

@@ -1,26 +1,39 @@
 //! `POST /v1/signup/proofs/redeem`: the one place where a backend learns the verified address.
 
+use std::sync::Arc;
+
 use actix_web::HttpResponse;
 use actix_web::http::StatusCode;
-use onceword_contracts::signup::{ProofRedeemed, ProofRequest};
+use actix_web::web::Data;
+use onceword_contracts::signup::{ProofRedeemed, ProofRequest, Purpose};
 use onceword_contracts::{ErrorCode, Problem, Scope, Secret};
 use onceword_domain::RequestContent;
 use onceword_keys::TokenKind;
+use onceword_store::Connection;
 use onceword_store::signups::{self, SignupSnapshot};
 
+use super::Redeems;
 use super::details::Details;
+use super::steps::{OnSignup, Step};
+use crate::app::App;
 use crate::failure::Result;
 use crate::http::Call;
-use crate::replay::{self, APPLICATION, IdempotencyKey, Success};
+use crate::replay::{self, APPLICATION, Earlier, IdempotencyKey, Success};
 
-pub async fn redeem(call: Call) -> Result<HttpResponse> {
+pub struct Redeem {
+    purpose: Purpose,
+    reference: Option<Secret>,
+}
+
+fn invalid() -> Box<Problem> {
+    Problem::new(
+        ErrorCode::ProofInvalid,
+        "The proof is unknown, used or expired, or has another purpose or reference.",
+    )
+}
+
+pub async fn redeem(call: Call, redeems: Data<Redeems>) -> Result<HttpResponse> {
     let app = call.backend_app(Scope::Signup).await?;
-    let invalid = || {
-        Problem::new(
-            ErrorCode::ProofInvalid,
-            "The proof is unknown, used or expired, or has another purpose or reference.",
-        )
-    };
     let request: ProofRequest = call.json()?;
     let proof = request.proof.expose().trim();
     let purpose = request.purpose.unwrap_or_default();
@@ -34,35 +47,45 @@ pub async fn redeem(call: Call) -> Result<HttpResponse> {
     let key = key.map(|key| key.expecting(signup_id, &()));
 
     let _turn = app.contention.turn("redeem proof", signup_id).await?;
-    let answer = app.transaction("redeem proof", move |app, conn| {
-        let earlier = replay::claim_optional(key.as_ref(), conn)?;
-        let SignupSnapshot { mut signup, now, .. } =
-            signups::lock(conn, &app.name, signup_id)?.ok_or_else(invalid)?;
-        match &earlier {
-            Some(earlier) if earlier.is_recent_redeem(now) && !signup.history.cancelled => {}
-            None if app.standing(&signup, now).open_proof().is_some() => {
-                signup.history.redeemed = true;
-                signups::save(conn, &signup)?;
-            }
-            _ => return Err(invalid().into()),
-        }
-        let Details { address, reference, purpose: own_purpose, is_test, .. } = Details::open(app, &signup)?;
-        let is_own_reference =
-            request.reference == reference || purpose.is_signup() && request.reference.is_none();
-        // The refusal rolls back, so the proof is not used up.
-        if purpose != own_purpose || !is_own_reference {
+    let step = Redeem { purpose, reference: request.reference };
+    let answer = redeems.run(&Arc::new(OnSignup { app: app.clone(), signup_id, key, step })).await?;
+    Ok(answer.respond(StatusCode::OK))
+}
+
+impl Step for Redeem {
+    type Answer = Success<ProofRedeemed>;
+
+    fn take(
+        &self,
+        app: &App,
+        conn: &mut Connection,
+        signup: Option<SignupSnapshot>,
+        earlier: Option<Earlier>,
+    ) -> Result<Self::Answer> {
+        let SignupSnapshot { mut signup, now, .. } = signup.ok_or_else(invalid)?;
+        let is_redeemable = match &earlier {
+            Some(earlier) => earlier.is_recent_redeem(now) && !signup.history.cancelled,
+            None => app.standing(&signup, now).open_proof().is_some(),
+        };
+        let verified_at = signup.history.verified_at.filter(|_| is_redeemable).ok_or_else(invalid)?;
+        let Details { address, reference, purpose, is_test, .. } = Details::open(app, &signup)?;
+        let is_own_reference = self.reference == reference || purpose.is_signup() && self.reference.is_none();
+        if self.purpose != purpose || !is_own_reference {
             return Err(invalid().into());
         }
+        if earlier.is_none() {
+            signup.history.redeemed = true;
+            signups::save(conn, &signup)?;
+        }
         let body = ProofRedeemed {
-            signup_id,
+            signup_id: signup.id,
             email: Secret::new(address.expose()),
             canonical_email: address.canonical(),
-            verified_at: signup.history.verified_at.ok_or_else(invalid)?,
+            verified_at,
             reference,
             purpose,
             test: (is_test || app.settings.is_test_recipient(&address)).then_some(true),
         };
         Ok(Success { body, is_replay: earlier.is_some() })
-    });
-    Ok(answer.await?.respond(StatusCode::OK))
+    }
 }

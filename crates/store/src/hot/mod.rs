@@ -46,15 +46,15 @@ macro_rules! hot_statements {
 }
 
 macro_rules! signup_snapshot {
-    ($lock:literal) => {
+    ($chosen:literal) => {
         concat!(
             "WITH found AS MATERIALIZED (
                 SELECT id, sealed, recipient_hash, anonymous, locale, token_key_id, session_expires_at, keep_until,
                     generation, code_digest, code_length, code_label, code_issued_at, code_expires_at, message_id,
                     replaced_digests, code_guesses, signup_guesses, remembered_refusals, verified_at,
                     proof_expires_at, redeemed, cancelled, app
-                FROM signups WHERE id = $1 AND app = $2 ",
-            $lock,
+                FROM signups WHERE ",
+            $chosen,
             ")
             SELECT found.*, m.state, m.reason, m.setbacks, m.mailbox, onceword_now() AS now
             FROM found LEFT JOIN messages m ON m.id = ANY(ARRAY[found.message_id])"
@@ -121,10 +121,12 @@ hot_statements! {
 
     INSERT_SIGNUPS = "INSERT INTO signups ({columns}) SELECT * FROM unnest({arrays})";
 
-    READ_SIGNUP = signup_snapshot!("");
+    READ_SIGNUP = signup_snapshot!("id = $1 AND app = $2");
 
     /// A plain `SELECT … FOR UPDATE` would read the clock before it waits for the lock.
-    LOCK_SIGNUP = signup_snapshot!("FOR UPDATE");
+    LOCK_SIGNUP = signup_snapshot!("id = $1 AND app = $2 FOR UPDATE");
+
+    LOCK_SIGNUPS = signup_snapshot!("id = ANY($1::uuid[]) ORDER BY id FOR UPDATE");
 
     /// With plain values, because arrays of one cost the server more than the update does.
     SAVE_SIGNUP = "
