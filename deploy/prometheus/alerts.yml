@@ -269,7 +269,7 @@ groups:
 
       # An idle provider is checked every five minutes, so this takes two failed checks.
       - alert: OncewordProviderDown
-        expr: max by (environment, provider) (onceword_circuit_open) == 1
+        expr: max by (environment, provider) (onceword_circuit_open or onceword_sender_domain_refused) == 1
         for: 6m
         labels: { severity: ticket }
         annotations:

@@ -72,10 +72,10 @@ CREATE TABLE provider_health (
     PRIMARY KEY (provider, sender_domain)
 );
 
--- When an idle provider last passed a check, and last took a mail to `mail.canary_to`.
+-- When an idle provider last passed a check, and was last given a mail to `mail.canary_to`.
 CREATE TABLE provider_checks (
     provider  text PRIMARY KEY,
-    passed_at timestamptz NOT NULL,
+    passed_at timestamptz,
     mailed_at timestamptz
 );
 

@@ -15,7 +15,7 @@ import {
 import { waitFor } from "./support/wait.js";
 
 const postal = await backendOf("postal");
-const relay = (page) => page.getByRole("listitem").filter({ hasText: "relay" });
+const relay = (page) => page.locator("#now").getByRole("listitem").filter({ hasText: "relay" });
 
 /** Lets the server's time pass until the overview's top says this. */
 function overviewSays(page, pattern, query = "") {
@@ -95,17 +95,21 @@ describe("the console tells the truth", () => {
     const page = await signIn(t, "support", "support");
     await page.goto("/overview");
     const age = await page.locator("#age").innerText();
-    const shows = (text) =>
+    const shows = (text, meanwhile = async () => {}) =>
       waitFor(text, async () => {
+        await meanwhile();
         await page.clock.fastForward(11_000);
         return page.getByText(text).first().isVisible();
       });
-    await advanceServerClock(60);
+    await advanceServerClock(1);
     await database.query(
       "INSERT INTO arrival_troubles VALUES ('mailpit', 'microsoft', 'used', onceword_now())",
     );
     t.after(() => database.query("DELETE FROM arrival_troubles"));
-    await shows("Some mail is not arriving");
+    // The relay may end a trouble that no mail bears out.
+    await shows("Some mail is not arriving", () =>
+      database.query("UPDATE arrival_troubles SET until = NULL"),
+    );
     await sees(page, "to microsoft mailboxes through provider mailpit is used");
     assert.notEqual(await page.locator("#age").innerText(), age);
     await audit(page, "console-overview-trouble");

@@ -28,7 +28,9 @@ impl Command {
             .context("cannot read standard input")?;
         let events = read_returned_mail(&mail);
         if events.is_empty() {
-            println!("Nothing changed: this is no report on a mail of Onceword's.");
+            println!(
+                "Nothing changed: this is not a standard report (RFC 3464 or 5965) on a mail of Onceword's."
+            );
             return Ok(());
         }
         let operator = operator()?;
@@ -36,7 +38,9 @@ impl Command {
         let index = operator.index_key(conn)?;
         let news = transaction(conn, |conn| record_feedback(conn, &operator.settings, &index, None, events))?;
         if news.is_empty() {
-            println!("Nothing changed: the report is no news, or its mail and recipient are not on record.");
+            println!(
+                "Nothing changed: the report tells of a delay, was read before, or names a mail and recipient that are not on record."
+            );
         }
         for (feedback, mail) in news {
             let (state, reason) = feedback.state();

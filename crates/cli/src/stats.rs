@@ -40,9 +40,11 @@ impl Command {
         );
         for Summary { name, figures, median_seconds_to_use } in &summaries {
             let Figures { sent, delivered, bounced, used } = figures;
+            // Without webhooks nothing is known to be delivered, and a 0 would read as a loss.
+            let delivered = if *delivered == 0 { "-".into() } else { delivered.to_string() };
             let median = median_seconds_to_use.map_or("-".into(), |seconds| format!("{seconds:.0} s"));
             println!(
-                "{:width$} {sent:10} {delivered:10} {bounced:10} {used:10} {median:>19}",
+                "{:width$} {sent:10} {delivered:>10} {bounced:10} {used:10} {median:>19}",
                 printable(name)
             );
         }

@@ -25,6 +25,10 @@ impl Command {
     pub fn run(self, operator: &Operator) -> anyhow::Result<()> {
         let (Self::Show { address } | Self::Add { address, .. } | Self::Lift { address }) = &self;
         let address = operator.parse_address(address)?;
+        anyhow::ensure!(
+            !(matches!(self, Self::Add { .. }) && address.expose().starts_with("*@")),
+            "a suppression is about one address, so * cannot stand for a whole domain"
+        );
         let conn = &mut operator.connect()?;
         let index = operator.app_index_key(conn)?;
         let recipient = index.recipient(&address);

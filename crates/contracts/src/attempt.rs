@@ -14,6 +14,13 @@ pub struct AttemptId {
     pub number: i32,
 }
 
+impl AttemptId {
+    /// The one in a mail's `Message-ID`, which may lack its brackets or its domain.
+    pub fn in_message_id(id: &str) -> Option<Self> {
+        id.trim().trim_start_matches('<').split('@').next()?.parse().ok()
+    }
+}
+
 impl std::fmt::Display for AttemptId {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "{}-{:06}", self.message_id, self.number)

@@ -167,14 +167,14 @@ impl Case {
     }
 }
 
-/// No id has an @.
+/// No id has an @, but for a mail's `Message-ID`.
 pub fn looks_like_address(typed: &str) -> bool {
-    typed.contains(['@', '＠'])
+    typed.contains(['@', '＠']) && AttemptId::in_message_id(typed).is_none()
 }
 
 /// That of a message or a signup, alone or in the id of an attempt or an event.
 pub(super) fn uuid_in(typed: &str) -> Option<Uuid> {
-    let in_attempt = || typed.parse().ok().map(|attempt: AttemptId| attempt.message_id);
+    let in_attempt = || AttemptId::in_message_id(typed).map(|attempt| attempt.message_id);
     typed.parse().ok().or_else(in_attempt).or_else(|| Event::subject_of(typed))
 }
 

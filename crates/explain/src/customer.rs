@@ -5,7 +5,7 @@ use onceword_domain::quotas::is_reached;
 
 use crate::asker::Asker;
 use crate::case::Case;
-use crate::mail::awaits_its_turn;
+use crate::mail::{awaits_its_turn, was_refused_by_policy};
 use crate::verdict::Cause;
 
 const OUR_FAULT: &str = "This is a problem on our side, and nothing is wrong with your address.";
@@ -75,6 +75,9 @@ pub fn reply(case: &Case, cause: Cause) -> String {
         }
         Cause::NoKnownTrouble => "We know of no trouble with your mail provider. Please tell us your address.".into(),
         Cause::Complained => reported_as_spam(),
+        Cause::Bounced if newest.is_some_and(was_refused_by_policy) => {
+            format!("Your mail provider turned our email away. {OUR_FAULT} Please try later, or use an address elsewhere.")
+        }
         Cause::Bounced | Cause::Rejected | Cause::Suppressed => undeliverable(reason, ask_again),
         Cause::RelayStopped
         | Cause::BrokerDown

@@ -164,6 +164,10 @@ fn by_state(case: &Case, message: &MessageReport) -> Verdict {
             format!("The recipient's mail server took it, says {provider}."),
             "Have the person check their spam folder and any quarantine.",
         ),
+        MessageState::Bounced if was_refused_by_policy(message) => Cause::Bounced.verdict(
+            format!("It bounced{why}, says {provider}. The recipient's server objects to us or to the mail."),
+            "Check SPF and DMARC with `onceword doctor`, the DKIM signature, and whether your server is on a blocklist.",
+        ),
         MessageState::Bounced => Cause::Bounced.verdict(
             format!("It bounced{why}, says {provider}."),
             format!("Have the person check the address and their mailbox. {lift}"),
@@ -217,6 +221,12 @@ fn by_state(case: &Case, message: &MessageReport) -> Verdict {
 /// The code of an accepted attempt tells nothing, unless a bounce has brought another.
 fn is_acceptance(attempt: &AttemptReport, code: &str) -> bool {
     attempt.disposition == Disposition::Accepted && !code.starts_with(['4', '5'])
+}
+
+/// RFC 3463 gives the statuses 5.7 to security and policy, so they say nothing against the mailbox.
+pub fn was_refused_by_policy(message: &MessageReport) -> bool {
+    let code = message.attempts.last().and_then(|attempt| attempt.provider_code.as_ref());
+    message.reason == Some(Reason::SoftBounce) && code.is_some_and(|code| code.contains(" 5.7."))
 }
 
 /// Only the api puts a mail off without a reason.

@@ -64,23 +64,25 @@ pub fn save(
 #[derive(Default, Queryable)]
 pub struct IdleChecks {
     pub passed_at: Option<Timestamp>,
-    /// When it last took a mail to `mail.canary_to`.
+    /// When it was last given a mail to `mail.canary_to`.
     pub mailed_at: Option<Timestamp>,
 }
 
 pub fn idle_checks(conn: &mut Connection, name: &str) -> Result<IdleChecks> {
     use provider_checks::{mailed_at, passed_at, table};
-    Ok(table
-        .find(name)
-        .select((passed_at.nullable(), mailed_at))
-        .get_result(conn)
-        .optional()?
-        .unwrap_or_default())
+    Ok(table.find(name).select((passed_at, mailed_at)).get_result(conn).optional()?.unwrap_or_default())
 }
 
-pub fn note_passed_check(conn: &mut Connection, name: &str, has_mailed: bool) -> Result<()> {
-    use provider_checks::*;
-    let row = (passed_at.eq(onceword_now()), has_mailed.then(|| mailed_at.eq(onceword_now().nullable())));
-    let insert = diesel::insert_into(table).values((provider.eq(name), row));
-    Ok(insert.on_conflict(provider).do_update().set(row).execute(conn).map(drop)?)
+pub fn note_passed_check(conn: &mut Connection, name: &str) -> Result<()> {
+    use provider_checks::{passed_at, provider, table};
+    let now = passed_at.eq(onceword_now().nullable());
+    let insert = diesel::insert_into(table).values((provider.eq(name), now));
+    Ok(insert.on_conflict(provider).do_update().set(now).execute(conn).map(drop)?)
+}
+
+pub fn note_canary(conn: &mut Connection, name: &str) -> Result<()> {
+    use provider_checks::{mailed_at, provider, table};
+    let now = mailed_at.eq(onceword_now().nullable());
+    let insert = diesel::insert_into(table).values((provider.eq(name), now));
+    Ok(insert.on_conflict(provider).do_update().set(now).execute(conn).map(drop)?)
 }

@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 
-use diesel::dsl::sql;
+use diesel::dsl::{array, sql};
 use diesel::expression::SqlLiteral;
 use diesel::pg::Pg;
 use diesel::prelude::*;
@@ -178,12 +178,11 @@ pub fn last_accepted_at(
     provider: &str,
     apps: &[&AppName],
 ) -> Result<Option<Timestamp>> {
-    let newest = messages::table.select((messages::id, messages::app)).order(messages::created_at.desc());
-    let newest: Vec<(Uuid, String)> = newest.limit(LATEST).load(conn)?;
-    let own =
-        newest.into_iter().filter(|(_, app)| apps.iter().any(|it| it.as_str() == app)).map(|(id, _)| id);
+    let newest = messages::table.select(messages::id).order(messages::created_at.desc()).limit(LATEST);
+    let app = messages::table.filter(messages::id.eq(message_events::message_id)).select(messages::app);
     Ok(message_events::table
-        .filter(message_events::message_id.eq_any(Vec::from_iter(own)))
+        .filter(message_events::message_id.eq_any(array(newest)))
+        .filter(app.single_value().eq_any(apps.iter().map(|app| app.as_str())))
         .filter(message_events::provider.eq(provider))
         .filter(message_events::disposition.eq(Disposition::Accepted.as_str()))
         .select(diesel::dsl::max(message_events::at))

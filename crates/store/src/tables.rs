@@ -246,7 +246,7 @@ tables! {
 
     provider_checks (provider) {
         provider -> Text,
-        passed_at -> Timestamptz,
+        passed_at -> Nullable<Timestamptz>,
         mailed_at -> Nullable<Timestamptz>,
     }
 

@@ -1,6 +1,7 @@
 //! Reads the SPF and DMARC records of each From domain, and says what Gmail and Outlook will make of them.
 
 use std::collections::BTreeSet;
+use std::net::{Ipv4Addr, Ipv6Addr};
 
 use onceword_domain::mailboxes::is_reserved;
 use onceword_providers::{Dns, DnsError};
@@ -28,8 +29,14 @@ pub async fn check(settings: &Settings, apps: &[&AppSettings], dns: Option<&Dns>
     });
     let mut domains = BTreeSet::from_iter(return_paths.chain(senders.iter().copied()));
     domains.retain(|domain| !is_reserved(domain));
-    let Some(dns) = dns.filter(|_| !domains.is_empty()) else { return };
     for domain in domains {
+        let Some(dns) = dns else {
+            findings.add(
+                format!("SPF and DMARC of {domain}"),
+                Ok((Status::Skipped, "DNS look-ups are off".into())),
+            );
+            continue;
+        };
         findings.add(format!("SPF of {domain}"), Ok(outcome(dns, spf(dns, domain).await).await));
         if senders.contains(domain) {
             findings.add(format!("DMARC of {domain}"), Ok(outcome(dns, dmarc(dns, domain).await).await));
@@ -64,6 +71,9 @@ async fn spf(dns: &Dns, domain: &str) -> Result<Reading, DnsError> {
         };
         for term in record.split_whitespace().map(|term| term.trim_start_matches(['+', '-', '~', '?'])) {
             let (mechanism, target) = term.split_once([':', '=', '/']).unwrap_or((term, ""));
+            if !term.contains('=') && !is_mechanism(mechanism, target) {
+                return fault(format!("the record of {name} has the invalid term {term:?}"));
+            }
             lookups += usize::from(["include", "redirect", "a", "mx", "ptr", "exists"].contains(&mechanism));
             // A name with a macro differs for each mail.
             if ["include", "redirect"].contains(&mechanism) && !target.contains('%') && !is_reserved(target) {
@@ -82,6 +92,18 @@ async fn spf(dns: &Dns, domain: &str) -> Result<Reading, DnsError> {
             Ok(Err(format!("`{own}` lets every server send in your name; end it with ~all or -all")))
         }
         _ => Ok(Ok(format!("`{own}` suits Gmail and Outlook, if it lists the servers of your provider"))),
+    }
+}
+
+/// One that is unknown or malformed makes the whole record an error (RFC 7208, section 4.6).
+fn is_mechanism(name: &str, target: &str) -> bool {
+    let (address, prefix) = target.split_once('/').unwrap_or((target, "0"));
+    let has_prefix_up_to = |most| prefix.parse().is_ok_and(|prefix: u8| prefix <= most);
+    match name {
+        "ip4" => address.parse::<Ipv4Addr>().is_ok() && has_prefix_up_to(32),
+        "ip6" => address.parse::<Ipv6Addr>().is_ok() && has_prefix_up_to(128),
+        "include" | "exists" => !target.is_empty(),
+        _ => ["all", "a", "mx", "ptr"].contains(&name),
     }
 }
 

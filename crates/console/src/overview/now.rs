@@ -74,10 +74,15 @@ pub fn read(
         BTreeMap::from_iter(usable.map(|(name, table)| ((table.priority, name), table.reports_delivery())));
     let state =
         |((_, name), reports_delivery): ((_, &String), _)| facts.provider(conn, name, reports_delivery);
-    let providers = usable.into_iter().map(state).collect::<Result<Vec<_>>>()?;
+    let mut providers = usable.into_iter().map(state).collect::<Result<Vec<_>>>()?;
     let idle_for = providers.iter().filter_map(|provider| provider.accepted_at).max().map(|at| now - at);
     let mut troubles = troubles::open(conn)?;
     troubles.retain(|trouble| providers.iter().any(|provider| provider.name == trouble.scope.provider));
+    for provider in providers.iter_mut().filter(|it| it.tone != Tone::Bad) {
+        if troubles.iter().any(|trouble| trouble.scope.provider == provider.name) {
+            (provider.tone, provider.state) = (Tone::Bad, "Not all arrives");
+        }
+    }
 
     // A mail that is put off, as by greylisting or until its outcome is known, does not mean that others are held up.
     let is_stalled = backlog.iter().any(|backlog| now - backlog.first_due_at > LATE)

@@ -21,6 +21,13 @@ const WINDOWS: [(i64, i64); 4] = [(1, 60), (5, 60), (30, 360), (180, 1440)];
 /// With fewer expected successes, chance could explain their absence.
 const ENOUGH: f64 = 20.0;
 const FAR_BELOW: f64 = 0.2;
+/// So many successes, at half of the usual share, show that mail arrives.
+const A_FEW: f64 = 3.0;
+/// A scope that has had no mail for so many minutes is in no trouble.
+const UNUSED_FOR: f64 = 30.0;
+/// The minutes around the same time of the day before.
+const LIKE_HOUR: i64 = 60;
+const DAY: TimeDelta = TimeDelta::days(1);
 
 text_enum! {
     pub enum Measure {
@@ -84,23 +91,28 @@ pub fn review<E>(
     for scope in BTreeSet::from_iter(longest.counts.iter().flat_map(Scope::all_of).chain(open)) {
         let last = known.iter().rfind(|trouble| trouble.scope == scope);
         let open = last.filter(|trouble| trouble.until.is_none());
-        let mut troubled_since = None;
         for (length, past_length) in WINDOWS {
             // The mail of a trouble that has ended must not raise it again.
             let is_new = |present: &Rc<Period>| Some(present.start) >= last.and_then(|trouble| trouble.until);
             let Some(present) = period(now, length)?.filter(is_new) else { break };
             // Nor may a trouble become what is usual.
             let past_end = open.map_or(present.start, |trouble| trouble.since.min(present.start));
-            let Some(past) = period(past_end, past_length)? else { break };
-            if let Some(is_troubled) = scope.is_troubled(&present, &past) {
-                troubled_since = is_troubled.then_some(present.start);
-                break;
+            let past = period(past_end, past_length)?;
+            let around_then = present.end - DAY + TimeDelta::minutes(LIKE_HOUR / 2);
+            let day_before =
+                period(around_then, length.max(LIKE_HOUR))?.filter(|it| around_then - it.end < DAY / 4);
+            // With its past deleted, nothing could ever show that a trouble has ended.
+            let is_troubled =
+                past.map_or(Some(false), |past| scope.is_troubled(&present, &past, day_before.as_deref()));
+            match (is_troubled, open) {
+                (None, _) => continue,
+                (Some(true), None) => changes.push(Trouble { scope, since: present.start, until: None }),
+                (Some(false), Some(open)) => {
+                    changes.push(Trouble { until: Some(present.end), ..open.clone() })
+                }
+                _ => {}
             }
-        }
-        match (open, troubled_since) {
-            (None, Some(since)) => changes.push(Trouble { scope, since, until: None }),
-            (Some(open), None) => changes.push(Trouble { until: Some(longest.end), ..open.clone() }),
-            _ => {}
+            break;
         }
     }
     Ok(changes)
@@ -120,23 +132,25 @@ impl Scope {
     }
 
     /// `None` if there is too little mail to tell.
-    fn is_troubled(&self, present: &Period, past: &Period) -> Option<bool> {
+    fn is_troubled(&self, present: &Period, past: &Period, day_before: Option<&Period>) -> Option<bool> {
         let (now, before) = (self.sums(present), self.sums(past));
         let expected = |(stream, &(sent, _)): (_, &(f64, f64))| {
             before.by_stream.get(stream).map(|(all, succeeded)| sent * succeeded / all.max(1.0))
         };
         let by_share: f64 = now.by_stream.iter().filter_map(expected).sum();
         let minutes = |period: &Period| (period.end - period.start).num_minutes() as f64;
-        let pace = match before.others >= ENOUGH {
-            true => now.others / before.others,
-            false => minutes(present) / minutes(past),
+        let by_clock = |period: &Period| self.sums(period).own() * minutes(present) / minutes(period);
+        let by_number = match before.others >= ENOUGH {
+            true => before.own() * now.others / before.others,
+            // With no other mail to keep step with, only the day before can tell that people are asleep.
+            false => day_before.into_iter().map(by_clock).fold(by_clock(past), f64::min),
         };
-        let by_number = before.own() * pace;
         match by_share.min(by_number) {
             expected if expected >= ENOUGH => Some(now.own() < expected * FAR_BELOW),
+            _ if now.own() >= A_FEW.max(by_share / 2.0) => Some(false),
             // Its mail now takes another way.
-            _ if by_number >= ENOUGH && by_share < by_number * FAR_BELOW => Some(false),
-            _ => None,
+            _ if by_number.min(now.others) >= ENOUGH && by_share < by_number * FAR_BELOW => Some(false),
+            _ => (now.by_stream.is_empty() && minutes(present) >= UNUSED_FOR).then_some(false),
         }
     }
 

@@ -116,3 +116,23 @@ fn an_only_provider_that_delivers_nothing_is_named() {
     });
     assert_eq!(found, [(60, None, true), (90, None, false)]);
 }
+
+#[test]
+fn robots_that_go_on_through_the_night_raise_nothing_once_a_night_is_known() {
+    let found = changes(2100, |minute| {
+        let is_night = (400..700).contains(&(minute % 1440));
+        let robots = ("signup", "main", "other", 3.0, 0.0);
+        vec![("signup", "main", "gmail", if is_night { 0.2 } else { 3.0 }, 0.7), robots]
+    });
+    assert!(found.iter().all(|(minute, ..)| *minute < 1440), "{found:?}");
+}
+
+#[test]
+fn a_trouble_outlasts_a_quiet_night_and_ends_when_a_few_mails_are_used() {
+    let found = changes(700, |minute| {
+        let mut flows = people(if minute < 120 { 40.0 } else { 0.3 });
+        flows[1].4 = if (100..600).contains(&minute) { 0.0 } else { 0.7 };
+        flows
+    });
+    assert!(matches!(found[..], [(100, _, true), (600..650, _, false)]), "{found:?}");
+}

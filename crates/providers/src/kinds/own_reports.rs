@@ -1,11 +1,11 @@
 //! The webhook of the kinds `smtp` and `http`. The operator's own tools post a mail that came back, or a JSON report.
 
 use futures_util::future::BoxFuture;
-use onceword_contracts::{Feedback, Secret};
+use onceword_contracts::{AttemptId, Feedback, Secret};
 use serde::Deserialize;
 use subtle::ConstantTimeEq;
 
-use super::smtp::{attempt_in, read_returned_mail};
+use super::smtp::read_returned_mail;
 use crate::answer;
 use crate::setup::{Setup, SetupError};
 use crate::standard_webhooks::{LEAST_OWN_KEY_BYTES, SigningKey};
@@ -69,7 +69,10 @@ impl Receiver for Reports {
                 "complaint" => Feedback::Complaint,
                 _ => return Err(BAD_BODY),
             };
-            Ok(Webhook::from_iter([ProviderEvent::about(attempt_in(&id).ok_or(BAD_ID)?, feedback)]))
+            Ok(Webhook::from_iter([ProviderEvent::about(
+                AttemptId::in_message_id(&id).ok_or(BAD_ID)?,
+                feedback,
+            )]))
         })
     }
 }

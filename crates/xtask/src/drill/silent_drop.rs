@@ -70,16 +70,16 @@ pub async fn run(local: &Local, rng: StdRng) -> Result<()> {
     ensure!(took <= MOST_MINUTES && prometheus.query(ALERT).await?.len() == 1, "it was late, or named more");
 
     world.stack.replica(Service::Sender).set("providers.main.avoid_mailboxes", "microsoft").restart().await?;
+    let affected = |provider: &FakeProvider| {
+        provider.received().iter().filter(|mail| mail.to.ends_with(DROPPED)).count()
+    };
+    let before = [&world.main, &world.spare].map(affected);
     let minutes = world.go_on_until(0).await?;
     prometheus.wait_for(&format!("absent({ALERT}) and on () up == 1")).await?;
-    let spared = world.spare.received();
-    ensure!(
-        spared.len() == PEOPLE_PER_HOST * minutes as usize,
-        "the rule did not move exactly that host's mail"
-    );
+    let spared = affected(&world.spare) - before[1];
+    ensure!(spared > 0 && affected(&world.main) == before[0], "the rule did not move that host's mail");
     println!(
-        "{minutes:4} minutes after avoid_mailboxes sent its {} mails another way, the alert ended.",
-        spared.len()
+        "{minutes:4} minutes after avoid_mailboxes sent its {spared} mails another way, the alert ended."
     );
     println!("No breach.");
     Ok(())

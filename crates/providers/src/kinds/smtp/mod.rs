@@ -28,7 +28,6 @@ use link::Answer;
 use message::{Envelope, Message};
 use pool::Pool;
 use refusal::{Extent, Refusal};
-pub(super) use returned::attempt_in;
 pub use returned::read_returned_mail;
 use server::Server;
 

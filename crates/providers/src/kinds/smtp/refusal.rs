@@ -188,7 +188,15 @@ impl<'a> Reading<'a> {
     /// A 5xx about this mail. Unless it blames the recipient, other providers get the mail.
     fn lasting(&self) -> Reason {
         let lacks_mailbox = self.says(&["user", "recipient", "mailbox", "account", "address"])
-            && self.says(&["unknown", "no such", "not found", "not exist", "n't exist", "invalid"]);
+            && self.says(&[
+                "unknown",
+                "no such",
+                "not found",
+                "not exist",
+                "n't exist",
+                "n't have a ",
+                "invalid",
+            ]);
         // RFC 5321 gives these three codes to a mailbox that is not there.
         let refuses_mailbox = self.stage == SmtpStage::RcptTo && matches!(self.status, 550 | 551 | 553);
         match self.detail {
@@ -197,6 +205,8 @@ impl<'a> Reading<'a> {
             _ if self.says(&[" full", "quota"]) => Reason::SoftBounce,
             "1.2" | "1.3" => Reason::InvalidRecipient,
             "1.1" | "1.6" | "1.10" => Reason::HardBounce,
+            // The fault is in our own DNS, and every recipient would seem not to exist.
+            _ if self.says(&["spf", "dkim", "dmarc"]) => Reason::InvalidMessage,
             _ if lacks_mailbox => Reason::HardBounce,
             "2.1" => Reason::SoftBounce,
             "" if self.status == 552 && self.stage == SmtpStage::RcptTo => Reason::SoftBounce,

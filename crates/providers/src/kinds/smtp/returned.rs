@@ -11,15 +11,20 @@ use crate::webhook::ProviderEvent;
 
 /// Each of Onceword's mails has one recipient, which an alias may have turned into a few.
 const MOST_BLOCKS: usize = 20;
+/// A stranger's mail can nest another every 30 bytes, and the parser recurses for each. Only stack that is used takes memory.
+const STACK_PER_BYTE: usize = 256;
+const LEAST_STACK: usize = 1 << 20;
 
 /// Nothing for any other mail, and for a report that names no mail of Onceword's.
 pub fn read_returned_mail(bytes: &[u8]) -> Vec<ProviderEvent> {
-    MessageParser::new().parse(bytes).and_then(|mail| events(&mail)).unwrap_or_default()
-}
-
-/// In a `Message-ID`, or alone.
-pub fn attempt_in(id: &str) -> Option<AttemptId> {
-    id.trim().trim_start_matches('<').split('@').next()?.parse().ok()
+    let read = || MessageParser::new().parse(bytes).and_then(|mail| events(&mail));
+    let thread = std::thread::Builder::new().stack_size(LEAST_STACK + bytes.len() * STACK_PER_BYTE);
+    std::thread::scope(|scope| {
+        thread.spawn_scoped(scope, read).expect("the process can start threads").join()
+    })
+    .ok()
+    .flatten()
+    .unwrap_or_default()
 }
 
 fn events(mail: &Message) -> Option<Vec<ProviderEvent>> {
@@ -39,7 +44,7 @@ fn events(mail: &Message) -> Option<Vec<ProviderEvent>> {
         mail.in_reply_to().as_text(),
         mail.references().as_text(),
     ];
-    let attempt = ids.into_iter().flatten().find_map(attempt_in)?;
+    let attempt = ids.into_iter().flatten().find_map(AttemptId::in_message_id)?;
     let event = |block: &Block| match status {
         Some(_) => block.delivery(attempt),
         None => block.complaint(attempt, original.as_ref()),

@@ -101,9 +101,11 @@ async fn each_kind_of_report_is_read_and_only_a_missing_mailbox_or_a_complaint_s
         (include_str!("reports/exchange.eml").replace('\n', "\r\n"), &hard),
         (include_str!("reports/gmail.eml").into(), &hard),
         (PLAIN.replace("{FIELDS}", "Action: Failed (for good)\nStatus: 5.1.1 (no mailbox)"), &hard),
+        (failed("5.0.0", "554 delivery error: dd This user doesn't have a yahoo.com account"), &hard),
         (failed("5.2.2", "552 5.2.2 Mailbox full"), &soft),
         (failed("5.7.1", "550 5.7.1 Our system takes this for spam"), &soft),
         (failed("5.1.0", "550 5.1.0 Sender address rejected: user unknown"), &soft),
+        (failed("5.7.24", "550 5.7.24 Recipient address rejected: SPF error: Invalid IP4 address"), &soft),
         (failed("5.0.0", "550 No, thank you"), &soft),
         (failed("4.4.1", "connection timed out"), &soft),
         (PLAIN.replace("{FIELDS}", "Action: delayed\nStatus: 4.1.1"), &unchanged),
@@ -117,14 +119,20 @@ async fn each_kind_of_report_is_read_and_only_a_missing_mailbox_or_a_complaint_s
             &unchanged,
         ),
         (String::new(), &unchanged),
+        ("Content-Type: message/rfc822\n\n".repeat(100_000), &unchanged),
     ];
     for (number, (report, expected)) in reports.into_iter().enumerate() {
         let to = format!("Person{number}@example.org");
         let (id, report) = hosted.report_on(&to, &report).await?;
         assert!(!hosted.read_bounce(&report, &[]).await?.success()?.contains('@'));
-        assert_eq!(&hosted.result(&id, &to).await?, expected, "{report}");
+        assert_eq!(&hosted.result(&id, &to).await?, expected, "{report:.2000}");
     }
-    Ok(())
+
+    let blocked = failed("5.7.1", "550 5.7.1 Client host blocked");
+    let (id, report) = hosted.report_on("ana@example.org", &blocked).await?;
+    hosted.read_bounce(&report, &[]).await?.success()?;
+    let message_id = format!("<{}@example.com>", hosted.sent(&id).await?.attempt);
+    hosted.explains(&message_id, "bounced", &["blocklist", "nothing is wrong with your address"]).await
 }
 
 #[tokio::test]
@@ -160,6 +168,8 @@ async fn the_webhook_of_an_smtp_server_or_an_own_endpoint_takes_a_mail_or_json()
         as_mail().anonymous().await?.assert_refused(401, "WEBHOOK_INVALID");
         assert_eq!(hosted.message(&id).await?["state"], "accepted");
         as_mail().await?.assert_status(200);
+        let nested = post().body("Content-Type: message/rfc822\n\n".repeat(30_000));
+        nested.header("Content-Type", "message/rfc822").await?.assert_status(200);
         assert_eq!(hosted.result(&id, "ana@example.org").await?, json!([["bounced", "hard_bounce"], true]));
 
         let (id, message_id) = hosted.report_on("bo@example.org", "<{ID}>").await?;

@@ -102,11 +102,11 @@ async fn doctor_says_what_gmail_and_outlook_will_make_of_spf_and_dmarc() -> Resu
         "--txt-record=_dmarc.twice-firm.net,v=DMARC1; rua=mailto:reports@twice-firm.net",
         "--txt-record=loop-firm.net,v=spf1 include:loop-firm.net -all",
         "--txt-record=open-firm.net,v=spf1 +all",
+        "--txt-record=typo-firm.net,v=spf1 ip4:192.0.2 -all",
     ])
     .await?;
     let stack = Stack::builder().replicas(0).start().await?;
-    let domains =
-        "example.com,mail.good-firm.net,twice-firm.net,loop-firm.net,open-firm.net,missing-firm.net";
+    let domains = "example.com,mail.good-firm.net,twice-firm.net,loop-firm.net,open-firm.net,typo-firm.net,missing-firm.net";
     let mut command = stack.cli_command().await?;
     command
         .env(variable("identity.sender_domains"), domains)
@@ -120,6 +120,7 @@ async fn doctor_says_what_gmail_and_outlook_will_make_of_spf_and_dmarc() -> Resu
         ("DMARC of twice-firm.net", "warning", "no valid policy"),
         ("SPF of loop-firm.net", "warning", "more than 10 look-ups"),
         ("SPF of open-firm.net", "warning", "every server"),
+        ("SPF of typo-firm.net", "warning", "invalid term"),
         ("SPF of missing-firm.net", "warning", "only if it is signed with DKIM"),
         ("DMARC of missing-firm.net", "warning", "Publish `v=DMARC1; p=none`"),
     ] {

@@ -1,5 +1,7 @@
 //! `stats`, the overview's tables and the troubles, held against workloads that are known.
 
+use onceword_testkit::fake_provider::{SmtpAnswers, SmtpHabits};
+
 use super::*;
 use crate::console::user;
 
@@ -31,7 +33,8 @@ async fn stats_and_the_overview_equal_a_known_workload() -> Result<()> {
         database.advance_clock(Duration::from_secs(seconds)).await?;
         hosted.verify(signup).await?;
     }
-    smtp.fail_recipient("gone@yahoo.com", Fault::RecipientRefused);
+    let answer: SmtpAnswers = |line| line.contains("<gone@").then(|| "550 5.1.1 No such user".into());
+    smtp.set_smtp_habits(SmtpHabits { answer: Some(answer), ..Default::default() });
     hosted.signup("gone@yahoo.com").await?;
     hosted.reset("e@example.org").await?;
     stack.api_of("zephyr").await?.start("f@yahoo.com").await?.assert_status(202);

@@ -61,3 +61,31 @@ async fn each_provider_that_sent_nothing_for_an_hour_mails_the_canary_once() -> 
     mailed(2).await?;
     wait_for_circuit(&hosted, false).await
 }
+
+#[tokio::test]
+async fn a_check_that_mails_nobody_does_not_end_a_fault_that_only_mail_can_meet() -> Result<()> {
+    let first = FakeProvider::start(ProviderKind::Postmark).await;
+    let spare = FakeProvider::start(ProviderKind::Resend).await;
+    let hosted = Hosted::start_with(first, |builder| {
+        often(builder.provider("spare", &spare)).set("providers.spare.priority", 0)
+    })
+    .await?;
+    spare.fail_all(Fault::answer(429, json!({ "name": "daily_quota_exceeded" })));
+    hosted.sent(&hosted.signup("ana@example.org").await?.message).await?;
+    let requests = spare.request_count();
+    wait_until("two checks", async || Ok(spare.request_count() >= requests + 2)).await?;
+    let sender = hosted.stack.replica(Service::Sender);
+    assert_eq!(sender.metric("onceword_circuit_open", &[r#"provider="spare""#]).await?, 1.0);
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_canary_that_does_not_exist_is_mailed_once_and_the_checks_go_on() -> Result<()> {
+    let hosted =
+        start(ProviderKind::Postmark, |builder| often(builder).set("mail.canary_to", "typo@example.org"))
+            .await?;
+    hosted.fake.fail_all(Fault::RecipientRefused);
+    wait_until("the canary and two checks", async || Ok(hosted.fake.request_count() >= 3)).await?;
+    assert_eq!(hosted.fake.submits().len(), 1);
+    hosted.stack.replica(Service::Sender).logged("mail.canary_to is refused").await.map(drop)
+}

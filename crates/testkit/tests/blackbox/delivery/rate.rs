@@ -70,7 +70,7 @@ async fn mail_that_finds_no_turn_goes_to_a_provider_that_has_one() -> Result<()>
 
 #[tokio::test]
 async fn scarce_turns_go_to_the_newest_mail_and_none_to_mail_that_is_about_to_expire() -> Result<()> {
-    // With several senders the order is not strict: each calls a few of the newest, and any may book the turn.
+    // The order is not strict: a sender calls a few of the newest, and any of them may book the turn.
     let hosted = start(slowest).await?;
     let (stack, database) = (&hosted.stack, hosted.stack.database());
     let prometheus = start_prometheus(stack).await?;
@@ -95,19 +95,22 @@ async fn scarce_turns_go_to_the_newest_mail_and_none_to_mail_that_is_about_to_ex
 
     // The whole line comes round by the clock, and must not push in.
     database.advance_clock(2 * MINUTE).await?;
-    hosted.signup(ANA).await?;
-    database.advance_clock(Duration::from_secs(1)).await?;
-    hosted.signup(BO).await?;
-    hosted.wait_for_line(152).await?;
-    assert_eq!([one_turn().await?, one_turn().await?], [BO, ANA]);
+    let newcomers = hosted.signups("newcomer", 10).await?;
+    hosted.wait_for_line(160).await?;
+    for to in [one_turn().await?, one_turn().await?] {
+        assert!(to.starts_with("newcomer"), "the turn went to {to}");
+    }
     prometheus
         .wait_for(r#"ALERTS{alertname="OncewordMailHeld", reason="rate_limited", severity="page"}"#)
         .await?;
     hosted.explains("crowd0@example.com", "rate_limited", &["max_per_second"]).await?;
     hosted
-        .doctor_finds("held mail", "warning", &["150 in the signup queue, queued with rate_limited"])
+        .doctor_finds("held mail", "warning", &["158 in the signup queue, queued with rate_limited"])
         .await?;
 
+    for signup in newcomers {
+        stack.api().cancel(&signup.session).await?.assert_status(204);
+    }
     database.freeze_clock_at(began + TimeDelta::seconds(585)).await?;
     hosted.set_next_turn(Utc::now()).await?;
     hosted.wait_for_line(0).await?;

@@ -27,11 +27,13 @@ use crate::reset::{self, ANA};
 
 const BOB: &str = "bob@example.org";
 
-/// They hold what an operator has set or the console has counted, and nothing about any one recipient.
-const CONFIGURATION_TABLES: [&str; 20] = [
+/// They hold what an operator has set or a service has counted, and nothing about any one recipient.
+const CONFIGURATION_TABLES: [&str; 23] = [
     "__diesel_schema_migrations",
     "api_keys",
     "app_switches",
+    "arrival_counts",
+    "arrival_troubles",
     "console_keys",
     "console_log",
     "console_sessions",
@@ -42,6 +44,7 @@ const CONFIGURATION_TABLES: [&str; 20] = [
     "unchecked_restores",
     "labelled_counts",
     "mail_counts",
+    "provider_checks",
     "provider_doubts",
     "provider_health",
     "provider_paces",
