@@ -130,8 +130,8 @@ async fn each_kind_of_report_is_read_and_only_a_missing_mailbox_or_a_complaint_s
 
     let blocked = failed("5.7.1", "550 5.7.1 Client host blocked");
     let (id, report) = hosted.report_on("ana@example.org", &blocked).await?;
-    hosted.read_bounce(&report, &[]).await?.success()?;
     let message_id = format!("<{}@example.com>", hosted.sent(&id).await?.attempt);
+    hosted.read_bounce(&report, &[]).await?.success()?;
     hosted.explains(&message_id, "bounced", &["blocklist", "nothing is wrong with your address"]).await
 }
 
