@@ -92,8 +92,9 @@ pub fn review<E>(
         let last = known.iter().rfind(|trouble| trouble.scope == scope);
         let open = last.filter(|trouble| trouble.until.is_none());
         for (length, past_length) in WINDOWS {
-            // The mail of a trouble that has ended must not raise it again.
-            let is_new = |present: &Rc<Period>| Some(present.start) >= last.and_then(|trouble| trouble.until);
+            // Mail from before a trouble must not end it, nor its own mail raise it again.
+            let changed_at = last.map(|trouble| trouble.until.unwrap_or(trouble.since));
+            let is_new = |present: &Rc<Period>| Some(present.start) >= changed_at;
             let Some(present) = period(now, length)?.filter(is_new) else { break };
             // Nor may a trouble become what is usual.
             let past_end = open.map_or(present.start, |trouble| trouble.since.min(present.start));
