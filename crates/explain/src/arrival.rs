@@ -19,7 +19,7 @@ pub fn describe_trouble(Trouble { scope, since, until }: &Trouble) -> String {
         None => (format!("Since {}", show_time(*since)), "is"),
         Some(until) => (format!("From {} until {}", show_time(*since), show_time(*until)), "was"),
     };
-    format!("{when}, far less of the mail{to} through provider {provider} {is} {measure} than usual.")
+    format!("{when}, mail{to} through provider {provider} {is} {measure} far less than usual.")
 }
 
 /// A host's name, or one of its well-known domains.

@@ -106,7 +106,7 @@ async fn a_provider_that_stops_reporting_deliveries_raises_the_alert_and_fails_d
     prometheus
         .wait_for(r#"ALERTS{alertname="OncewordMailNotArriving", provider="main", mailbox="all"}"#)
         .await?;
-    hosted.doctor_finds("arrival", "failed", &["through provider main is delivered than usual"]).await?;
+    hosted.doctor_finds("arrival", "failed", &["through provider main is delivered far less"]).await?;
     prometheus.wait_for(r#"sum(onceword_arrivals_total{outcome="sent"}) == 750"#).await.map(drop)
 }
 
@@ -147,5 +147,5 @@ async fn explain_and_the_console_tell_of_a_host_in_trouble_also_after_it_has_end
 
     minute("delivered").await?;
     hosted.explains("outlook.com", "no_known_trouble", &[]).await?;
-    hosted.explains("during@outlook.com", "mailbox_trouble", &["was delivered than usual"]).await
+    hosted.explains("during@outlook.com", "mailbox_trouble", &["was delivered far less"]).await
 }
