@@ -10,6 +10,7 @@ mod app_name;
 mod attempt;
 mod characters;
 mod code;
+mod color;
 mod envelope;
 mod given;
 mod held_keys;
@@ -35,6 +36,7 @@ pub use attempt::{
     AttemptId, Disposition, Feedback, LookupOutcome, ProviderCode, Reconciliation, SubmitOutcome,
 };
 pub use code::Code;
+pub use color::BrandColor;
 pub use envelope::Envelope;
 pub use given::{GivenCode, GivenCodeError, GivenMail};
 pub use held_keys::HeldKeys;

@@ -59,11 +59,15 @@ pub struct OidcSettings {
     /// Asked for besides `openid` and `email`.
     #[serde(default)]
     pub scopes: List<String>,
+    /// A claim's name, or a path such as `realm_access.roles`.
     #[serde(default = "default_groups_claim")]
     pub groups_claim: String,
     /// For a provider that sends no `email_verified`, and lets nobody choose their own address.
     #[serde(default)]
     pub trust_unverified_email: bool,
+    /// If set, only accounts whose claim `hd` is one of these get in. Google names a Workspace so.
+    #[serde(default)]
+    pub hosted_domains: List<String>,
     /// PEM certificates to trust in place of the system's.
     pub ca_cert: Option<SecretSetting>,
 }
@@ -105,12 +109,24 @@ impl std::str::FromStr for StaffAddress {
     }
 }
 
+fn is_plain_path(path: &str) -> bool {
+    !path.contains("//") && path.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"/-_.~".contains(&byte))
+}
+
 impl ConsoleSettings {
+    /// The path under which browsers find it, such as `/console`. Empty at the top of its host.
+    pub fn root(&self) -> &str {
+        self.url.as_ref().map_or("", |url| url.path().trim_end_matches('/'))
+    }
+
     pub(crate) fn check(&self, apps: &Apps) -> anyhow::Result<()> {
         if let Some(url) = &self.url {
             ensure!(
-                parse_link(url.as_str()).is_ok() && url.path() == "/" && url.query().is_none(),
-                "the setting console.url must be an origin such as https://onceword.example.com, with no path; \
+                parse_link(url.as_str()).is_ok()
+                    && url.query().is_none()
+                    && url.fragment().is_none()
+                    && is_plain_path(url.path()),
+                "the setting console.url must be like https://onceword.example.com or https://example.com/console; \
                  http:// is only for loopback"
             );
         }

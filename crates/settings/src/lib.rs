@@ -6,7 +6,6 @@
 mod apps;
 mod challenge;
 mod checks;
-mod color;
 mod console;
 mod events;
 mod hooks;

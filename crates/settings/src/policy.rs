@@ -3,12 +3,11 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use onceword_contracts::{Brand, Mailbox};
+use onceword_contracts::{Brand, BrandColor, Mailbox};
 use serde::Deserialize;
 use sha2::{Digest, Sha256};
 use url::Url;
 
-use crate::color::BrandColor;
 use crate::values::{self, Domain, IpOverride, List};
 use crate::{ChallengeSettings, LONGEST_LIFE, Origin, Recipients, server_urls};
 

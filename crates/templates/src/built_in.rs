@@ -66,6 +66,10 @@ pub fn all_built_in() -> Vec<TemplateSource> {
     ALL.clone()
 }
 
+pub(crate) fn built_in_sources() -> &'static [TemplateSource] {
+    &ALL
+}
+
 pub fn has_built_in(kind: MailKind, version: &str) -> bool {
     ALL.iter().any(|source| source.kind == kind && source.version == version)
 }

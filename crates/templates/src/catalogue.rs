@@ -6,7 +6,7 @@ use std::sync::Arc;
 use onceword_contracts::MailKind;
 use toml::de::{DeTable, DeValue};
 
-use crate::languages::Language;
+use crate::languages::{Language, Languages};
 use crate::lifetime::UNITS;
 use crate::sentence::Sentence;
 use crate::{Fault, built_in_kinds};
@@ -17,6 +17,10 @@ const PLURAL_CATEGORIES: [&str; 6] = ["zero", "one", "two", "few", "many", "othe
 /// The language of a catalogue at this path.
 pub(crate) fn tag_of(path: &str) -> Option<&str> {
     path.strip_prefix(FOLDER)?.strip_prefix('/')?.strip_suffix(".toml")
+}
+
+pub(crate) fn path_of(tag: &str) -> String {
+    format!("{FOLDER}/{tag}.toml")
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -92,6 +96,21 @@ fn collect(table: &DeTable<'_>, path: &[&str], entries: &mut Vec<Entry>) -> Resu
     Ok(())
 }
 
+/// The first key whose place in the file fits. Its sentence may be one that [`Catalogue::read`] refuses.
+pub(crate) fn key_at(text: &str, fits: impl Fn(usize) -> bool) -> Option<(Table, String)> {
+    fn find(table: &DeTable<'_>, path: &[&str], fits: &dyn Fn(usize) -> bool) -> Option<(Table, String)> {
+        table.iter().find_map(|(key, value)| {
+            let name = key.get_ref().as_ref();
+            match value.get_ref() {
+                DeValue::Table(inner) => find(inner, &[path, &[name]].concat(), fits),
+                _ if fits(key.span().start) => Some((table_of(path, name).ok()?, name.to_owned())),
+                _ => None,
+            }
+        })
+    }
+    find(DeTable::parse(text).ok()?.get_ref(), &[], &fits)
+}
+
 fn table_of(path: &[&str], key: &str) -> Result<Table, String> {
     match path {
         [] => Ok(Table::Shared),
@@ -135,12 +154,24 @@ impl Layer {
 pub(crate) struct Catalogues(pub Arc<[Layer]>);
 
 impl Catalogues {
+    pub fn built_in_english() -> Self {
+        Self(Languages::newest().find("en").map(Layer::BuiltIn).into_iter().collect())
+    }
+
+    pub fn are_built_in(&self) -> bool {
+        self.0.iter().all(|layer| matches!(layer, Layer::BuiltIn(_)))
+    }
+
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
 
     pub fn sentence(&self, kind: MailKind, key: &str) -> Option<&Sentence> {
         self.entry(kind, key).map(|entry| &entry.sentence)
+    }
+
+    pub fn shared(&self, key: &str) -> Option<&Sentence> {
+        self.find(key, |table| table == Table::Shared).map(|entry| &entry.sentence)
     }
 
     pub fn entry(&self, kind: MailKind, key: &str) -> Option<&Entry> {

@@ -5,9 +5,10 @@ use std::sync::Arc;
 
 use minijinja::Value;
 use minijinja::value::Object;
-use onceword_contracts::{MailKind, MailModel, Palette, Secret, Timestamp};
+use onceword_contracts::{Holds, MailKind, MailModel, Palette, Secret, Timestamp};
 
 use crate::Template;
+use crate::engine::Detail;
 use crate::filling::{Language, Sentences};
 use crate::locale::Locale;
 
@@ -17,7 +18,9 @@ pub(crate) const WORDED: [&str; 7] =
 
 /// The members of `brand` that come from its palette.
 pub(crate) const COLORS: [&str; 4] = ["color", "text_on_color", "color_on_light", "color_on_dark"];
-const DEFAULT_COLORS: [&str; 4] = ["#4a54e1", "#fff", "#3f48cc", "#a5b0ff"];
+/// Where neither the version nor the settings have one.
+pub const DEFAULT_COLOR: &str = "#4a54e1";
+const DEFAULT_COLORS: [&str; 4] = [DEFAULT_COLOR, "#fff", "#3f48cc", "#a5b0ff"];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Part {
@@ -37,7 +40,13 @@ pub(crate) struct Values {
 }
 
 impl Values {
-    pub fn of(model: &MailModel, template: &Template, locale: &Locale, duration: Option<String>) -> Self {
+    pub fn of(
+        model: &MailModel,
+        template: &Template,
+        locale: &Locale,
+        duration: Option<String>,
+        detail: Detail,
+    ) -> Self {
         let text = |given: Option<&str>| given.map_or(Value::from(""), |text| one_line(text).into());
         let brand_name = text(Some(&model.brand.name));
         let mut brand = vec![
@@ -92,6 +101,7 @@ impl Values {
                 holds: template.holds(),
                 catalogues: locale.catalogues.clone(),
                 right_to_left: wording.right_to_left,
+                refuses_gaps: detail == Detail::Shown,
             });
         Self { public, for_bodies, brand_name, language }
     }
@@ -135,6 +145,27 @@ impl fmt::Debug for PartValues {
 }
 
 impl Template {
+    /// The values that an author is most likely to look for, as they are written in a file.
+    pub fn value_names(&self) -> String {
+        let has_link = self.link_names().first().filter(|_| self.holds != Holds::Nothing);
+        let names = [
+            self.may_have_code().then_some("code"),
+            has_link.copied(),
+            (self.holds == Holds::Secret).then_some("local_expires_at"),
+            self.locales.iter().any(|it| !it.catalogues.is_empty()).then_some("t.intro"),
+            self.variables.contains_key("name").then_some("greeting_name"),
+        ];
+        let names = names.into_iter().flatten().chain([
+            "recipient",
+            "brand.name",
+            "brand.logo_url",
+            "brand.support_url",
+        ]);
+        let variables = self.variables.keys().map(|name| format!("variables.{name}"));
+        Vec::from_iter(names.map(str::to_owned).chain(variables).map(|name| format!("`{{{{ {name} }}}}`")))
+            .join(", ")
+    }
+
     /// What a body may call the link. A version without `holds` may have a `link` of its own.
     pub(crate) fn link_names(&self) -> &'static [&'static str] {
         match (self.states_holds, self.kind() == MailKind::PASSWORD_RESET) {

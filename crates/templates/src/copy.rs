@@ -6,7 +6,6 @@ use onceword_contracts::MailKind;
 use toml_edit::{Array, DocumentMut, value};
 
 use crate::catalogue::{self, Table};
-use crate::editing::catalogue_path;
 use crate::languages::Languages;
 use crate::manifest::{self, Manifest};
 use crate::source::VERSION_NAME_RULE;
@@ -26,7 +25,7 @@ impl TemplateSource {
         if self.is_built_in()
             && let Some(english) = self.english(self.kind)
         {
-            files.entry(catalogue_path("en")).or_insert(english);
+            files.entry(catalogue::path_of("en")).or_insert(english);
         }
         Ok(Self { kind: self.kind, version: version.to_owned(), files })
     }
@@ -51,7 +50,7 @@ impl TemplateSource {
         }
         files.insert(manifest::FILE.to_owned(), manifest.to_string());
         files.retain(|path, _| catalogue::tag_of(path).is_none());
-        files.extend(self.english(kind).map(|english| (catalogue_path("en"), english)));
+        files.extend(self.english(kind).map(|english| (catalogue::path_of("en"), english)));
         check::misnamed_kind(&Manifest::read(&files)?)
             .map_or(Ok(Self { kind, version: version.to_owned(), files }), Err)
     }

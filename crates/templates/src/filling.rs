@@ -10,7 +10,7 @@ use onceword_contracts::{Holds, MailKind};
 use crate::catalogue::Catalogues;
 use crate::context::{Part, Values};
 use crate::engine::Escaped;
-use crate::sentence::{Placeholder, Sentence};
+use crate::sentence::{Placeholder, Sentence, Words};
 
 /// So that the longest brand leaves a subject room for its words.
 const MAX_BRAND_CHARS_IN_SUBJECT: usize = 120;
@@ -25,6 +25,8 @@ pub(crate) struct Language {
     pub holds: Holds,
     pub catalogues: Catalogues,
     pub right_to_left: bool,
+    /// `check` does, but a published version may have a sentence with an empty value.
+    pub refuses_gaps: bool,
 }
 
 pub(crate) struct Sentences {
@@ -70,17 +72,21 @@ impl Language {
             return Ok(sentence.end.for_part(part).clone());
         }
         let mut filled = String::with_capacity(256);
+        let mut has_stop = false;
+        // A brand such as "Acme Inc." brings its own full stop.
+        let after = |words: &'a Words, has_stop: bool| {
+            let words = words.as_str(part);
+            words.strip_prefix('.').filter(|rest| has_stop && !rest.starts_with('.')).unwrap_or(words)
+        };
         for (words, placeholder) in &sentence.pieces {
             let value = self.value_of(placeholder, values);
-            filled.push_str(words.as_str(part));
-            self.push(
-                &mut filled,
-                placeholder,
-                value.as_ref().and_then(Value::as_str).ok_or(placeholder)?,
-                part,
-            );
+            let text = value.as_ref().and_then(Value::as_str);
+            let text = text.filter(|text| !(self.refuses_gaps && text.is_empty())).ok_or(placeholder)?;
+            filled.push_str(after(words, has_stop));
+            self.push(&mut filled, placeholder, text, part);
+            has_stop = text.ends_with('.');
         }
-        filled.push_str(sentence.end.as_str(part));
+        filled.push_str(after(&sentence.end, has_stop));
         Ok(if part == Part::Html { Value::from_safe_string(filled) } else { filled.into() })
     }
 

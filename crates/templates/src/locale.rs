@@ -62,17 +62,11 @@ pub(crate) fn find_all(files: &BTreeMap<String, String>, manifest: &Manifest) ->
             Err(fault) => faults.push(fault),
         }
     }
-    let built_in = manifest.languages.as_ref().and_then(|name| Languages::of(name.get_ref()));
-    let is_kept = |tag: &&str| {
-        manifest.only.as_ref().is_none_or(|only| only.iter().any(|kept| same_tag(kept.get_ref(), tag)))
-    };
-
-    let folders = files.keys().filter_map(|path| path.split_once('/'));
-    let folders =
-        folders.filter_map(|(folder, name)| [SUBJECT, TEXT, HTML].contains(&name).then_some(folder));
-    let inherited = built_in.into_iter().flat_map(|languages| languages.tags()).filter(is_kept);
-    let mut tags: BTreeSet<&str> = inherited.collect();
-    tags.extend(folders.chain(own.keys().copied()));
+    let built_in = manifest.built_in_languages();
+    let mut tags = tags_in(files, Some(manifest));
+    tags.retain(|tag| {
+        own.contains_key(tag) || !faults.iter().any(|it| catalogue::tag_of(&it.file) == Some(tag))
+    });
     if tags.is_empty() && faults.is_empty() {
         let message = format!("no locale: a folder such as en/ must hold {SUBJECT}, {TEXT} and {HTML}");
         return Err(Fault::in_file(&format!("en/{SUBJECT}"), message).into());
@@ -85,9 +79,7 @@ pub(crate) fn find_all(files: &BTreeMap<String, String>, manifest: &Manifest) ->
         } else if let Some(twin) = locales.iter().find(|known| same_tag(&known.tag, tag)) {
             faults.push(Fault::in_file(tag, format!("this is the same locale as `{}`", twin.tag)));
         }
-        let lacks_parent = built_in.is_some_and(|it| with_parents(tag).all(|tag| it.find(tag).is_none()));
-        let relative = with_parents(tag).find_map(built_in_relative).filter(|_| lacks_parent);
-        let layers = with_parents(tag).chain(relative).flat_map(|tag| {
+        let layers = lineage(tag, built_in).flat_map(|tag| {
             let inherited = built_in.and_then(|languages| languages.find(tag)).map(Layer::BuiltIn);
             own.get(tag).cloned().map(Layer::Own).into_iter().chain(inherited)
         });
@@ -114,6 +106,36 @@ pub(crate) fn find_all(files: &BTreeMap<String, String>, manifest: &Manifest) ->
         });
     }
     Faults::refuse_any(faults).map(|()| locales)
+}
+
+/// It needs only the files' names, so a mistake in one hides no language.
+pub(crate) fn tags_in<'a>(
+    files: &'a BTreeMap<String, String>,
+    manifest: Option<&Manifest>,
+) -> BTreeSet<&'a str> {
+    let built_in = manifest.and_then(Manifest::built_in_languages);
+    let only = manifest.and_then(|manifest| manifest.only.as_ref());
+    let is_kept = |tag: &&str| only.is_none_or(|only| only.iter().any(|kept| same_tag(kept.get_ref(), tag)));
+    let mut tags = BTreeSet::from_iter(files.keys().filter_map(|path| tag_of_file(path)));
+    for tag in built_in.into_iter().flat_map(Languages::tags).filter(is_kept) {
+        tags.insert(tag);
+    }
+    tags
+}
+
+/// The locale to which a catalogue, a subject or a body belongs, unless all share it.
+pub(crate) fn tag_of_file(path: &str) -> Option<&str> {
+    let in_folder = path.split_once('/').filter(|(_, name)| [SUBJECT, TEXT, HTML].contains(name));
+    catalogue::tag_of(path).or(in_folder.map(|(folder, _)| folder))
+}
+
+/// The languages from whose catalogues a locale takes its sentences, itself first.
+pub(crate) fn lineage<'a>(
+    tag: &'a str,
+    built_in: Option<&Languages>,
+) -> impl Iterator<Item = &'a str> + use<'a> {
+    let lacks_parent = built_in.is_some_and(|it| with_parents(tag).all(|tag| it.find(tag).is_none()));
+    with_parents(tag).chain(with_parents(tag).find_map(built_in_relative).filter(|_| lacks_parent))
 }
 
 /// A model names one of the version's own locales, so this needs no locale data. A sender has none.

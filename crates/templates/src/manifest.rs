@@ -7,6 +7,7 @@ use onceword_contracts::{Holds, MailKind};
 use serde::Deserialize;
 use toml::Spanned;
 
+use crate::brand::OwnBrand;
 use crate::languages::Languages;
 use crate::source::VERSION_NAME_RULE;
 use crate::variables::{NEW_EMAIL, Need};
@@ -45,6 +46,8 @@ pub(crate) struct Manifest {
     pub trusted: Vec<Spanned<String>>,
     #[serde(default)]
     pub variables: BTreeMap<String, Spanned<Need>>,
+    #[serde(default)]
+    pub brand: OwnBrand,
 }
 
 /// For the kinds that Onceword sends by itself.
@@ -62,6 +65,10 @@ impl Manifest {
 
     pub fn holds(&self) -> Holds {
         self.stated_holds.or(implied_holds(self.kind())).expect("`read` requires one of them")
+    }
+
+    pub fn built_in_languages(&self) -> Option<&'static Languages> {
+        Languages::of(self.languages.as_ref()?.get_ref())
     }
 
     pub fn read(files: &BTreeMap<String, String>) -> Result<Self, Fault> {

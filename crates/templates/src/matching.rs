@@ -10,6 +10,8 @@ use crate::locale::{Locale, same_tag, with_parents};
 const MAX_TAG_BYTES: usize = 64;
 /// The parent that Bokmål and Nynorsk share.
 const NORWEGIAN: Language = language!("no");
+/// The .NET Framework still writes these, and CLDR does not know them.
+const DOTNET_NAMES: [(&str, &str); 2] = [("zh-CHT", "zh-Hant"), ("zh-CHS", "zh-Hans")];
 
 /// A locale's place in CLDR's tree.
 #[derive(Debug)]
@@ -53,7 +55,9 @@ impl Kin {
 /// With today's names: `iw` is `he`. Of a tag such as `de_DE.UTF-8`, the start that makes sense.
 pub(crate) fn parse(tag: &str) -> Option<LanguageIdentifier> {
     let plain = tag[..tag.floor_char_boundary(MAX_TAG_BYTES)].split(['.', '@']).next()?.replace('_', "-");
-    let mut locale: icu_locale::Locale = with_parents(&plain).find_map(|start| start.parse().ok())?;
+    let older = DOTNET_NAMES.iter().find(|(old, _)| same_tag(old, &plain));
+    let plain = older.map_or(&*plain, |(_, today)| today);
+    let mut locale: icu_locale::Locale = with_parents(plain).find_map(|start| start.parse().ok())?;
     LocaleCanonicalizer::new_common().canonicalize(&mut locale);
     Some(locale.id).filter(|id| !id.language.is_unknown())
 }

@@ -74,18 +74,20 @@ impl Sentence {
             Some(variable) if !is_duration => Some(Placeholder::Variable(variable.into())),
             _ => known.iter().find(|(known, _)| *known == name).map(|(_, placeholder)| placeholder.clone()),
         };
-        let refusal = || {
+        let refusal = |slip: String| {
             let names = Vec::from_iter(known.iter().map(|(name, _)| format!("{{{name}}}")));
-            format!("braces here can only be one of {}", names.join(", "))
+            format!("{slip}; braces here can only be one of {}", names.join(", "))
         };
+        let unpaired = || refusal("a brace lacks its partner".to_owned());
         let mut pieces = Vec::new();
         while let Some((before, after)) = text.split_once('}') {
-            let (words, name) = before.split_once('{').ok_or_else(refusal)?;
-            pieces.push((Words::new(words), placeholder(name).ok_or_else(refusal)?));
+            let (words, name) = before.split_once('{').ok_or_else(unpaired)?;
+            let unknown = || refusal(format!("nothing fills in {{{name:.40}}}"));
+            pieces.push((Words::new(words), placeholder(name).ok_or_else(unknown)?));
             text = after;
         }
         if text.contains('{') {
-            Err(refusal())
+            Err(unpaired())
         } else {
             Ok(Self { pieces: pieces.into(), end: Words::new(text) })
         }
@@ -96,6 +98,18 @@ impl Sentence {
         let pieces =
             self.pieces.iter().map(|(words, it)| format!("{}{{{}}}", words.as_str(Part::Text), it.name()));
         pieces.chain([self.end.as_str(Part::Text).to_owned()]).collect()
+    }
+
+    /// Where a mail's text has its longest run of words, if it has all of them.
+    pub fn place_in(&self, shown: &str) -> Option<usize> {
+        let runs = self.pieces.iter().map(|(words, _)| words).chain([&self.end]);
+        let runs = runs.map(|words| words.as_str(Part::Text).trim().trim_start_matches('.'));
+        let places: Option<Vec<_>> = runs.map(|run| Some((run.len(), shown.find(run)?))).collect();
+        places?.into_iter().max().map(|(_, place)| place)
+    }
+
+    pub fn has(&self, placeholder: &Placeholder) -> bool {
+        self.pieces.iter().any(|(_, own)| own == placeholder)
     }
 
     /// For a duration, whose only placeholder is the count.

@@ -7,7 +7,6 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use crate::catalogue;
-use crate::languages::Languages;
 use crate::manifest::{self, Manifest};
 
 pub(crate) const VERSION_NAME_RULE: &str = "a version's name is 1 to 40 letters, digits, dots, hyphens or underscores, and starts with a letter or digit";
@@ -24,8 +23,7 @@ impl TemplateSource {
     /// Hex SHA-256 of the files' paths and texts, and of the built-in languages that the manifest names.
     pub fn digest(&self) -> String {
         let files = self.files.iter().flat_map(|(path, text)| [path.as_str(), text]);
-        let named = Manifest::read(&self.files).ok().and_then(|manifest| manifest.languages);
-        let languages = named.and_then(|name| Languages::of(name.get_ref()));
+        let languages = Manifest::read(&self.files).ok().and_then(|it| it.built_in_languages());
         digest_of(files.chain(languages.map(|languages| languages.digest())))
     }
 }

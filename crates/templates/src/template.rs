@@ -6,6 +6,7 @@ use std::sync::Arc;
 use minijinja::{Environment, Value};
 use onceword_contracts::{Holds, MailKind, MailModel, RenderedMail, Secret};
 
+use crate::brand::OwnBrand;
 use crate::carrying::Limits;
 use crate::context::{Part, Values};
 use crate::engine::{self, Detail};
@@ -45,6 +46,7 @@ pub struct Template {
     pub(crate) takes_new_email: bool,
     pub(crate) variables: BTreeMap<String, Need>,
     pub(crate) trusted: Vec<String>,
+    pub(crate) brand: OwnBrand,
     pub(crate) locales: Vec<Locale>,
     pub(crate) engine: Environment<'static>,
     pub(crate) needs: Needs,
@@ -68,6 +70,7 @@ impl Template {
             takes_new_email: declares_new_email || source.kind == MailKind::EMAIL_CHANGED,
             trusted: manifest.trusted.into_iter().map(|name| name.into_inner()).collect(),
             variables: manifest.variables.into_iter().map(|(name, need)| (name, need.into_inner())).collect(),
+            brand: manifest.brand,
             needs: Needs::PLAIN,
             engine,
             locales,
@@ -167,7 +170,7 @@ impl Template {
             }
             (None, _) => None,
         };
-        Ok(Arc::new(Values::of(model, self, locale, duration)))
+        Ok(Arc::new(Values::of(model, self, locale, duration, detail)))
     }
 
     pub(crate) fn render_file(&self, file: &str, values: Value, detail: Detail) -> Result<String, Fault> {

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use onceword_settings::AppSettings;
-use onceword_templates::{Aspect, Comparison, Reading, Template, compare};
+use onceword_templates::{Comparison, Reading, Template, compare, fold};
 
 use super::sample::Sample;
 use super::versions;
@@ -53,22 +53,27 @@ impl Compare {
             _ => vec![sample],
         };
 
-        let mut is_critical = false;
-        for (position, locale) in locales.into_iter().enumerate() {
+        let mut compared = Vec::new();
+        for locale in locales {
             let mut comparison = Comparison::default();
             for sample in &samples {
                 let [old, new] = sides.each_ref().map(|side| side.read(sample, locale, settings));
                 comparison.add(compare(&old?, &new?));
             }
-            // The versions are the same in every language, so they are named once.
-            comparison.differences.retain(|difference| position == 0 || difference.aspect != Aspect::Version);
-            is_critical |= comparison.is_critical();
-            if comparison.differences.is_empty() {
-                println!("[{locale}] no difference");
-            } else {
-                print!("[{locale}]\n{comparison}");
-            }
+            compared.push((locale, comparison));
         }
+        let folded = fold(&compared);
+        for (locales, comparison) in &folded {
+            let is_everywhere = locales.len() > 1 && locales.len() == compared.len();
+            print!(
+                "[{}]\n{comparison}",
+                if is_everywhere { "every language".into() } else { locales.join(", ") }
+            );
+        }
+        if folded.is_empty() {
+            println!("no difference");
+        }
+        let is_critical = folded.iter().any(|(_, comparison)| comparison.is_critical());
         ensure!(
             !is_critical,
             "the mails differ in destination, link host or expiry wording: see the lines with `!`"

@@ -6,7 +6,7 @@ use anyhow::{Result, bail, ensure};
 use onceword_contracts::AppName;
 use onceword_publishing::PublishOutcome;
 use onceword_store::{Connection, transaction};
-use onceword_templates::{Faults, Template, TemplateSource, unreworded, untranslated};
+use onceword_templates::{Faults, Template, TemplateSource, fixed_words, unreworded, untranslated};
 
 use super::versions::placed;
 use crate::operator::{Operator, wait_for_replicas};
@@ -34,7 +34,7 @@ pub fn publish(folders: &[PathBuf], operator: &Operator) -> Result<()> {
 
 fn store(conn: &mut Connection, app: &AppName, source: &TemplateSource) -> Result<String> {
     let TemplateSource { kind, version, .. } = source;
-    match onceword_publishing::publish(conn, app, source)? {
+    match onceword_publishing::publish(conn, app, source, None)? {
         PublishOutcome::Published => Ok(format!("published {kind} {version}")),
         PublishOutcome::NewKind => {
             Ok(format!("published {kind} {version}: a new kind of mail, which can be sent now"))
@@ -67,7 +67,7 @@ fn check_all(folders: &[PathBuf]) -> Result<Vec<(TemplateSource, Template)>> {
 fn check_folder(folder: &Path) -> Result<(TemplateSource, Template), Faults> {
     let source = TemplateSource::read_folder(folder)?;
     let template = onceword_templates::check(&source)?;
-    let notes = [untranslated(&source, None), unreworded(&source)].concat();
+    let notes = [untranslated(&source, None), unreworded(&source), fixed_words(&source)].concat();
     for note in placed(folder, Faults(notes)).0 {
         eprintln!("warning: {note}");
     }

@@ -51,6 +51,16 @@ impl RollOut {
         if let Some(narrowing) = onceword_publishing::narrowing(conn, app, &new)? {
             eprintln!("warning: {narrowing}");
         }
+        if let Some(live) = onceword_publishing::live(conn, app, kind)?.filter(|_| percent > 0) {
+            let lost = source.languages_lost_from(&live);
+            if !lost.is_empty() {
+                eprintln!(
+                    "warning: {version} lacks these languages of {}: {}",
+                    live.version,
+                    lost.join(", ")
+                );
+            }
+        }
         match onceword_publishing::roll_out(conn, app, &source, percent)? {
             RollOutOutcome::RolledOut => take_effect(conn, app, kind),
             RollOutOutcome::NotPublished => bail!("{kind} has no published version {version}"),

@@ -1,8 +1,12 @@
 //! What a version must pass before it is published. It needs nothing but the files.
 
 mod css;
+mod fixed_words;
+mod gaps;
 mod kind;
 mod leaks;
+mod literal;
+mod pasted;
 mod plurals;
 mod sentences;
 mod trial;
@@ -11,17 +15,23 @@ mod untranslated;
 
 use onceword_contracts::{Holds, MailModel};
 
+pub use self::fixed_words::fixed_words;
 pub(crate) use self::kind::misnamed_kind;
 pub use self::leaks::leaks;
+use self::literal::Literal;
 use self::trial::Trial;
 pub use self::unreworded::unreworded;
 pub use self::untranslated::untranslated;
+use crate::catalogue::Catalogues;
 use crate::engine::Detail;
 use crate::locale::Locale;
 use crate::manifest::Manifest;
 use crate::sample::FULL_CIRCUMSTANCES;
 use crate::variations::{Variations, use_text};
-use crate::{Circumstances, Fault, Faults, NEWEST_BUILT_IN, RenderError, Template, TemplateSource, manifest};
+use crate::{
+    Circumstances, Fault, Faults, NEWEST_BUILT_IN, RenderError, Template, TemplateSource, catalogue,
+    manifest, matching, tag,
+};
 
 const MAX_FAULTS: usize = 20;
 
@@ -33,34 +43,62 @@ const NOT_ALWAYS_GIVEN: [&str; 7] =
 
 /// Compiles a version, follows its secret through every branch, and tries every locale on synthetic data.
 pub fn check(source: &TemplateSource) -> Result<Template, Faults> {
-    check_in(source, None)
+    check_in(source, |_| true)
 }
 
-/// Tries only that locale, if one is given.
-pub(crate) fn check_in(source: &TemplateSource, only: Option<&str>) -> Result<Template, Faults> {
+pub(crate) fn check_in(
+    source: &TemplateSource,
+    is_tried: impl Fn(&Locale) -> bool,
+) -> Result<Template, Faults> {
     // First, because the compiler would blame the end of the file.
     Faults::refuse_any(css::taken_for_comments(&source.files))?;
-    Faults::refuse_any(Vec::from_iter(misnamed_kind(&Manifest::read(&source.files)?)))?;
+    let manifest = Manifest::read(&source.files)?;
+    Faults::refuse_any(Vec::from_iter(misnamed_kind(&manifest)))?;
     let template = Template::compile(source)?;
-    let locales = Vec::from_iter(template.locales.iter().filter(|it| only.is_none_or(|tag| tag == it.tag)));
-    let leaks = leaks::in_locales(source, &template, &locales);
-    let mut faults = [sentences::unused(source), sentences::mistaken(source), leaks].concat();
-    for locale in locales {
-        for fault in try_locale(&template, locale) {
-            if faults.len() < MAX_FAULTS && !faults.contains(&fault) {
-                faults.push(fault);
-            }
+    let files = Literal::of_files(source);
+    Faults::refuse_any([pasted::wrong_format(&files), mistaken_tags(source, &template)].concat())?;
+    let locales = Vec::from_iter(template.locales.iter().filter(|it| is_tried(it)));
+    let gaps = gaps::in_sentences(source);
+    let mut faults = [
+        sentences::unused(source),
+        sentences::mistaken(source),
+        leaks::in_locales(source, &template, &locales),
+        gaps.clone(),
+    ]
+    .concat();
+    let left_over = pasted::left_over(source, &files, &template);
+    // A trial would only tell the same gap again, at a line that is not at fault.
+    let is_told = !gaps.is_empty() || left_over.iter().any(|fault| fault.line.is_none());
+    let tried = locales.into_iter().filter(|_| !is_told).flat_map(|it| try_locale(source, &template, it));
+    let found = left_over
+        .into_iter()
+        .take(MAX_FAULTS / 2)
+        .chain(fixed_words::instead_of_sentences(&template, &files));
+    for fault in found.chain(tried) {
+        if faults.len() < MAX_FAULTS && !faults.contains(&fault) {
+            faults.push(fault);
         }
     }
     Faults::refuse_any(faults).map(|()| template)
 }
 
-fn try_locale(template: &Template, locale: &Locale) -> Vec<Fault> {
+fn mistaken_tags(source: &TemplateSource, template: &Template) -> Vec<Fault> {
+    let mistake = |Locale { tag, catalogues, .. }: &Locale| {
+        let is_own = catalogues.is_empty() || !catalogues.are_built_in();
+        let mistake = tag::mistake_in(&matching::parse(tag).filter(|_| is_own)?)?;
+        let path = Some(catalogue::path_of(tag)).filter(|path| source.files.contains_key(path));
+        Some(Fault::in_file(path.as_ref().unwrap_or(tag), mistake))
+    };
+    template.locales.iter().filter_map(mistake).collect()
+}
+
+fn try_locale(source: &TemplateSource, template: &Template, locale: &Locale) -> Vec<Fault> {
     // One mistake fails most models, and the first says enough.
     let models = trial_models(template, &locale.tag);
-    let mut found = models.into_iter().map(|(model, around)| try_model(template, model, around));
+    let mut found = models.into_iter().map(|(model, around)| try_model(source, template, model, around));
     found.find(|found| !found.is_empty()).unwrap_or_else(|| {
         let mut faults = try_without_required(template, &locale.tag);
+        faults.extend(gaps::without_optional_values(source, template, locale));
         if template.needs.wording && template.holds() == Holds::Secret {
             faults.extend(plurals::missing(template, locale));
         }
@@ -95,15 +133,39 @@ fn try_without_required(template: &Template, locale: &str) -> Vec<Fault> {
     accepted.map(|name| Fault::in_file(manifest::FILE, format!("a mail renders without `{name}`"))).collect()
 }
 
-fn try_model(template: &Template, mut model: MailModel, circumstances: Circumstances<'_>) -> Vec<Fault> {
+fn try_model(
+    source: &TemplateSource,
+    template: &Template,
+    mut model: MailModel,
+    circumstances: Circumstances<'_>,
+) -> Vec<Fault> {
     let tried = template.wording(&model, circumstances, Detail::Shown).and_then(|wording| {
         model.wording = wording;
         Ok(Trial::render(template, &model)?.faults())
     });
-    tried.unwrap_or_else(|fault| vec![with_remedy(fault, template, &model)])
+    tried.unwrap_or_else(|fault| {
+        vec![at_own_sentence(&fault, source, &model).unwrap_or_else(|| with_remedy(fault, template, &model))]
+    })
+}
+
+/// For a built-in sentence that an editor has given a placeholder which is not always filled.
+fn at_own_sentence(fault: &Fault, source: &TemplateSource, model: &MailModel) -> Option<Fault> {
+    let (key, rest) = fault.message.split_once("the sentence `")?.1.split_once("` has ")?;
+    let (placeholder, _) = rest.split_once(',')?;
+    // If the built-in sentence has it too, the file that shows it is at fault.
+    let built_in = Catalogues::built_in_english().sentence(source.kind, key)?.written();
+    let remedy = match placeholder {
+        _ if built_in.contains(placeholder) => return None,
+        "{name}" => "not everyone gives a name, so only `greeting` can have it",
+        _ => "remove it",
+    };
+    let message = format!("`{key}` has {placeholder}, and this mail has no such value every time; {remedy}");
+    gaps::at_sentence(source, &model.locale, key, &message)
 }
 
 fn with_remedy(mut fault: Fault, template: &Template, model: &MailModel) -> Fault {
+    // The engine's name for it says nothing to an editor.
+    fault.message = fault.message.trim_start_matches("invalid operation: ").into();
     let is_undefined = |name: &str| fault.message.contains(&format!("`{name}` is undefined"));
     let locale = &model.locale;
     let kind = model.content.kind();
@@ -115,6 +177,10 @@ fn with_remedy(mut fault: Fault, template: &Template, model: &MailModel) -> Faul
         return fault;
     } else if let Some(name) = not_always_given.find(|name| is_undefined(name)) {
         format!("not every mail has it, so ask `{{% if {name} is defined %}}`")
+    } else if fault.message.contains("has {name},") {
+        "not everyone gives a name, so show it only after `{% if greeting_name %}`".to_owned()
+    } else if fault.message.contains("has {variables.") {
+        "declare it in manifest.toml, and show the sentence only if a request gives it".to_owned()
     } else if template.states_holds && fault.message.contains("this mail has no such value") {
         "show it only where the value `is defined`".to_owned()
     } else if fault.message.contains("`variables.") {
@@ -127,6 +193,8 @@ fn with_remedy(mut fault: Fault, template: &Template, model: &MailModel) -> Faul
         )
     } else if is_undefined("duration") && template.shows_expiry(&model.content) {
         format!("word it in {locale}/duration.txt")
+    } else if fault.message.contains("` is undefined") {
+        format!("this mail can show {}", template.value_names())
     } else {
         return fault;
     };

@@ -7,14 +7,10 @@ use crate::locale::Locale;
 use crate::wording::Formats;
 use crate::{Fault, Template};
 
-/// By then every language has shown each plural category that a lifetime can have.
-const MAX_COUNT: i64 = 200;
-
 pub(super) fn missing(template: &Template, locale: &Locale) -> Vec<Fault> {
     let formats = Formats::of(&locale.tag);
-    let mut counts = Vec::from_iter((0..=MAX_COUNT).map(|count| (formats.plural(count), count)));
+    let mut counts = formats.plural_examples();
     counts.sort_unstable();
-    counts.dedup_by_key(|(category, _)| *category);
 
     let mut lacking = Vec::new();
     for unit in UNITS {

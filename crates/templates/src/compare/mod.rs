@@ -1,6 +1,8 @@
 //! How two mails differ, as their recipient would see it.
 
 mod expiry;
+mod fold;
+mod looks;
 
 use std::collections::{BTreeSet, HashSet};
 use std::fmt;
@@ -9,6 +11,7 @@ use onceword_contracts::{Address, RenderedMail};
 use url::Url;
 
 use self::expiry::is_about_expiry;
+pub use self::fold::fold;
 use crate::context::one_line;
 use crate::html::{Page, links_in_text};
 
@@ -44,7 +47,7 @@ impl Reading {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Aspect {
     Version,
     Destination,
@@ -55,12 +58,19 @@ pub enum Aspect {
     Subject,
     Text,
     Html,
+    Picture,
+    Color,
+    /// The HTML differs in some other way. It has no items.
+    Design,
 }
 
 impl Aspect {
     /// Whether it changes where a person is sent, or how long they believe they have.
     pub fn is_critical(self) -> bool {
-        !matches!(self, Self::Version | Self::Subject | Self::Text | Self::Html)
+        matches!(
+            self,
+            Self::Destination | Self::TextLinkHost | Self::HtmlLinkHost | Self::TextExpiry | Self::HtmlExpiry
+        )
     }
 
     pub fn title(self) -> &'static str {
@@ -74,6 +84,9 @@ impl Aspect {
             Self::Subject => "subject",
             Self::Text => "other wording in the text body",
             Self::Html => "other wording in the HTML body",
+            Self::Picture => "pictures",
+            Self::Color => "colours",
+            Self::Design => "layout or links",
         }
     }
 }
@@ -136,17 +149,25 @@ pub fn compare(old: &Reading, new: &Reading) -> Comparison {
         let those: HashSet<&String> = those.iter().collect();
         these.iter().filter(|item| !those.contains(item)).cloned().collect()
     };
-    let differences = aspects(old).into_iter().zip(aspects(new)).filter_map(|((aspect, old), (_, new))| {
-        let difference = Difference { aspect, old: only_in(&old, &new), new: only_in(&new, &old) };
-        let is_only_spacing = old.join(" ") == new.join(" ");
-        (!is_only_spacing && difference.old.len() + difference.new.len() > 0).then_some(difference)
-    });
-    Comparison { differences: differences.collect() }
+    let [old_page, new_page] = [old, new].map(|mail| Page::read_all(&mail.html));
+    let differences = aspects(old, &old_page).into_iter().zip(aspects(new, &new_page)).filter_map(
+        |((aspect, old), (_, new))| {
+            let difference = Difference { aspect, old: only_in(&old, &new), new: only_in(&new, &old) };
+            let is_only_spacing = old.join(" ") == new.join(" ");
+            (!is_only_spacing && difference.old.len() + difference.new.len() > 0).then_some(difference)
+        },
+    );
+    let mut differences = Vec::from_iter(differences);
+    let is_explained =
+        differences.iter().any(|it| matches!(it.aspect, Aspect::HtmlLinkHost | Aspect::Picture));
+    if !is_explained && looks::layout(&old_page) != looks::layout(&new_page) {
+        differences.push(Difference { aspect: Aspect::Design, old: Vec::new(), new: Vec::new() });
+    }
+    Comparison { differences }
 }
 
-fn aspects(mail: &Reading) -> [(Aspect, Vec<String>); 9] {
+fn aspects(mail: &Reading, for_any_client: &Page) -> [(Aspect, Vec<String>); 11] {
     let page = Page::read(&mail.html);
-    let for_any_client = Page::read_all(&mail.html);
     let by_topic = |text| sentences(text).into_iter().partition(|sentence| is_about_expiry(sentence));
     let (text_expiry, text) = by_topic(&mail.text);
     let (html_expiry, html) = by_topic(&page.text);
@@ -164,6 +185,8 @@ fn aspects(mail: &Reading) -> [(Aspect, Vec<String>); 9] {
         ),
         (Aspect::Text, text),
         (Aspect::Html, html),
+        (Aspect::Picture, looks::pictures(for_any_client)),
+        (Aspect::Color, looks::colors(for_any_client)),
     ]
 }
 

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::sync::{Arc, LazyLock, Mutex, RwLock};
 
+use chrono::TimeDelta;
 use icu_calendar::Iso;
 use icu_calendar::cal::{Buddhist, Gregorian, Persian};
 use icu_datetime::fieldsets::{YMDT, zone::SpecificLong};
@@ -22,6 +23,11 @@ use crate::matching::{self, Kin};
 
 const EVERY_LOCALE: &str = "CLDR's root locale stands in for any that it lacks";
 
+/// What that root locale calls it.
+const ROOT_JANUARY: &str = "M01";
+/// By then every language has shown each plural category that a lifetime can have.
+const MAX_COUNT: i64 = 200;
+
 const MAX_RECENT_TIMES: usize = 32;
 
 /// A zone, or `None` for UTC, and a minute since 1970.
@@ -35,6 +41,8 @@ pub(crate) struct Formats {
     pub right_to_left: bool,
     /// The built-in catalogue of this language, if there is one.
     pub built_in: Catalogues,
+    /// Whether CLDR has its names of months.
+    pub knows_dates: bool,
     plurals: PluralRules,
     numbers: DecimalFormatter,
     write_time: WriteTime,
@@ -67,16 +75,20 @@ impl Formats {
         let languages = Languages::newest().all.iter();
         let kin = Vec::from_iter(languages.filter_map(|language| Some((language, Kin::of(language.tag)?))));
         let nearest = matching::nearest(kin.iter().map(|(language, kin)| (*language, kin)), tag);
+        let write_time: WriteTime = match id.language.as_str() {
+            "fa" => time_writer!(id, Persian),
+            "th" => time_writer!(id, Buddhist),
+            _ => time_writer!(id, Gregorian),
+        };
+        let ZonedDateTime { date, time, .. } =
+            ZonedDateTime::from_epoch_milliseconds_and_utc_offset(0, UtcOffset::zero());
         Self {
             right_to_left: LocaleDirectionality::new_extended().is_right_to_left(id),
             built_in: Catalogues(nearest.map(Layer::BuiltIn).into_iter().collect()),
             plurals: PluralRules::try_new_cardinal(id.into()).expect(EVERY_LOCALE),
             numbers: DecimalFormatter::try_new(id.into(), Default::default()).expect(EVERY_LOCALE),
-            write_time: match id.language.as_str() {
-                "fa" => time_writer!(id, Persian),
-                "th" => time_writer!(id, Buddhist),
-                _ => time_writer!(id, Gregorian),
-            },
+            knows_dates: !write_time(DateTime { date, time }).contains(ROOT_JANUARY),
+            write_time,
             zone_names: NoCalendarFormatter::try_new(id.into(), SpecificLong).expect(EVERY_LOCALE),
             recent_times: Mutex::default(),
         }
@@ -105,7 +117,12 @@ impl Formats {
         let offset = offset.unwrap_or_default();
         let ZonedDateTime { date, time, .. } =
             ZonedDateTime::from_epoch_milliseconds_and_utc_offset(at.timestamp_millis(), offset);
-        let time = (self.write_time)(DateTime { date, time });
+        let time = match self.knows_dates {
+            true => (self.write_time)(DateTime { date, time }),
+            false => {
+                (at + TimeDelta::seconds(offset.to_seconds().into())).format("%Y-%m-%d %H:%M").to_string()
+            }
+        };
         let Some(zone) = zone else { return time + " UTC" };
 
         let moment = ZoneNameTimestamp::from_epoch_seconds(at.timestamp());
@@ -117,6 +134,22 @@ impl Formats {
 
     pub fn number(&self, count: i64) -> String {
         self.numbers.format(&count.into()).to_string()
+    }
+
+    /// Each plural category of the language, with the least count that has it.
+    pub fn plural_examples(&self) -> Vec<(&'static str, i64)> {
+        let mut examples: Vec<(&str, i64)> = Vec::new();
+        for count in 0..=MAX_COUNT {
+            let category = self.plural(count);
+            match examples.iter_mut().find(|(known, _)| *known == category) {
+                // No mail says "0 minutes", so that is a poor example.
+                Some((_, example @ 0)) => *example = count,
+                Some(_) => {}
+                None => examples.push((category, count)),
+            }
+        }
+        examples.sort_by_key(|(_, count)| *count);
+        examples
     }
 
     pub fn plural(&self, count: i64) -> &'static str {

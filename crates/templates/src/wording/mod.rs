@@ -28,8 +28,8 @@ pub struct Circumstances<'a> {
 }
 
 impl Template {
-    /// Fills in the model's `wording`, if this version uses any, and leaves out the variables that could become
-    /// a link. Call it last, before rendering.
+    /// Gives the model this version's own brand and `wording`, if it has any, and leaves out the variables that
+    /// could become a link. Call it last, before rendering.
     pub fn localize(
         &self,
         model: &mut MailModel,
@@ -38,6 +38,7 @@ impl Template {
         if self.states_holds || circumstances.distrusts_variables {
             self.leave_out_links(&mut model.variables)?;
         }
+        self.brand.apply_to(&mut model.brand);
         let wording = self.wording(model, circumstances, Detail::Hidden);
         model.wording = wording.map_err(|fault| RenderError::Failed(fault.to_string()))?;
         Ok(())

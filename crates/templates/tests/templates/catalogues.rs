@@ -65,7 +65,7 @@ fn one_locale_can_have_a_body_of_its_own() {
 fn a_sentence_can_hold_a_variable() {
     let files = [
         ("languages/en.toml", "intro = \"For {variables.name}.\""),
-        ("en/body.txt", "{{ t.intro }} {{ reset_url }} {{ expires_at }}"),
+        ("en/body.txt", "{{ t.intro if variables.name else '' }} {{ reset_url }} {{ expires_at }}"),
     ];
     let template = check(&version_with(MailKind::PASSWORD_RESET, &files)).unwrap();
     let mail = mail_in(&template, with_variable(template.full_sample("en"), "name", "a@example.org"), None);
@@ -102,13 +102,13 @@ fn what_a_language_lacks_is_named_with_the_remedy() {
     assert_refused(&copy_with(&[("languages/is.toml", "")]), "subject.txt:1", "add it to languages/is.toml");
     assert_refused(
         &copy_with(&[("languages/de.toml", "subject = \"{address}\"")]),
-        "subject.txt:1",
+        "languages/de.toml:1",
         "{address}",
     );
     assert_refused(
         &copy_with(&[("languages/de.toml", "code_lasts = \"Kurz\"\nexpires = \"Bald\"")]),
-        "body.txt",
-        "must show",
+        "languages/de.toml:2",
+        "must hold {time}",
     );
     assert_refused(
         &version_with(MailKind::PASSWORD_CHANGED, &[("en/subject.txt", "{{ t.subject }}")]),
@@ -141,7 +141,9 @@ fn the_subject_can_be_a_title_but_no_other_sentence_with_markup_an_attribute() {
 fn a_readers_text_never_breaks_a_tag() {
     let with = |line| copy_with(&[("body.html", &format!("{line}{{{{ code }}}} {{{{ duration }}}}"))]);
     for sentence in ["greeting", "intro"] {
-        let link = format!("{{% if dir == 'ltr' %}}<a title=\"{{{{ t.{sentence} }}}}\">{{% endif %}}");
+        let link = format!(
+            "{{% if dir == 'ltr' and greeting_name %}}<a title=\"{{{{ t.{sentence} }}}}\">{{% endif %}}"
+        );
         assert_refused(&with(link), "body.html:1", "cannot be in an attribute");
     }
     // In a branch that `check` does not take.

@@ -1,3 +1,5 @@
+mod brand;
+mod broken;
 mod built_in;
 mod catalogues;
 mod check;

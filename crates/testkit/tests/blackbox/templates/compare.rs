@@ -58,3 +58,14 @@ async fn compare_reads_the_mail_of_the_system_being_replaced() -> Result<()> {
     assert_fails(&compare(html).await?, "`To` header");
     Ok(())
 }
+
+#[tokio::test]
+async fn compare_tells_once_what_every_language_shares() -> Result<()> {
+    let desk = Scratch::new()?;
+    offline(&desk, "new signup v2 --from onceword-3 --out v2").await?.success()?;
+    edit(&desk.path().join("v2"), "manifest.toml", "[variables]", "[brand]\ncolor = \"teal\"\n[variables]")?;
+    let told = offline(&desk, "compare signup:onceword-3 v2").await?.success()?;
+    assert!(told.starts_with("[every language]\n") && told.contains("~ colours"), "{told}");
+    assert_eq!(told.matches('[').count(), 1, "{told}");
+    Ok(())
+}

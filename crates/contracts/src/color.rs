@@ -1,7 +1,8 @@
 //! `brand.color`, and the colours that a mail needs beside it to stay readable.
 
-use onceword_contracts::Palette;
 use serde::Deserialize;
+
+use crate::Palette;
 
 type Rgb = [u8; 3];
 
@@ -15,7 +16,7 @@ const READABLE: f64 = 4.5;
 
 #[derive(Debug, Clone, Deserialize)]
 #[serde(try_from = "String")]
-pub struct BrandColor(pub(crate) Palette);
+pub struct BrandColor(pub Palette);
 
 impl TryFrom<String> for BrandColor {
     type Error = &'static str;
