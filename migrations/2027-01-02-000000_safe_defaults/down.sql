@@ -19,3 +19,5 @@ ALTER TABLE refusals DROP COLUMN quota_subject, DROP COLUMN wait_seconds;
 ALTER TABLE messages DROP COLUMN used_at, DROP COLUMN mailbox;
 ALTER TABLE quota_counters DROP COLUMN hour_tagged, DROP COLUMN day_tagged;
 ALTER TABLE rollout_steps DROP COLUMN is_start;
+ALTER TABLE template_drafts DROP COLUMN unapproved;
+ALTER TABLE template_versions DROP COLUMN base_version;

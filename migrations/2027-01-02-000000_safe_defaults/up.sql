@@ -19,6 +19,12 @@ ALTER TABLE events ADD COLUMN recipient_hash bytea;
 -- Set for the steps with which `migrate` began a new deployment. Every application starts on their version.
 ALTER TABLE rollout_steps ADD COLUMN is_start boolean NOT NULL DEFAULT false;
 
+-- A draft is now all rows of one application and name. These are the people whose changes still need approval.
+ALTER TABLE template_drafts ADD COLUMN unapproved jsonb NOT NULL DEFAULT '[]';
+
+-- The version from which the console's draft was copied. A rollout can then tell what it would undo.
+ALTER TABLE template_versions ADD COLUMN base_version text;
+
 -- Retention may delete old entries.
 DROP TRIGGER append_only ON console_log;
 CREATE TRIGGER append_only BEFORE UPDATE OR TRUNCATE ON console_log

@@ -31,7 +31,10 @@ enum Action {
     #[command(subcommand)]
     Keys(Keys),
     /// End a person's sessions at once, as after taking them out of a group
-    SignOut { person: StaffAddress },
+    SignOut {
+        /// Their address, or their name as the log shows it
+        person: String,
+    },
 }
 
 #[derive(clap::Subcommand)]
@@ -116,8 +119,11 @@ impl Command {
                 println!("Revoked.");
             }
             Action::SignOut { person } => {
+                let person = person
+                    .parse()
+                    .map_or(person.trim().to_lowercase(), |it: StaffAddress| it.as_str().into());
                 let ended = transaction(conn, |conn| {
-                    record(conn, "ended the sessions of", person.as_str().into())?;
+                    record(conn, "ended the sessions of", person.clone())?;
                     sign_in::delete_sessions(conn, Some(person.as_str()))
                 })?;
                 println!("Sessions ended: {ended}");

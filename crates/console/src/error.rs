@@ -1,13 +1,9 @@
-//! Why a page cannot be shown or an action was not taken, and the one place where that becomes a page.
+//! Why a page cannot be shown or an action was not taken.
 
+use actix_web::ResponseError;
 use actix_web::http::StatusCode;
-use actix_web::{HttpResponse, ResponseError};
 use onceword_settings::ConsoleRole;
 use onceword_store::StoreError;
-use serde_json::json;
-
-use crate::access::Person;
-use crate::pages;
 
 pub type Result<T, E = PageError> = std::result::Result<T, E>;
 
@@ -48,20 +44,20 @@ fn advice(error: &StoreError) -> &'static str {
     }
 }
 
+impl From<askama::Error> for PageError {
+    fn from(error: askama::Error) -> Self {
+        Self::Internal(anyhow::Error::from(error).context("a page does not render"))
+    }
+}
+
 impl PageError {
-    pub fn page(&self, person: Option<&Person>) -> HttpResponse {
-        let title = match self {
+    pub fn title(&self) -> &'static str {
+        match self {
             Self::NotFound => "There is no such page",
             Self::LacksRole(_) | Self::Forbidden(_) => "That is not allowed",
             Self::Invalid(_) | Self::Conflict(_) => "That was not done",
             Self::OtherServer(_) | Self::Store(_) | Self::Internal(_) => "Something failed",
-        };
-        pages::render(
-            self.status_code(),
-            "trouble.html",
-            person,
-            json!({ "title": title, "detail": self.to_string() }),
-        )
+        }
     }
 
     pub fn log_if_fault(&self) {

@@ -1,106 +1,153 @@
-//! HTML from the templates in `pages/`, which escape every value.
+//! How the pages write numbers, times and names.
 
-use std::sync::LazyLock;
+use std::fmt;
 
-use actix_web::HttpResponse;
-use actix_web::http::{StatusCode, header};
-use include_dir::{Dir, include_dir};
-use minijinja::value::Serde;
-use minijinja::{Environment, HtmlEscape, Value};
+use askama::Template;
+use askama::filters::{Escaper, Html, HtmlSafe};
+use chrono::TimeDelta;
 use onceword_contracts::Timestamp;
-use onceword_settings::ConsoleRole;
-use serde_json::json;
 
-use crate::access::Person;
+/// HTML in which every value is escaped.
+pub struct Markup(String);
 
-static FILES: Dir = include_dir!("$CARGO_MANIFEST_DIR/pages");
-
-static PAGES: LazyLock<Environment<'static>> = LazyLock::new(|| {
-    let mut pages = Environment::new();
-    for file in FILES.files() {
-        let (name, source) = file.path().to_str().zip(file.contents_utf8()).expect("pages are UTF-8");
-        pages.add_template(name, source).expect("tests show every page");
-    }
-    pages.add_filter("number", number);
-    pages.add_filter("share", share);
-    pages.add_filter("time", time);
-    pages.add_filter("readable", readable);
-    pages.add_filter("words", words);
-    pages
-});
-
-/// `values` is an object.
-pub fn html(name: &str, person: Option<&Person>, mut values: serde_json::Value) -> String {
-    if let Some(person) = person {
-        let is_support = person.has(ConsoleRole::Support);
-        let is_editor = person.has(ConsoleRole::Editor);
-        values["me"] = json!({
-            "address": person.address, "form_token": person.form_token, "is_support": is_support, "is_editor": is_editor,
-        });
-    }
-    let rendered = PAGES.get_template(name).and_then(|page| page.render(Value::from(Serde(&values))));
-    rendered.unwrap_or_else(|error| {
-        // The engine's own message could quote a value.
-        tracing::error!(page = name, line = error.line(), kind = %error.kind(), "a page does not render");
-        "This page cannot be shown. The console's log has the cause.".into()
-    })
-}
-
-pub fn render(
-    status: StatusCode,
-    name: &str,
-    person: Option<&Person>,
-    values: serde_json::Value,
-) -> HttpResponse {
-    HttpResponse::build(status).content_type("text/html; charset=utf-8").body(html(name, person, values))
-}
-
-pub fn see_other(path: &str) -> HttpResponse {
-    HttpResponse::SeeOther().insert_header((header::LOCATION, path)).finish()
-}
-
-/// `1,234,567`.
-pub fn number(value: i64) -> String {
-    let digits = value.to_string();
-    let groups = digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy);
-    Vec::from_iter(groups).join(",")
-}
-
-/// Rounds down, so that only all of them reads as 100%.
-fn share(part: i64, whole: i64) -> String {
-    match (part * 1000).checked_div(whole) {
-        None => "–".into(),
-        Some(tenths) if tenths % 10 == 0 => format!("{}%", tenths / 10),
-        Some(tenths) => format!("{}.{}%", tenths / 10, tenths % 10),
+impl fmt::Display for Markup {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
     }
 }
 
-fn time(rfc_3339: &str) -> String {
-    rfc_3339
-        .parse()
-        .map_or_else(|_| rfc_3339.into(), |time: Timestamp| time.format("%-d %b %Y, %H:%M:%S").to_string())
+impl HtmlSafe for Markup {}
+
+pub trait Number {
+    /// `1,234,567`.
+    fn grouped(&self) -> String;
+    /// Rounds down, so that only all of them reads as 100%.
+    fn share_of(&self, whole: impl std::borrow::Borrow<i64>) -> String;
 }
 
-/// Escapes a message that was written for a terminal. What it has in backticks becomes code, and its times are
-/// written like the page's own.
-fn readable(message: &str) -> Value {
-    let with_time = |word: &str| {
-        let bare = word.trim_end_matches([' ', '.', ',', ';', ':']);
-        let is_time = bare.parse::<Timestamp>().is_ok();
-        if is_time { format!("{} UTC{}", time(bare), &word[bare.len()..]) } else { word.to_owned() }
-    };
-    let message = String::from_iter(message.split_inclusive(' ').map(with_time));
-    let parts = message.split('`').map(HtmlEscape).enumerate();
-    let marked =
-        parts.map(|(at, part)| if at % 2 == 1 { format!("<code>{part}</code>") } else { part.to_string() });
-    Value::from_safe_string(marked.collect())
-}
-
-/// `password_reset` as `Password reset`.
-pub fn words(name: &str) -> String {
-    let mut words = name.replace('_', " ");
-    if let Some(first) = words.get_mut(..1) {
-        first.make_ascii_uppercase();
+impl<T: Copy + Into<i64>> Number for T {
+    fn grouped(&self) -> String {
+        let digits = (*self).into().to_string();
+        let groups = digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy);
+        Vec::from_iter(groups).join(",")
     }
-    words
+
+    fn share_of(&self, whole: impl std::borrow::Borrow<i64>) -> String {
+        match ((*self).into() * 1000).checked_div(*whole.borrow()) {
+            None => "–".into(),
+            Some(tenths) if tenths % 10 == 0 => format!("{}%", tenths / 10),
+            Some(tenths) => format!("{}.{}%", tenths / 10, tenths % 10),
+        }
+    }
+}
+
+pub trait Time {
+    /// As a `<time>`, in UTC.
+    fn when(&self) -> Markup;
+}
+
+impl Time for Timestamp {
+    fn when(&self) -> Markup {
+        Markup(format!("<time datetime=\"{}\">{}</time>", self.format("%FT%TZ"), time(self)))
+    }
+}
+
+fn time(at: &Timestamp) -> String {
+    at.format("%-d %b %Y, %H:%M:%S").to_string()
+}
+
+pub trait Text {
+    /// `password_reset` as `Password reset`.
+    fn words(&self) -> String;
+    fn capitalized(&self) -> String;
+    /// For a message that was written for a terminal. What it has in backticks becomes code, and its times are
+    /// written like the page's own.
+    fn readable(&self) -> Markup;
+}
+
+impl Text for str {
+    fn words(&self) -> String {
+        self.replace('_', " ").capitalized()
+    }
+
+    fn capitalized(&self) -> String {
+        let mut text = self.to_owned();
+        if let Some(first) = text.get_mut(..1) {
+            first.make_ascii_uppercase();
+        }
+        text
+    }
+
+    fn readable(&self) -> Markup {
+        let with_time = |word: &str| {
+            let bare = word.trim_end_matches([' ', '.', ',', ';', ':']);
+            bare.parse()
+                .map_or_else(|_| word.to_owned(), |at| format!("{} UTC{}", time(&at), &word[bare.len()..]))
+        };
+        let message = String::from_iter(self.split_inclusive(' ').map(with_time));
+        let mut html = String::new();
+        for (at, part) in message.split('`').enumerate() {
+            let [open, close] = if at % 2 == 1 { ["<code>", "</code>"] } else { ["", ""] };
+            html.push_str(open);
+            _ = Html.write_escaped_str(&mut html, part);
+            html.push_str(close);
+        }
+        Markup(html)
+    }
+}
+
+/// `3 minutes`.
+pub fn span(time: TimeDelta) -> String {
+    let units = [(2 * 86_400, 86_400, "day"), (2 * 3600, 3600, "hour"), (120, 60, "minute")];
+    let seconds = time.num_seconds().max(0);
+    let (_, size, unit) = units.into_iter().find(|(least, ..)| seconds >= *least).unwrap_or((0, 1, "second"));
+    format!("{} {unit}{}", seconds / size, if seconds == 1 { "" } else { "s" })
+}
+
+/// `a`, `a and b`, or `a, b and c`.
+pub fn listed(names: &[impl AsRef<str>]) -> String {
+    match &Vec::from_iter(names.iter().map(AsRef::as_ref))[..] {
+        [first @ .., last] if !first.is_empty() => format!("{} and {last}", first.join(", ")),
+        one => one.concat(),
+    }
+}
+
+/// The inside of a `<select>`.
+#[derive(Template)]
+#[template(
+    ext = "html",
+    source = r#"{% for (value, label) in choices %}<option value="{{ value }}"{% if *value == chosen %} selected{% endif %}>{{ label }}</option>{% endfor %}"#
+)]
+pub struct Options {
+    /// Each value and its label.
+    choices: Vec<(String, String)>,
+    chosen: String,
+}
+
+impl HtmlSafe for Options {}
+
+impl Options {
+    pub fn new(values: impl IntoIterator<Item = impl ToString>, chosen: impl ToString) -> Self {
+        Self::labelled(values, chosen, str::to_owned)
+    }
+
+    pub fn labelled(
+        values: impl IntoIterator<Item = impl ToString>,
+        chosen: impl ToString,
+        label: impl Fn(&str) -> String,
+    ) -> Self {
+        let choices =
+            values.into_iter().map(|value| value.to_string()).map(|value| (value.clone(), label(&value)));
+        Self { choices: choices.collect(), chosen: chosen.to_string() }
+    }
+
+    /// Adds a first choice that has no value.
+    pub fn or_all(mut self) -> Self {
+        self.choices.insert(0, (String::new(), "All".to_owned()));
+        self
+    }
+
+    pub fn count(&self) -> usize {
+        self.choices.iter().filter(|(value, _)| !value.is_empty()).count()
+    }
 }

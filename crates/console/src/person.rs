@@ -4,13 +4,14 @@ use onceword_contracts::{AppName, Secret};
 use onceword_keys::PayloadRing;
 use onceword_keys::random::api_key_digest;
 use onceword_settings::{ConsoleRole, ConsoleSettings};
-use onceword_store::console::drafts::Draft;
+use onceword_store::console::drafts::Author;
 use onceword_store::console::log::Reach;
 use onceword_store::console::sign_in::{self, PersonalKey};
 use onceword_store::{Connection, StoreError};
 
 pub struct Person {
-    pub address: String,
+    /// Their address, or, if nobody vouches for one, their name at the provider and an id in brackets.
+    pub name: String,
     /// At the sign-in provider. `None` with a personal key.
     pub account: Option<String>,
     /// Each form repeats it. Another site's page can make the browser send the cookie, but cannot know this.
@@ -63,7 +64,7 @@ impl Person {
         };
         let form_token = hex::encode(api_key_digest(&format!("form {}", token.expose())));
         let person = Self {
-            address: session.person,
+            name: session.person,
             account: session.account,
             session_digest: session.digest,
             form_token,
@@ -73,14 +74,15 @@ impl Person {
         Ok(Some(person).filter(|person| !person.grants.is_empty()))
     }
 
-    pub fn wrote(&self, draft: &Draft) -> bool {
-        draft.authors.contains(&self.address)
-            || self.account.iter().any(|it| draft.author_accounts.contains(it))
+    pub fn as_author(&self) -> Author {
+        Author { name: self.name.clone(), accounts: Vec::from_iter(self.account.clone()) }
     }
 
-    pub fn join_authors(&self, draft: &mut Draft) {
-        draft.authors.extend(Some(self.address.clone()).filter(|it| !draft.authors.contains(it)));
-        draft.author_accounts.extend(self.account.clone().filter(|it| !draft.author_accounts.contains(it)));
+    /// In doubt it says yes, since nobody may approve a change of their own.
+    pub fn is(&self, author: &Author) -> bool {
+        let [own, theirs] =
+            [&self.name, &author.name].map(|name| name.split(" (").next().filter(|it| it.contains('@')));
+        own.is_some() && own == theirs || self.account.iter().any(|it| author.accounts.contains(it))
     }
 
     pub fn has(&self, role: ConsoleRole) -> bool {

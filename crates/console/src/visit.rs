@@ -1,30 +1,26 @@
 //! A request by a person who has signed in. A handler reaches an application only through it, by naming a role.
 
-use std::collections::BTreeMap;
 use std::future::{Ready, ready};
 use std::sync::Arc;
 
-use actix_web::http::StatusCode;
-use actix_web::{FromRequest, HttpMessage, HttpRequest, HttpResponse, dev};
+use actix_web::web::Bytes;
+use actix_web::{FromRequest, HttpMessage, HttpRequest, dev};
 use onceword_contracts::AppName;
 use onceword_settings::{AppSettings, ConsoleRole};
 use onceword_store::console::log::NewEntry;
+use serde::de::DeserializeOwned;
 
-use crate::access::Person;
-use crate::page_error::{PageError, Result};
-use crate::pages;
-use crate::server::Console;
-
-pub type Fields = BTreeMap<String, String>;
+use crate::error::{PageError, Result};
+use crate::page::Frame;
+use crate::person::Person;
+use crate::state::Console;
 
 #[derive(Clone)]
 pub struct Visit {
     pub console: Arc<Console>,
     pub person: Arc<Person>,
     /// The query of a GET, or the form of a POST.
-    pub fields: Arc<Fields>,
-    /// The named parts of the route.
-    pub path: Arc<Fields>,
+    pub encoded_form: Bytes,
 }
 
 impl FromRequest for Visit {
@@ -32,16 +28,17 @@ impl FromRequest for Visit {
     type Future = Ready<Result<Self>>;
 
     fn from_request(request: &HttpRequest, _: &mut dev::Payload) -> Self::Future {
-        let path = request.match_info().iter().map(|(name, value)| (name.to_owned(), value.to_owned()));
-        let visit = request.extensions().get::<Self>().cloned();
-        ready(visit.map(|visit| Self { path: Arc::new(path.collect()), ..visit }).ok_or(PageError::NotFound))
+        ready(request.extensions().get::<Self>().cloned().ok_or(PageError::NotFound))
     }
 }
 
 impl Visit {
-    /// Without the spaces around it. Empty if it is missing.
-    pub fn field(&self, name: &str) -> &str {
-        self.fields.get(name).map_or("", |value| value.trim())
+    pub fn form<T: DeserializeOwned>(&self) -> Result<T> {
+        // The parser's own message could quote what was typed.
+        let stale = |_| {
+            PageError::Invalid("This is no request that the console's pages make. Reload the page.".into())
+        };
+        serde_urlencoded::from_bytes(&self.encoded_form).map_err(stale)
     }
 
     /// The applications in which the person has this role. Never empty.
@@ -63,7 +60,7 @@ impl Visit {
         detail: impl Into<String>,
     ) -> NewEntry {
         NewEntry {
-            person: self.person.address.clone(),
+            person: self.person.name.clone(),
             role: Some(role.to_string()),
             app: app.map(ToString::to_string),
             action: action.into(),
@@ -80,7 +77,15 @@ impl Visit {
         self.console.transaction(operation, move |_, conn| work(&visit, conn)).await
     }
 
-    pub fn show(&self, page: &str, values: serde_json::Value) -> HttpResponse {
-        pages::render(StatusCode::OK, page, Some(&self.person), values)
+    pub async fn compute<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Self) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let visit = self.clone();
+        self.console.compute(move |_| work(&visit)).await
+    }
+
+    pub fn frame(&self, area: &'static str) -> Frame {
+        Frame::new(&self.console.settings.console, Some(self.person.clone()), area)
     }
 }

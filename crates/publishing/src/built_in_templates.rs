@@ -29,7 +29,9 @@ pub fn publish<'a>(
     let mut name_taken = Vec::new();
     for source in built_in {
         let TemplateSource { kind, version, files } = source;
-        if templates::publish(conn, app, *kind, version, &source.digest(), files)? == Publication::Conflict {
+        if templates::publish(conn, app, *kind, version, &source.digest(), files, None)?
+            == Publication::Conflict
+        {
             name_taken.push(source);
         }
     }
@@ -114,7 +116,7 @@ pub fn list(conn: &mut Connection, app: &AppName) -> Result<Vec<Version>> {
 /// content can take its name.
 pub fn reserve(conn: &mut Connection, app: &AppName, kind: MailKind, version: &str) -> Result<()> {
     let Some(source) = from_program(app, kind, version) else { return Ok(()) };
-    templates::publish(conn, app, kind, version, &source.digest(), &source.files).map(drop)
+    templates::publish(conn, app, kind, version, &source.digest(), &source.files, None).map(drop)
 }
 
 fn from_program(app: &AppName, kind: MailKind, version: &str) -> Option<TemplateSource> {

@@ -28,8 +28,13 @@ pub enum PublishOutcome {
     Refused(String),
 }
 
-/// Call it in a transaction. `source` must have passed `check`.
-pub fn publish(conn: &mut Connection, app: &AppName, source: &TemplateSource) -> Result<PublishOutcome> {
+/// Call it in a transaction. `source` must have passed `check`, and was copied from `base_version`.
+pub fn publish(
+    conn: &mut Connection,
+    app: &AppName,
+    source: &TemplateSource,
+    base_version: Option<&str>,
+) -> Result<PublishOutcome> {
     let TemplateSource { kind, version, files } = source;
     rollouts::lock(conn)?;
     let standing = kinds::standing(conn, app, source)?;
@@ -37,16 +42,21 @@ pub fn publish(conn: &mut Connection, app: &AppName, source: &TemplateSource) ->
         return Ok(PublishOutcome::Refused(reason));
     }
     built_in_templates::reserve(conn, app, *kind, version)?;
-    Ok(match (templates::publish(conn, app, *kind, version, &source.digest(), files)?, standing) {
-        (Publication::New, Standing::New) => {
-            // It was published above.
-            _ = rollouts::roll_out(conn, app, *kind, version, 100)?;
-            PublishOutcome::NewKind
-        }
-        (Publication::New, _) => PublishOutcome::Published,
-        (Publication::AlreadyPublished, _) => PublishOutcome::AlreadyPublished,
-        (Publication::Conflict, _) => PublishOutcome::Conflict,
-    })
+    Ok(
+        match (
+            templates::publish(conn, app, *kind, version, &source.digest(), files, base_version)?,
+            standing,
+        ) {
+            (Publication::New, Standing::New) => {
+                // It was published above.
+                _ = rollouts::roll_out(conn, app, *kind, version, 100)?;
+                PublishOutcome::NewKind
+            }
+            (Publication::New, _) => PublishOutcome::Published,
+            (Publication::AlreadyPublished, _) => PublishOutcome::AlreadyPublished,
+            (Publication::Conflict, _) => PublishOutcome::Conflict,
+        },
+    )
 }
 
 #[must_use]
@@ -111,6 +121,12 @@ pub fn shares(conn: &mut Connection, app: &AppName, kind: MailKind) -> Result<Ve
     }
     let shares = [(rollout.version, rollout.percent), (base, 100 - rollout.percent)];
     Ok(shares.into_iter().filter(|(_, percent)| *percent > 0).collect())
+}
+
+/// The version that was rolled out last, and that somebody gets.
+pub fn live(conn: &mut Connection, app: &AppName, kind: MailKind) -> Result<Option<TemplateSource>> {
+    let Some((version, _)) = shares(conn, app, kind)?.into_iter().next() else { return Ok(None) };
+    built_in_templates::find(conn, app, kind, &version)
 }
 
 /// Why requests that work now could be refused once `new` is rolled out, as one clause for each version in use.

@@ -375,6 +375,7 @@ tables! {
         approved_by -> Nullable<Text>,
         approved_digest -> Nullable<Text>,
         changed_at -> Timestamptz,
+        unapproved -> Jsonb,
     }
 
     template_versions (kind, version) {
@@ -383,6 +384,7 @@ tables! {
         digest -> Text,
         files -> Jsonb,
         published_at -> Timestamptz,
+        base_version -> Nullable<Text>,
     }
 
     unchecked_restores (noticed_at) {

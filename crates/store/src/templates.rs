@@ -35,6 +35,7 @@ pub fn publish(
     version: &str,
     digest: &str,
     files: &Files,
+    base_version: Option<&str>,
 ) -> Result<Publication> {
     let version = &app_names::stored(app, version);
     let inserted = diesel::insert_into(template_versions::table)
@@ -43,6 +44,7 @@ pub fn publish(
             template_versions::version.eq(version),
             template_versions::digest.eq(digest),
             template_versions::files.eq(serde_json::json!(files)),
+            template_versions::base_version.eq(base_version),
         ))
         .on_conflict_do_nothing()
         .execute(conn)?;
@@ -58,6 +60,17 @@ pub fn files(conn: &mut Connection, app: &AppName, kind: MailKind, version: &str
     let published = template_versions::table.find((kind.as_str(), app_names::stored(app, version)));
     let files = published.select(template_versions::files).get_result(conn).optional()?;
     files.map(serde_json::from_value).transpose().map_err(|error| StoreError::Failed(error.to_string()))
+}
+
+/// The version from which it was copied, if the console published it.
+pub fn base_version(
+    conn: &mut Connection,
+    app: &AppName,
+    kind: MailKind,
+    version: &str,
+) -> Result<Option<String>> {
+    let published = template_versions::table.find((kind.as_str(), app_names::stored(app, version)));
+    Ok(published.select(template_versions::base_version).get_result(conn).optional()?.flatten())
 }
 
 /// Of every application.

@@ -17,7 +17,7 @@ mod test_mail;
 use anyhow::{Context, ensure};
 use onceword_contracts::{Mailbox, text_enum};
 use onceword_providers::Dns;
-use onceword_settings::{AppSettings, NameServer};
+use onceword_settings::{AppSettings, ConsoleSettings, NameServer};
 use serde_json::json;
 
 use crate::operator::{Operator, block_on, parse_recipient, printable};
@@ -100,6 +100,9 @@ impl Command {
                     findings.add("proxies", outcome);
                 }
                 events::check(&operator.settings.apps, conn.as_mut(), &mut findings);
+                if operator.settings.console.oidc.is_some() {
+                    findings.add("console sign-in", block_on(sign_in(&operator.settings.console)));
+                }
                 findings.add("broker", block_on(broker::check(&operator.settings)));
                 providers::check(&operator.settings, &app, conn, send_to.as_ref(), &mut findings);
                 findings.add("sender authorization", sender_authorization(&app));
@@ -130,6 +133,21 @@ impl Command {
         sender_records::check(settings, &apps, dns.as_ref(), findings).await;
         findings
             .add("DNS signing records", signing_records::check(app, &self.dkim_selector, dns.as_ref()).await);
+    }
+}
+
+async fn sign_in(console: &ConsoleSettings) -> Outcome {
+    match &onceword_console::unlisted_scopes(console).await?[..] {
+        [] => ok(
+            "the issuer answers, has the name of console.oidc.issuer, and has keys that the console can use",
+        ),
+        scopes => Ok((
+            Status::Warning,
+            format!(
+                "the issuer does not list {} of console.oidc.scopes, and may refuse a sign-in",
+                scopes.join(", ")
+            ),
+        )),
     }
 }
 

@@ -4,89 +4,93 @@
 //! this sign-in alone.
 
 mod results;
+mod search;
 mod subject;
 
 use actix_web::HttpResponse;
 use actix_web::http::StatusCode;
+use askama::Template;
 use onceword_contracts::Secret;
-use onceword_explain::Case;
-use onceword_keys::SealedIn;
 use onceword_settings::AppSettings;
 use onceword_settings::ConsoleRole::Support;
 use onceword_store::console::log;
 use onceword_store::suppressions::{self, LiftOutcome};
 use onceword_store::{Connection, quotas};
-use serde::{Deserialize, Serialize};
-use serde_json::json;
+use serde::Deserialize;
 
+use self::results::{Results, is_known};
+use self::search::{Action, Search};
 use self::subject::{MAX_SUBJECT_BYTES, Subject, masked_ip};
-use crate::page_error::{PageError, Result};
-use crate::pages::{self, see_other};
+use crate::error::{PageError, Result};
+use crate::format::{Number, Text, Time};
+use crate::page::{self, Frame, see_other};
 use crate::visit::Visit;
 
-/// A search that has been logged, and what was then done.
-#[derive(Serialize, Deserialize)]
-struct Search {
-    typed: Secret,
-    done: Option<Action>,
+#[derive(Deserialize)]
+struct SearchForm {
+    subject: Secret,
 }
 
-#[derive(Clone, Copy, Serialize, Deserialize)]
-enum Action {
-    Lift,
-    Clear,
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct ResultForm {
+    /// Sealed.
+    search: String,
+    app: String,
 }
 
-impl Search {
-    fn of(typed: impl Into<String>) -> Self {
-        Self { typed: Secret::new(typed), done: None }
-    }
-
-    /// `None` also for a search of another sign-in.
-    fn open(visit: &Visit) -> Option<Self> {
-        visit.person.pages.open(SealedIn::Page, &hex::decode(visit.field("search")).ok()?).ok()
-    }
-
-    fn seal(&self, visit: &Visit) -> String {
-        hex::encode(visit.person.pages.seal(SealedIn::Page, self))
-    }
-
-    fn go_to(&self, visit: &Visit) -> HttpResponse {
-        see_other(&format!("/find?search={}", self.seal(visit)))
-    }
+#[derive(Template)]
+#[template(path = "find.html")]
+struct FindPage {
+    frame: Frame,
+    results: Results,
+    refusal: Option<String>,
+    done: Option<&'static str>,
+    names_apps: bool,
+    /// Some applications are outside the person's reach.
+    is_limited: bool,
 }
 
 pub async fn show(visit: Visit) -> Result<HttpResponse> {
-    let apps = visit.apps(Support)?.len();
-    let Some(search) = Search::open(&visit) else { return Ok(visit.show("find.html", json!({}))) };
+    let all_apps = &visit.console.settings.apps;
+    let mut page = FindPage {
+        frame: visit.frame("find"),
+        results: Results::default(),
+        refusal: None,
+        done: None,
+        names_apps: all_apps.are_several(),
+        is_limited: visit.apps(Support)?.len() < all_apps.iter().count(),
+    };
+    let Some(search) = Search::open(&visit.person, &visit.form::<ResultForm>()?.search) else {
+        return page::show(&page);
+    };
     let subject = match Subject::of(&visit, search.typed.expose()) {
         Err(PageError::Invalid(refusal)) => {
-            let values = json!({ "refusal": refusal });
-            return Ok(pages::render(
+            return page::show_with(
                 StatusCode::UNPROCESSABLE_ENTITY,
-                "find.html",
-                Some(&visit.person),
-                values,
-            ));
+                &FindPage { refusal: Some(refusal), ..page },
+            );
         }
         subject => subject?,
     };
-    let mut values = visit.transaction("find", move |visit, conn| results::of(visit, conn, &subject)).await?;
-    let all_apps = &visit.console.settings.apps;
-    values["is_limited"] = json!(apps < all_apps.iter().count());
-    values["names_apps"] = json!(all_apps.are_several());
-    values["done"] = json!(search.done.map(|action| match action {
+    page.results = visit.transaction("find", move |visit, conn| Results::of(visit, conn, &subject)).await?;
+    page.done = search.done.map(|action| match action {
         Action::Lift => {
             "The suppression is lifted. The person can ask for a new mail. The provider may keep a list of its own."
         }
         Action::Clear => "The limits are cleared. The person can ask for a new mail.",
-    }));
-    Ok(visit.show("find.html", values))
+    });
+    page::show(&page)
+}
+
+fn go_to(visit: &Visit, search: &Search) -> HttpResponse {
+    see_other(&format!("/find?search={}", search.seal(&visit.person)))
 }
 
 pub async fn search(visit: Visit) -> Result<HttpResponse> {
+    let SearchForm { subject } = visit.form()?;
     let typed =
-        Some(visit.field("subject")).filter(|typed| typed.len() <= MAX_SUBJECT_BYTES).unwrap_or_default();
+        Some(subject.expose().trim()).filter(|typed| typed.len() <= MAX_SUBJECT_BYTES).unwrap_or_default();
     match Subject::of(&visit, typed) {
         Ok(subject) => {
             visit.transaction("find", move |visit, conn| log_search(visit, conn, &subject)).await?
@@ -94,7 +98,7 @@ pub async fn search(visit: Visit) -> Result<HttpResponse> {
         Err(PageError::Invalid(_)) => {}
         Err(error) => return Err(error),
     }
-    Ok(Search::of(typed).go_to(&visit))
+    Ok(go_to(&visit, &Search::of(typed)))
 }
 
 fn log_search(visit: &Visit, conn: &mut Connection, subject: &Subject) -> Result<()> {
@@ -109,10 +113,6 @@ fn log_search(visit: &Visit, conn: &mut Connection, subject: &Subject) -> Result
         log::append(conn, &visit.log_entry(Support, app, "searched for", subject.for_log(&case)))?;
     }
     Ok(())
-}
-
-fn is_known(case: &Case) -> bool {
-    case.last_asked_at().is_some() || case.report.suppression.is_some()
 }
 
 pub async fn lift(visit: Visit) -> Result<HttpResponse> {
@@ -150,8 +150,9 @@ async fn act(
     change: fn(&Visit, &mut Connection, &AppSettings, &Subject) -> Result<Option<String>>,
 ) -> Result<HttpResponse> {
     let answer = visit.transaction("act on a search", move |visit, conn| {
-        let app = visit.app(Support, visit.field("app"))?;
-        let search = Search::open(visit).ok_or(PageError::NotFound)?;
+        let form: ResultForm = visit.form()?;
+        let app = visit.app(Support, &form.app)?;
+        let search = Search::open(&visit.person, &form.search).ok_or(PageError::NotFound)?;
         let what = match action {
             Action::Lift => "lifted the suppression of",
             Action::Clear => "cleared the limits of",
@@ -161,5 +162,5 @@ async fn act(
         }
         Ok(Search { done: Some(action), ..search })
     });
-    Ok(answer.await?.go_to(&visit))
+    Ok(go_to(&visit, &answer.await?))
 }

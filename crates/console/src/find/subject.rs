@@ -8,7 +8,7 @@ use onceword_settings::AppSettings;
 use onceword_settings::ConsoleRole::Support;
 use onceword_store::Connection;
 
-use crate::page_error::{PageError, Result};
+use crate::error::{PageError, Result};
 use crate::visit::Visit;
 
 pub const MAX_SUBJECT_BYTES: usize = 1000;

@@ -1,88 +1,85 @@
-//! Signing in by OpenID Connect: the code flow with PKCE.
+//! The calls to the provider.
 //!
-//! The provider's document and keys are read for each sign-in. Those are rare, and so a rotated key needs no
-//! restart, and a provider that is down stops nothing else.
+//! Its document and keys are read for each sign-in. Those are rare, and so a rotated key needs no restart, and a
+//! provider that is down stops nothing else.
 
 use std::time::Duration;
 
-use actix_web::http::StatusCode;
-use actix_web::web::Data;
-use actix_web::{HttpRequest, HttpResponse};
-use anyhow::{Context, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
+use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use onceword_contracts::Secret;
-use onceword_providers::http_client::{self, CallError};
-use onceword_settings::{ConsoleSettings, OidcSettings, StaffAddress};
-use openidconnect::core::{
-    CoreAuthenticationFlow, CoreClient, CoreClientAuthMethod, CoreGenderClaim,
-    CoreJweContentEncryptionAlgorithm, CoreJwsSigningAlgorithm, CoreProviderMetadata,
-};
-use openidconnect::{
-    AdditionalClaims, AuthType, AuthorizationCode, ClientId, ClientSecret, CsrfToken, EndpointMaybeSet,
-    EndpointNotSet, EndpointSet, IdToken, IssuerUrl, Nonce, OAuth2TokenResponse, PkceCodeChallenge,
-    PkceCodeVerifier, RedirectUrl, Scope, TokenResponse, UserInfoClaims,
-};
+use onceword_keys::random;
+use onceword_providers::http_client;
+use onceword_settings::{ConsoleSettings, OidcSettings, parse_link};
+use reqwest::RequestBuilder;
+use reqwest::header::{ACCEPT, CONTENT_TYPE};
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value};
-use subtle::ConstantTimeEq;
+use serde_json::Value;
+use sha2::{Digest, Sha256};
+use url::{Url, form_urlencoded};
 
-use super::cookies::CookieKind;
-use super::person::Grant;
-use super::sign_in::{self, Credential};
-use crate::page_error::{PageError, Result};
-use crate::pages::see_other;
-use crate::server::Console;
-use crate::visit::Fields;
+use super::identity::{Identity, lacks_claims};
+use super::token::{self, Claims, Expected};
 
 const TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_ANSWER_BYTES: usize = 1 << 20;
+const WELL_KNOWN: &str = "/.well-known/openid-configuration";
 
-type Client = CoreClient<
-    EndpointSet,
-    EndpointNotSet,
-    EndpointNotSet,
-    EndpointNotSet,
-    EndpointMaybeSet,
-    EndpointMaybeSet,
->;
-type Token =
-    IdToken<OtherClaims, CoreGenderClaim, CoreJweContentEncryptionAlgorithm, CoreJwsSigningAlgorithm>;
-
-/// The groups are among them, under a name that the operator sets.
-#[derive(Debug, Serialize, Deserialize)]
-struct OtherClaims {
-    #[serde(flatten)]
-    claims: Map<String, Value>,
-}
-
-impl AdditionalClaims for OtherClaims {}
-
-pub struct Oidc {
+pub struct Provider {
     settings: OidcSettings,
-    secret: Option<ClientSecret>,
-    redirect: RedirectUrl,
+    secret: Option<Secret>,
+    redirect: Url,
     http: reqwest::Client,
 }
 
-/// What the provider says of a person.
-struct Identity {
-    account: String,
-    email: Option<String>,
-    is_verified: Option<bool>,
-    groups: Option<Value>,
+/// What ties the provider's answer to the browser that set out. The browser keeps it meanwhile.
+#[derive(Serialize, Deserialize)]
+pub struct Attempt {
+    pub state: Secret,
+    nonce: Secret,
+    verifier: Secret,
 }
 
-impl Oidc {
-    pub fn new(console: &ConsoleSettings) -> anyhow::Result<Option<Self>> {
+/// The provider's own account of itself.
+struct Document(Value);
+
+impl Document {
+    fn endpoint(&self, name: &str) -> Result<Url> {
+        let text = self.0[name].as_str().with_context(|| format!("the issuer's document has no {name}"))?;
+        parse_link(text).with_context(|| format!("the issuer's {name} is invalid"))
+    }
+
+    /// What has no list rules nothing out.
+    fn allows(&self, list: &str, name: &str) -> bool {
+        self.0[list].as_array().is_none_or(|listed| listed.iter().any(|it| it == name))
+    }
+}
+
+/// Checks the issuer as far as that goes without a person, and gives those of our scopes that it does not list.
+pub async fn unlisted_scopes(console: &ConsoleSettings) -> Result<Vec<String>> {
+    // Only the console needs to have the secret.
+    let oidc = console.oidc.clone().map(|oidc| OidcSettings { client_secret: None, ..oidc });
+    let provider =
+        Provider::new(&ConsoleSettings { oidc, ..console.clone() })?.context("console.oidc is not set")?;
+    let document = provider.discover().await?;
+    document.endpoint("authorization_endpoint").and(document.endpoint("token_endpoint"))?;
+    let has_keys = !token::public_keys(&provider.keys(&document).await?).is_empty();
+    ensure!(
+        has_keys || document.allows("id_token_signing_alg_values_supported", "HS256"),
+        "the issuer has no key that the console can use; give it an RSA key"
+    );
+    let scopes = provider.settings.scopes.iter();
+    Ok(scopes.filter(|scope| !document.allows("scopes_supported", scope)).cloned().collect())
+}
+
+impl Provider {
+    pub fn new(console: &ConsoleSettings) -> Result<Option<Self>> {
         let (Some(settings), Some(url)) = (console.oidc.clone(), &console.url) else { return Ok(None) };
-        let secret = settings
-            .client_secret
-            .as_ref()
-            .map(|secret| secret.read("console.oidc.client_secret"))
-            .transpose()?;
-        let needs_tls = settings.issuer.parse::<url::Url>()?.scheme() == "https";
+        let secret = settings.client_secret.as_ref().map(|it| it.read("console.oidc.client_secret"));
+        let needs_tls = settings.issuer.parse::<Url>()?.scheme() == "https";
         Ok(Some(Self {
-            secret: secret.map(|secret| ClientSecret::new(secret.expose().to_owned())),
-            redirect: RedirectUrl::from_url(url.join("/oidc/callback")?),
+            secret: secret.transpose()?,
+            redirect: url.join(&format!("{}/oidc/callback", console.root()))?,
             http: http_client::build(needs_tls, &settings.ca_cert, "console.oidc.ca_cert", |it| {
                 it.timeout(TIMEOUT)
             })?,
@@ -90,157 +87,114 @@ impl Oidc {
         }))
     }
 
-    async fn call(&self, request: http::Request<Vec<u8>>) -> Result<http::Response<Vec<u8>>, CallError> {
-        let mut answer = self.http.execute(request.try_into()?).await?;
-        let mut response = http::Response::new(http_client::read_body(&mut answer, MAX_ANSWER_BYTES).await?);
-        *response.status_mut() = answer.status();
-        *response.headers_mut() = answer.headers().clone();
-        Ok(response)
+    /// Where to send the browser.
+    pub async fn begin(&self) -> Result<(Url, Attempt)> {
+        let mut url = self.discover().await?.endpoint("authorization_endpoint")?;
+        // PKCE wants at least 43 characters.
+        let fresh = || Secret::new(hex::encode(Sha256::digest(random::reset_token().expose())));
+        let attempt = Attempt { state: fresh(), nonce: fresh(), verifier: fresh() };
+        let mut scopes = vec!["openid", "email"];
+        scopes.extend(
+            self.settings.scopes.iter().map(String::as_str).filter(|it| !["openid", "email"].contains(it)),
+        );
+        url.query_pairs_mut().extend_pairs([
+            ("response_type", "code"),
+            ("client_id", &self.settings.client_id),
+            ("redirect_uri", self.redirect.as_str()),
+            ("scope", &scopes.join(" ")),
+            ("state", attempt.state.expose()),
+            ("nonce", attempt.nonce.expose()),
+            ("code_challenge", &BASE64_URL_SAFE_NO_PAD.encode(Sha256::digest(attempt.verifier.expose()))),
+            ("code_challenge_method", "S256"),
+        ]);
+        Ok((url, attempt))
     }
 
-    async fn discover(&self) -> anyhow::Result<Client> {
-        let issuer = IssuerUrl::new(self.settings.issuer.trim().to_owned())?;
-        let call = |request| self.call(request);
-        let provider = CoreProviderMetadata::discover_async(issuer, &call).await;
-        let provider = provider.context("cannot read the document of console.oidc.issuer")?;
-        let methods = provider.token_endpoint_auth_methods_supported();
-        let takes_basic =
-            methods.is_none_or(|methods| methods.contains(&CoreClientAuthMethod::ClientSecretBasic));
-        let id = ClientId::new(self.settings.client_id.clone());
-        let client = CoreClient::from_provider_metadata(provider, id, self.secret.clone());
-        let client =
-            client.set_auth_type(if takes_basic { AuthType::BasicAuth } else { AuthType::RequestBody });
-        Ok(client.set_redirect_uri(self.redirect.clone()))
-    }
-
-    async fn identify(&self, code: &str, nonce: &str, verifier: &str) -> anyhow::Result<Identity> {
-        let client = self.discover().await?;
-        let call = |request| self.call(request);
-        let exchange = client.exchange_code(AuthorizationCode::new(code.to_owned()))?;
-        let tokens =
-            exchange.set_pkce_verifier(PkceCodeVerifier::new(verifier.to_owned())).request_async(&call).await;
+    pub async fn identify(&self, code: &Secret, attempt: &Attempt) -> Result<Identity> {
+        let document = self.discover().await?;
+        let tokens = ask(self.exchange(&document, code, attempt)?).await;
         let tokens =
             tokens.context("the code was not taken; check console.oidc.client_id and .client_secret")?;
-        let token: Token = tokens.id_token().context("the answer has no ID token")?.to_string().parse()?;
-        let claims = token.claims(&client.id_token_verifier(), &Nonce::new(nonce.to_owned()));
-        let claims = claims.context("the ID token does not verify")?;
-        let groups_in = |other: &OtherClaims| other.claims.get(&self.settings.groups_claim).cloned();
-        let mut identity = Identity {
-            account: claims.subject().to_string(),
-            email: claims.email().map(|email| email.to_string()),
-            is_verified: claims.email().and(claims.email_verified()),
-            groups: groups_in(claims.additional_claims()),
+        let expected = Expected {
+            issuer: document.0["issuer"].as_str().unwrap_or_default(),
+            client_id: &self.settings.client_id,
+            client_secret: self.secret.as_ref(),
+            nonce: attempt.nonce.expose(),
         };
-        // In the code flow a provider may leave these out of the token, and give them only here.
-        if (identity.is_verified.is_none() || identity.groups.is_none())
-            && let Ok(request) =
-                client.user_info(tokens.access_token().clone(), Some(claims.subject().clone()))
-        {
-            let info: UserInfoClaims<OtherClaims, CoreGenderClaim> =
-                request.request_async(&call).await.context("cannot read the user info")?;
-            if let Some(email) = info.email().filter(|_| identity.is_verified.is_none()) {
-                (identity.email, identity.is_verified) = (Some(email.to_string()), info.email_verified());
-            }
-            identity.groups = identity.groups.or(groups_in(info.additional_claims()));
+        let id_token = tokens["id_token"].as_str().context("the answer has no ID token")?;
+        let claims = token::verify(id_token, &self.keys(&document).await?, &expected);
+        let claims = claims.context("the ID token is refused")?;
+        let mut info = Ok(Claims::new());
+        if lacks_claims(&claims, &self.settings) && document.0["userinfo_endpoint"].is_string() {
+            info =
+                self.user_info(&document, tokens["access_token"].as_str().unwrap_or_default(), &claims).await;
         }
+        // The token alone may be enough for a role.
+        let mut identity = Identity::of(&claims, info.as_ref().unwrap_or(&Claims::new()), &self.settings);
+        identity.gaps.extend(info.err().map(|error| format!("Its user info could not be read: {error:#}.")));
         Ok(identity)
     }
-}
 
-pub async fn start(console: Data<Console>) -> Result<HttpResponse> {
-    let oidc = console.oidc.as_ref().ok_or(PageError::NotFound)?;
-    let client = match oidc.discover().await {
-        Ok(client) => client,
-        Err(error) => return Ok(provider_failed(&console, &error)),
-    };
-    let (challenge, verifier) = PkceCodeChallenge::new_random_sha256();
-    let scopes =
-        oidc.settings.scopes.iter().map(String::as_str).filter(|scope| !["openid", "email"].contains(scope));
-    let (url, state, nonce) = client
-        .authorize_url(CoreAuthenticationFlow::AuthorizationCode, CsrfToken::new_random, Nonce::new_random)
-        .add_scopes(["email"].into_iter().chain(scopes).map(|scope| Scope::new(scope.to_owned())))
-        .set_pkce_challenge(challenge)
-        .url();
-    let kept = Secret::new([state.secret(), nonce.secret(), verifier.secret()].map(String::as_str).join("."));
-    Ok(CookieKind::SigningIn.set(&console.settings.console, see_other(url.as_str()), Some(&kept)))
-}
-
-pub async fn callback(console: Data<Console>, request: HttpRequest) -> Result<HttpResponse> {
-    let response = come_back(&console, &request).await?;
-    Ok(CookieKind::SigningIn.set(&console.settings.console, response, None))
-}
-
-async fn come_back(console: &Data<Console>, request: &HttpRequest) -> Result<HttpResponse> {
-    let oidc = console.oidc.as_ref().ok_or(PageError::NotFound)?;
-    let settings = &console.settings.console;
-    let refuse = |why: &str| Ok(sign_in::page(console, StatusCode::FORBIDDEN, Some(why)));
-    let answer: Fields =
-        url::form_urlencoded::parse(request.query_string().as_bytes()).into_owned().collect();
-    let kept = CookieKind::SigningIn.read(settings, request).unwrap_or(Secret::new(""));
-    let is_own = |state: &str| {
-        answer.get("state").is_some_and(|given| given.as_bytes().ct_eq(state.as_bytes()).into())
-    };
-    let (nonce, verifier) = match Vec::from_iter(kept.expose().split('.'))[..] {
-        [state, nonce, verifier] if is_own(state) => (nonce, verifier),
-        _ => {
-            return refuse(
-                "This sign-in was not begun in this browser, or a newer one replaced it. Try again.",
-            );
-        }
-    };
-    let Some(code) = answer.get("code") else {
-        return refuse("The sign-in was cancelled, or your provider refused it.");
-    };
-    let identity = match oidc.identify(code, nonce, verifier).await {
-        Ok(identity) => identity,
-        Err(error) => return Ok(provider_failed(console, &error)),
-    };
-    let person = match oidc.address_of(&identity) {
-        Ok(person) => person,
-        Err(why) => return refuse(&why.to_string()),
-    };
-    let listed = settings.access.values().flat_map(|rule| rule.groups.iter());
-    let groups = Vec::from_iter(listed.filter(|group| identity.is_in(group)).cloned());
-    if Grant::by_rules(settings, &person, &groups).is_empty() {
-        return refuse(&format!(
-            "{person} has no role here. Ask whoever runs Onceword to list you in console.access."
-        ));
-    }
-    let open = move |console: &Console, conn: &mut _| {
-        sign_in::open_session(console, conn, person, Credential::Oidc { account: identity.account, groups })
-    };
-    Ok(sign_in::enter(console, &console.transaction("sign in", open).await?))
-}
-
-impl Oidc {
-    /// Roles, the log and the second person's approval all go by this address.
-    fn address_of(&self, identity: &Identity) -> anyhow::Result<String> {
-        let email = identity.email.as_ref().context("Your provider did not give your e-mail address.")?;
+    async fn discover(&self) -> Result<Document> {
+        let issuer = self.settings.issuer.trim().trim_end_matches(WELL_KNOWN).trim_end_matches('/');
+        let document = ask(self.http.get(format!("{issuer}{WELL_KNOWN}"))).await;
+        let document = document.context("cannot read the document of console.oidc.issuer")?;
+        let named = document["issuer"].as_str().unwrap_or_default();
         ensure!(
-            identity.is_verified.unwrap_or(self.settings.trust_unverified_email),
-            "Your provider does not say that your address is verified. If it never says so, an operator can set \
-             console.oidc.trust_unverified_email."
+            named.trim_end_matches('/') == issuer,
+            "console.oidc.issuer is not the provider's name, “{named:.200}”"
         );
-        let address: StaffAddress =
-            email.parse().ok().context("The console takes only addresses in ASCII.")?;
-        Ok(address.as_str().to_owned())
+        Ok(Document(document))
+    }
+
+    async fn keys(&self, document: &Document) -> Result<Value> {
+        ask(self.http.get(document.endpoint("jwks_uri")?)).await.context("cannot read the issuer's keys")
+    }
+
+    fn exchange(&self, document: &Document, code: &Secret, attempt: &Attempt) -> Result<RequestBuilder> {
+        let mut request = self.http.post(document.endpoint("token_endpoint")?);
+        let mut form = vec![
+            ("grant_type", "authorization_code"),
+            ("code", code.expose()),
+            ("redirect_uri", self.redirect.as_str()),
+            ("code_verifier", attempt.verifier.expose()),
+        ];
+        let id = self.settings.client_id.as_str();
+        let encoded = |text: &str| String::from_iter(form_urlencoded::byte_serialize(text.as_bytes()));
+        match &self.secret {
+            Some(secret)
+                if document.allows("token_endpoint_auth_methods_supported", "client_secret_basic") =>
+            {
+                request = request.basic_auth(encoded(id), Some(encoded(secret.expose())));
+            }
+            Some(secret) => form.extend([("client_id", id), ("client_secret", secret.expose())]),
+            None => form.push(("client_id", id)),
+        }
+        Ok(request
+            .header(CONTENT_TYPE, "application/x-www-form-urlencoded")
+            .body(serde_urlencoded::to_string(form)?))
+    }
+
+    async fn user_info(&self, document: &Document, access_token: &str, token: &Claims) -> Result<Claims> {
+        let info =
+            ask(self.http.get(document.endpoint("userinfo_endpoint")?).bearer_auth(access_token)).await?;
+        ensure!(info["sub"] == token["sub"], "it is about another person");
+        Ok(info.as_object().cloned().unwrap_or_default())
     }
 }
 
-impl Identity {
-    /// Some providers give a single group as text.
-    fn is_in(&self, group: &str) -> bool {
-        self.groups.as_ref().is_some_and(|groups| {
-            groups == group || groups.as_array().is_some_and(|all| all.iter().any(|it| it == group))
-        })
-    }
-}
-
-fn provider_failed(console: &Console, error: &anyhow::Error) -> HttpResponse {
-    // An error from parsing may quote the claims, and so an address.
-    let causes = error.chain().take_while(|cause| !cause.to_string().contains('@')).map(ToString::to_string);
-    tracing::warn!(error = Vec::from_iter(causes).join(": "), "a sign-in by OpenID Connect failed");
-    let refusal = "Your sign-in provider cannot be reached, or gave an answer that the console cannot use. The console's \
-                   log has the cause. A personal key still works.";
-    sign_in::page(console, StatusCode::BAD_GATEWAY, Some(refusal))
+/// An error names the provider's own code, and nothing else of its answer, which may quote the request.
+async fn ask(request: RequestBuilder) -> Result<Value> {
+    let answer = request.header(ACCEPT, "application/json").send().await;
+    let mut answer = answer.map_err(|error| anyhow!("no answer came: {}", http_client::cause(&error)))?;
+    let body = http_client::read_body(&mut answer, MAX_ANSWER_BYTES).await?;
+    let body: Value = serde_json::from_slice(&body).unwrap_or_default();
+    let code = body["error"].as_str().unwrap_or_default();
+    ensure!(
+        answer.status().is_success(),
+        "{}",
+        format!("it answered {} {code:.60}", answer.status().as_u16()).trim_end().to_owned()
+    );
+    ensure!(body.is_object(), "the answer is no JSON object");
+    Ok(body)
 }

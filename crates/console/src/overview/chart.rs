@@ -1,13 +1,15 @@
 //! The geometry of a bar chart, in a box of 100 by 100. The page draws it as SVG, with no script.
 
-use serde::Serialize;
+use askama::Template;
+use askama::filters::HtmlSafe;
+
+use crate::format::Number;
 
 /// The part of each period's width that its bars fill.
 const FILLED: f64 = 0.76;
 /// So that one bounce among thousands of mails can still be seen.
 const LEAST_HEIGHT: f64 = 1.0;
 
-#[derive(Serialize)]
 pub struct Series {
     name: String,
     /// A class of the style sheet.
@@ -33,17 +35,24 @@ pub enum Layout {
     SideBySide,
 }
 
-#[derive(Serialize)]
+#[derive(Template)]
+#[template(path = "chart.html")]
 pub struct Chart {
+    pub title: &'static str,
+    /// Of the periods.
+    labels: Vec<String>,
+    /// The width of a period.
+    slot: f64,
     series: Vec<Series>,
     /// The value at the top edge.
     top: i64,
     /// For each period.
     bars: Vec<Vec<Bar>>,
-    is_empty: bool,
+    pub is_empty: bool,
 }
 
-#[derive(Serialize)]
+impl HtmlSafe for Chart {}
+
 struct Bar {
     colour: &'static str,
     x: f64,
@@ -53,7 +62,7 @@ struct Bar {
 }
 
 impl Chart {
-    pub fn new(layout: Layout, series: Vec<Series>) -> Self {
+    pub fn new(title: &'static str, labels: Vec<String>, layout: Layout, series: Vec<Series>) -> Self {
         let periods = series.first().map_or(0, |series| series.values.len());
         let values = |period: usize| series.iter().map(move |series| series.values[period]);
         let tallest = (0..periods).map(|period| match layout {
@@ -79,7 +88,24 @@ impl Chart {
             }
             bars
         };
-        Self { bars: (0..periods).map(bars_of).collect(), top, is_empty: tallest == 0, series }
+        Self {
+            title,
+            labels,
+            slot,
+            bars: (0..periods).map(bars_of).collect(),
+            top,
+            is_empty: tallest == 0,
+            series,
+        }
+    }
+
+    /// Each period's position, left edge and label.
+    fn periods(&self) -> Vec<(usize, f64, &str)> {
+        self.labels
+            .iter()
+            .enumerate()
+            .map(|(at, label)| (at, self.slot * at as f64, label.as_str()))
+            .collect()
     }
 }
 

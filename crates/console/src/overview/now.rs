@@ -3,48 +3,45 @@
 use std::collections::BTreeMap;
 
 use chrono::TimeDelta;
-use onceword_contracts::{Reason, Timestamp};
+use onceword_contracts::{Reason, Timestamp, text_enum};
 use onceword_domain::health::State;
 use onceword_explain::describe_trouble;
 use onceword_settings::{AppSettings, Settings};
 use onceword_store::events::posts;
 use onceword_store::health::{self, Record};
 use onceword_store::{Connection, Result, outbox, reports, switches, troubles};
-use serde::Serialize;
 
-use crate::pages::{number, words};
+use crate::format::{Number, Text, span};
 
 /// A mail that has waited this long is late.
 const LATE: TimeDelta = TimeDelta::seconds(30);
 /// An older answer says little about a provider now.
 const RECENT: TimeDelta = TimeDelta::minutes(15);
 
-#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "lowercase")]
-enum Tone {
-    Good,
-    Warn,
-    Bad,
-    Quiet,
+text_enum! {
+    /// A class of the style sheet.
+    pub enum Tone {
+        Good = "good",
+        Warn = "warn",
+        Bad = "bad",
+        Quiet = "quiet",
+    }
 }
 
-#[derive(Serialize)]
 pub struct Now {
-    tone: Tone,
-    headline: String,
-    detail: String,
-    notices: Vec<String>,
-    providers: Vec<ProviderState>,
+    pub tone: Tone,
+    pub headline: String,
+    pub detail: String,
+    pub notices: Vec<String>,
+    pub providers: Vec<ProviderState>,
 }
 
-#[derive(Serialize)]
-struct ProviderState {
-    name: String,
-    tone: Tone,
-    state: &'static str,
-    detail: String,
-    reports_delivery: bool,
-    #[serde(skip)]
+pub struct ProviderState {
+    pub name: String,
+    pub tone: Tone,
+    pub state: &'static str,
+    pub detail: String,
+    pub reports_delivery: bool,
     accepted_at: Option<Timestamp>,
 }
 
@@ -109,7 +106,7 @@ pub fn read(
     let backlog = match waiting {
         0 => "Nothing is waiting.".into(),
         1 => format!("One mail has waited for {waited}."),
-        _ => format!("{} mails are waiting, the oldest for {waited}.", number(waiting)),
+        _ => format!("{} mails are waiting, the oldest for {waited}.", waiting.grouped()),
     };
     let last = idle_for.map(|idle_for| format!(" A provider last took a mail {}.", ago(idle_for)));
     let notices = troubles.iter().map(describe_trouble).chain(notices(conn, apps)?).collect();
@@ -159,7 +156,7 @@ impl Facts<'_> {
                     State::Suspect => (Tone::Warn, "In doubt"),
                     State::Working => (Tone::Warn, "Last call failed"),
                 };
-                (tone, state, format!("{}{code}, {}.", words(account.reason.as_str()), ago(record.age)))
+                (tone, state, format!("{}{code}, {}.", account.reason.as_str().words(), ago(record.age)))
             }
             (_, Some(at), _) if now - at < RECENT => {
                 (Tone::Good, "Working", format!("It passed a check {}.", ago(now - at)))
@@ -197,11 +194,4 @@ fn notices(conn: &mut Connection, apps: &[&AppSettings]) -> Result<Vec<String>> 
 
 fn ago(time: TimeDelta) -> String {
     if time < TimeDelta::seconds(2) { "just now".into() } else { format!("{} ago", span(time)) }
-}
-
-pub fn span(time: TimeDelta) -> String {
-    let units = [(2 * 86_400, 86_400, "day"), (2 * 3600, 3600, "hour"), (120, 60, "minute")];
-    let seconds = time.num_seconds().max(0);
-    let (_, size, unit) = units.into_iter().find(|(least, ..)| seconds >= *least).unwrap_or((0, 1, "second"));
-    format!("{} {unit}{}", seconds / size, if seconds == 1 { "" } else { "s" })
 }

@@ -4,28 +4,25 @@ use std::collections::BTreeMap;
 
 use chrono::TimeDelta;
 use onceword_store::console::counts::Figure;
-use serde::Serialize;
 
-use super::now::span;
+use crate::format::span;
 
-#[derive(Default, Serialize)]
+#[derive(Default)]
 pub struct Row {
-    name: String,
-    sent: i64,
-    delivered: i64,
-    bounced: i64,
-    used: i64,
+    pub name: String,
+    pub sent: i64,
+    pub delivered: i64,
+    pub bounced: i64,
+    pub used: i64,
     /// Half of the uses came within this time.
-    median: Option<String>,
+    pub median: Option<String>,
     /// By the seconds within which they came.
-    #[serde(skip)]
     uses: BTreeMap<i64, i64>,
 }
 
-#[derive(Serialize)]
 pub struct Ways {
-    providers: Vec<Row>,
-    mailboxes: Vec<Row>,
+    pub providers: Vec<Row>,
+    pub mailboxes: Vec<Row>,
 }
 
 impl Ways {

@@ -1,238 +1,280 @@
-//! Copying a version into a draft, and changing it. The page's script saves while the editor types.
+//! The page on which a draft is changed.
 
-use actix_web::http::header::ACCEPT;
-use actix_web::{HttpRequest, HttpResponse};
-use chrono::TimeDelta;
-use onceword_publishing::built_in_templates;
-use onceword_store::console::drafts::{self, Draft};
-use onceword_store::console::log;
-use onceword_store::{Connection, StoreError};
-use onceword_templates::{Fault, SentenceText, Template, TemplateSource, all_built_in};
-use serde_json::{Value, json};
-use uuid::Uuid;
+use actix_web::HttpResponse;
+use actix_web::web::Path;
+use askama::Template;
+use onceword_contracts::MailKind;
+use onceword_templates::{BrandKey, SentenceText, language_tag};
+use serde::Deserialize;
 
-use super::document::{Document, merged, sample};
+use super::changes::color_of;
+use super::draft::{Draft, Mail};
+use super::fields::{Field, mark_of};
 use super::findings::Findings;
-use crate::page_error::{PageError, Result};
-use crate::pages::{self, see_other};
+use super::view::{Done, Preview, Tab, View, named};
+use crate::error::Result;
+use crate::format::{Options, Text};
+use crate::page::{self, Frame};
 use crate::visit::Visit;
 
-/// One person's saves of one draft share an entry in the log for this long, while nothing else is logged.
-const ONE_SITTING: TimeDelta = TimeDelta::minutes(10);
+const TABS: [(Tab, &str); 5] = [
+    (Tab::Brand, "Colour and logo"),
+    (Tab::Wording, "Wording"),
+    (Tab::Design, "Design"),
+    (Tab::Languages, "Languages"),
+    (Tab::Files, "Files"),
+];
 
-pub async fn copy(visit: Visit) -> Result<HttpResponse> {
-    let copied = visit.transaction("copy template", |visit, conn| {
-        let Document { app, source: base, .. } = Document::read(visit, conn)?;
-        let source = base
-            .renamed(visit.field("name"))
-            .map_err(|fault| PageError::Invalid(sentence(&fault.message)))?;
-        let kind = source.kind;
-        let version = source.version.clone();
-        let is_built_in = all_built_in().iter().any(|built_in| built_in.version == version);
-        if is_built_in || built_in_templates::find(conn, &app.name, kind, &version)?.is_some() {
-            return Err(PageError::Conflict(format!(
-                "A version named {version} exists, and never changes. Choose another name."
-            )));
-        }
-        let mut draft = Draft {
-            id: Uuid::now_v7(),
-            app: app.name.clone(),
-            kind,
-            version,
-            base_version: base.version,
-            revision: 1,
-            saved_in_tab: None,
-            authors: Vec::new(),
-            author_accounts: Vec::new(),
-            approved_by: None,
-            approved_digest: None,
-            changed_at: onceword_store::now(conn)?,
+/// A request may give a link, a code or both, and need not state an expiry.
+const LINK: &str = r#"{% if link is defined %}<a href="{{ link }}">{{ t.button }}</a>{% endif %}"#;
+const CODE: &str = "{% if code is defined %}{{ code }}{% endif %}";
+const EXPIRY: &str = "{% if local_expires_at is defined %}{{ t.expires }}{% endif %}";
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Refused {
+    /// What was typed as a new language.
+    language: String,
+}
+
+struct Input {
+    field: Field,
+    label: String,
+    text: String,
+    fault: String,
+    /// For a translator.
+    english: Option<String>,
+    /// The mail that the preview shows while this is typed in.
+    kind: MailKind,
+}
+
+impl Input {
+    fn was(&self) -> String {
+        mark_of(&self.text)
+    }
+
+    fn is_code(&self) -> bool {
+        matches!(self.field, Field::Frame | Field::File(_))
+    }
+}
+
+struct Section {
+    title: String,
+    inputs: Vec<Input>,
+    is_of_durations: bool,
+}
+
+#[derive(Template)]
+#[template(path = "editor.html")]
+struct EditorPage {
+    frame: Frame,
+    done: Option<Done>,
+    names_apps: bool,
+    draft: Draft,
+    tab: Tab,
+    kind: MailKind,
+    kinds: Options,
+    preview: Preview,
+    sections: Vec<Section>,
+    findings: Findings,
+    files: Options,
+    languages: Vec<String>,
+    color: String,
+    /// The kinds of mail to which this tab's changes do not reach.
+    older: Vec<MailKind>,
+    /// What was typed as a new language, and what is wrong with it.
+    refused: Option<(String, String)>,
+}
+
+impl EditorPage {
+    fn link(&self, view: View) -> String {
+        view.at(&format!("{}{}", self.frame.root, self.preview.path))
+    }
+
+    /// Each with its link, and whether it is the open one.
+    fn tabs(&self) -> Vec<(&'static str, String, bool)> {
+        TABS.map(|(tab, title)| (title, self.link(self.preview.view.in_tab(tab)), tab == self.tab)).into()
+    }
+
+    /// The two scopes of Wording or Design, in the same form.
+    fn scopes(&self) -> [(String, String, bool); 2] {
+        let view = self.preview.view.in_tab(self.tab);
+        let is_for_all =
+            if self.tab == Tab::Design { !self.preview.view.alone } else { self.preview.view.all };
+        let alone = View { alone: self.tab == Tab::Design, ..view.clone() };
+        [
+            (
+                "All kinds of mail".to_owned(),
+                self.link(View { all: self.tab == Tab::Wording, ..view }),
+                is_for_all,
+            ),
+            (self.kind.as_str().words(), self.link(alone), !is_for_all),
+        ]
+    }
+
+    /// What a design can hold, for people who know no template language.
+    fn inserts(&self) -> Vec<(&'static str, &'static str)> {
+        let own = match self.preview.view.alone {
+            false => vec![("The mail’s own text", "{% block content %}{% endblock %}")],
+            true if self.kind.has_own_code() => vec![
+                ("Title", "{{ t.title }}"),
+                ("Intro", "{{ t.intro }}"),
+                ("Code", "{{ code }}"),
+                ("Expiry", "{{ t.expires }}"),
+            ],
+            true => vec![
+                ("Title", "{{ t.title }}"),
+                ("Intro", "{{ t.intro }}"),
+                ("Link", LINK),
+                ("Code", CODE),
+                ("Expiry", EXPIRY),
+            ],
         };
-        visit.person.join_authors(&mut draft);
-        drafts::save(conn, &draft, &source.files).map_err(|error| match error {
-            StoreError::Duplicate(_) => {
-                PageError::Conflict("A draft has this name already. Open it, or choose another name.".into())
+        let brand = [
+            ("Greeting", "{% if greeting_name %}{{ t.greeting }}{% endif %}"),
+            ("Logo’s address", "{{ brand.logo_url }}"),
+            ("Colour", "{{ brand.color }}"),
+            ("Company’s name", "{{ brand.name }}"),
+        ];
+        // The mail's own text has the greeting.
+        own.into_iter().chain(brand.into_iter().skip(usize::from(!self.preview.view.alone))).collect()
+    }
+
+    fn link_to_wording(&self, tag: &str) -> String {
+        self.link(View { locale: tag.to_owned(), ..self.preview.view.in_tab(Tab::Wording) })
+    }
+}
+
+pub async fn show(visit: Visit, id: Path<String>) -> Result<HttpResponse> {
+    let draft = Draft::load(&visit, &id).await?;
+    page::show(&visit.compute(move |visit| page_of(visit, draft)).await?)
+}
+
+fn page_of(visit: &Visit, draft: Draft) -> Result<EditorPage> {
+    let asked: View = visit.form()?;
+    let frame = visit.frame("templates");
+    let mail = draft.mail(asked.kind);
+    let source = mail.source();
+    let tab = asked.tab.unwrap_or(Tab::Wording);
+    let mut view = View { tab: Some(tab), ..asked.clone().of(source, &draft.app) };
+    view.alone |= tab == Tab::Design && !draft.mails.iter().any(|mail| mail.source().takes_frame());
+    if tab == Tab::Files && !source.files.contains_key(&view.file) {
+        view.file = source.files.keys().next().cloned().unwrap_or_default();
+    }
+    let findings = Findings::of(&draft, &frame.root, Some(&view.locale));
+    let is_out_of_reach = |mail: &&Mail| match tab {
+        Tab::Design => mail.source().is_of_older_form(),
+        Tab::Wording | Tab::Languages => mail.source().is_of_older_form() && !mail.source().has_catalogues(),
+        Tab::Brand | Tab::Files => false,
+    };
+    let Refused { language } = visit.form()?;
+    Ok(EditorPage {
+        done: asked.done,
+        names_apps: visit.console.settings.apps.are_several(),
+        tab,
+        kind: mail.kind(),
+        kinds: Options::labelled(draft.mails.iter().map(Mail::kind), mail.kind(), str::words),
+        sections: Form { draft: &draft, view: &view, faults: findings.at_fields(&view) }.sections(tab),
+        files: Options::new(source.files.keys(), &view.file),
+        languages: source.languages().into_iter().map(str::to_owned).collect(),
+        color: color_of(source, &draft.app),
+        older: draft.mails.iter().filter(is_out_of_reach).map(Mail::kind).collect(),
+        refused: language_tag(&language).err().filter(|_| !language.is_empty()).map(|why| (language, why)),
+        preview: Preview::new(draft.path(), view, &mail.completed(), &draft.app),
+        frame,
+        findings,
+        draft,
+    })
+}
+
+struct Form<'a> {
+    draft: &'a Draft,
+    view: &'a View,
+    faults: Vec<(&'a Field, String)>,
+}
+
+impl Form<'_> {
+    fn sections(&self, tab: Tab) -> Vec<Section> {
+        let mail = self.draft.mail(self.view.kind);
+        let file = |path: &str| (Field::File(path.to_owned()), path.to_owned());
+        let own_files = || {
+            let compiled = [mail.source(), &mail.base]
+                .into_iter()
+                .find_map(|it| onceword_templates::Template::compile(it).ok());
+            Vec::from_iter(compiled.iter().flat_map(|it| it.files_of(&self.view.locale)).map(file))
+        };
+        let fields = match tab {
+            Tab::Wording if !mail.sentence_keys().is_empty() => return self.sentences(mail),
+            Tab::Wording => own_files(),
+            Tab::Brand => vec![
+                (Field::Brand(BrandKey::Color), "Colour".to_owned()),
+                (Field::Brand(BrandKey::Logo), "Address of the logo".to_owned()),
+            ],
+            Tab::Design if self.view.alone => {
+                Vec::from_iter(own_files().pop().map(|(field, _)| (field, "The mail’s HTML".to_owned())))
             }
-            error => error.into(),
-        })?;
-        let from = format!(" from {}", draft.base_version);
-        let document = Document { app, source, draft: Some(draft) };
-        log::append(conn, &document.log_entry(visit, "began the draft", &from))?;
-        Ok(document.path())
-    });
-    Ok(see_other(&with_query(&copied.await?, &visit, &["locale"])))
-}
-
-pub async fn show(visit: Visit) -> Result<HttpResponse> {
-    Ok(visit.show("editor.html", values(&visit).await?))
-}
-
-pub async fn save(visit: Visit, request: HttpRequest) -> Result<HttpResponse> {
-    let (document, base) = Document::load_with_base(&visit).await?;
-    let asked = visit.clone();
-    let revision = document.draft()?.revision;
-    let is_own_last_save =
-        document.draft()?.saved_in_tab.is_some_and(|tab| visit.field("tab").parse() == Ok(tab));
-    if visit.field("revision") != revision.to_string() && !is_own_last_save {
-        return Err(changed_meanwhile());
-    }
-    let edited = visit.console.compute(move |_| {
-        let edited = edited(&asked, &document, &base)
-            .map_err(|fault| PageError::Invalid(sentence(&fault.to_string())))?;
-        Ok(Some(edited).filter(|edited| *edited != document.source))
-    });
-    let edited = edited.await?;
-    let saved_revision = revision + i32::from(edited.is_some());
-    let path = visit.transaction("save draft", move |visit, conn| {
-        let document = Document::read(visit, conn)?;
-        if document.draft()?.revision != revision {
-            return Err(changed_meanwhile());
-        }
-        edited.map(|edited| store(visit, conn, &document, &edited)).transpose()?;
-        Ok(document.path())
-    });
-    let path = path.await?;
-    if request.headers().get(ACCEPT).is_none_or(|accepted| accepted != "application/json") {
-        let kept = if visit.field("delete").is_empty() {
-            &["locale", "width", "case", "file"][..]
-        } else {
-            &["locale", "width", "case"]
+            Tab::Design => vec![(Field::Frame, "The design’s HTML".to_owned())],
+            Tab::Files => vec![file(&self.view.file)],
+            Tab::Languages => return Vec::new(),
         };
-        return Ok(see_other(&with_query(&path, &visit, kept)));
+        let inputs = fields.into_iter().filter_map(|(field, label)| self.input(field, label, mail));
+        vec![Section { title: String::new(), inputs: inputs.collect(), is_of_durations: false }]
     }
-    let values = values(&visit).await?;
-    Ok(HttpResponse::Ok().json(json!({
-        "revision": saved_revision,
-        "subject": values["subject"],
-        "fault": values["findings"]["faults"][0],
-        "findings": pages::html("findings.html", None, values.clone()),
-    })))
-}
 
-pub async fn discard(visit: Visit) -> Result<HttpResponse> {
-    let app = visit.transaction("discard draft", |visit, conn| {
-        let document = Document::read(visit, conn)?;
-        drafts::delete(conn, document.draft()?.id)?;
-        log::append(conn, &document.log_entry(visit, "discarded the draft", ""))?;
-        Ok(document.app.name)
-    });
-    Ok(see_other(&format!("/templates?app={}&done=discarded", app.await?)))
-}
-
-/// Any change ends the approval, and makes its author one who cannot approve.
-fn store(visit: &Visit, conn: &mut Connection, document: &Document, edited: &TemplateSource) -> Result<()> {
-    let mut draft = document.draft()?.clone();
-    let now = onceword_store::now(conn)?;
-    visit.person.join_authors(&mut draft);
-    draft.saved_in_tab = visit.field("tab").parse().ok();
-    let draft = Draft {
-        revision: draft.revision + 1,
-        approved_by: None,
-        approved_digest: None,
-        changed_at: now,
-        ..draft
-    };
-    drafts::save(conn, &draft, &edited.files)?;
-    let log_entry = document.log_entry(visit, "changed the draft", "");
-    if log::newest(conn)?.is_none_or(|newest| newest.log_entry != log_entry || now - newest.at > ONE_SITTING)
-    {
-        log::append(conn, &log_entry)?;
-    }
-    Ok(())
-}
-
-/// The form has a field `sentence.KEY` or `file.PATH` for each text that the page showed.
-fn edited(visit: &Visit, document: &Document, base: &TemplateSource) -> Result<TemplateSource, Fault> {
-    let mut source = document.source.clone();
-    let locale = visit.field("locale");
-    let base = Template::compile(base).ok();
-    for SentenceText { key, text } in sentences(&source, base.as_ref(), locale) {
-        let typed =
-            visit.fields.get(&format!("sentence.{key}")).map(|typed| typed.replace(['\r', '\n'], " "));
-        if let Some(typed) = typed.filter(|typed| typed.trim() != text.trim()) {
-            source.set_sentence(locale, &key, typed.trim())?;
-        }
-    }
-    for (path, text) in
-        visit.fields.iter().filter_map(|(name, text)| Some((name.strip_prefix("file.")?, text)))
-    {
-        source.set_file(path, text)?;
-    }
-    if !visit.field("add").is_empty() && !source.files.contains_key(visit.field("file")) {
-        source.set_file(visit.field("file"), "")?;
-    }
-    let catalogue = format!("languages/{locale}.toml");
-    if !visit.field("add_language").is_empty() && !source.files.contains_key(&catalogue) {
-        // A variant of a known language starts from that language's sentences, and any other from English.
-        let is_new =
-            |base: &Template| ["en", "ja"].iter().all(|next| base.resolve_locale(&[locale, next]) == *next);
-        let english = source.files.get("languages/en.toml").filter(|_| base.as_ref().is_some_and(is_new));
-        source.set_file(&catalogue, &english.cloned().unwrap_or_default())?;
-    }
-    source.files.remove(visit.field("delete"));
-    Ok(source)
-}
-
-/// The list comes from the base, so that it stays while the draft does not compile.
-fn sentences(draft: &TemplateSource, base: Option<&Template>, locale: &str) -> Vec<SentenceText> {
-    let is_added = draft.files.contains_key(&format!("languages/{locale}.toml"));
-    let base = base.filter(|base| is_added || base.locales().any(|known| known == locale));
-    let current = |SentenceText { key, text }| SentenceText {
-        text: draft.own_sentence(locale, &key).unwrap_or(text),
-        key,
-    };
-    base.map(|base| base.sentences(base.resolve_locale(&[locale])))
-        .unwrap_or_default()
-        .into_iter()
-        .map(current)
-        .collect()
-}
-
-async fn values(visit: &Visit) -> Result<Value> {
-    let (document, base_source) = Document::load_with_base(visit).await?;
-    let asked = visit.clone();
-    visit.console.compute(move |_| {
-        let source = &document.source;
-        let base = Template::compile(&base_source).ok();
-        let own = Template::compile(source).ok();
-        let guide = own.as_ref().or(base.as_ref()).ok_or(PageError::NotFound)?;
-        let locale = document.locale(&asked, guide);
-        let sentences = sentences(source, base.as_ref(), &locale);
-        let own_catalogue = format!("languages/{locale}.toml");
-        let paths = match asked.field("file") {
-            "" if !sentences.is_empty() => Vec::new(),
-            "" if source.files.contains_key(&own_catalogue) => vec![own_catalogue.as_str()],
-            "" => guide.files_of(&locale).to_vec(),
-            path => vec![path],
+    fn sentences(&self, chosen: &Mail) -> Vec<Section> {
+        let locale = &self.view.locale;
+        let is_shown =
+            |mail: &&Mail| (self.view.all || mail.kind() == chosen.kind()) && mail.has_language(locale);
+        let section = |title: &str, is_of_durations| Section {
+            title: title.to_owned(),
+            inputs: Vec::new(),
+            is_of_durations,
         };
-        let mail = own.as_ref().and_then(|own| sample(&asked).render(own, &locale, &document.app).ok());
-        let editing = json!({
-            "locales": Vec::from_iter(guide.locales()),
-            "cases": guide.sample_cases(),
-            "subject": mail.map(|mail| mail.subject),
-            "file": asked.field("file"),
-            "paths": Vec::from_iter(source.files.keys()),
-            "sentences": if paths.is_empty() { sentences } else { Vec::new() },
-            "files": Vec::from_iter(paths.into_iter().filter_map(|path| source.files.get_key_value(path))),
-            "findings": Findings::of(source, &base_source, &document.app, Some(&locale)),
-            "locale": locale,
-            "tab": Uuid::new_v4(),
-        });
-        Ok(merged(document.values(&asked), editing))
-    }).await
-}
+        let mut sections = Vec::new();
+        let mut shared = section("Shared by several kinds of mail", false);
+        let mut durations = section("How a lifetime is worded", true);
+        for mail in self.draft.mails.iter().filter(is_shown) {
+            let mut own = section(&mail.kind().as_str().words(), false);
+            let sentences = mail.sentence_keys().into_iter().map(|key| (key.words(), key, false));
+            let lifetimes =
+                mail.durations(locale).into_iter().map(|SentenceText { key, text }| (text, key, true));
+            for (label, key, is_duration) in sentences.chain(lifetimes) {
+                let field = Field::of_sentence(mail.kind(), key);
+                let section = match field {
+                    _ if is_duration => &mut durations,
+                    Field::Sentence(None, _) => &mut shared,
+                    _ => &mut own,
+                };
+                if section.inputs.iter().all(|input| input.field != field) {
+                    section.inputs.extend(self.input(field, label, mail));
+                }
+            }
+            sections.push(own);
+        }
+        sections.extend([shared, durations]);
+        sections.retain(|section| !section.inputs.is_empty());
+        sections
+    }
 
-/// `path` with those of the form's fields that say what the page shows.
-pub(super) fn with_query(path: &str, visit: &Visit, names: &[&str]) -> String {
-    let given = names.iter().map(|name| (name, visit.field(name))).filter(|(_, value)| !value.is_empty());
-    format!("{path}?{}", url::form_urlencoded::Serializer::new(String::new()).extend_pairs(given).finish())
-}
-
-fn changed_meanwhile() -> PageError {
-    let detail = "This draft was changed by somebody else, or in another tab. Copy what you typed, reload, and enter it again.";
-    PageError::Conflict(detail.into())
-}
-
-fn sentence(fault: &str) -> String {
-    format!("Check what you typed: {fault}.")
+    fn input(&self, field: Field, label: String, mail: &Mail) -> Option<Input> {
+        let english = match &field {
+            Field::Sentence(_, key) if !self.view.locale.starts_with("en") => {
+                mail.source().phrases("en").get(key)
+            }
+            _ => None,
+        };
+        Some(Input {
+            text: field.text(self.draft, self.view)?,
+            fault: self
+                .faults
+                .iter()
+                .filter(|(at, _)| **at == field)
+                .map(|(_, fault)| fault.as_str())
+                .collect(),
+            kind: mail.kind(),
+            field,
+            label,
+            english,
+        })
+    }
 }

@@ -1,144 +1,129 @@
-//! The published versions, and who gets each.
+//! The pages of the published versions.
 
 use actix_web::HttpResponse;
-use onceword_publishing::RollOutOutcome;
-use onceword_publishing::built_in_templates::{self, StartingVersions};
+use actix_web::web::Path;
+use askama::Template;
+use onceword_contracts::{AppName, MailKind, Timestamp};
+use onceword_publishing::built_in_templates;
 use onceword_settings::ConsoleRole::Editor;
-use onceword_store::console::{drafts, log};
-use onceword_store::rollouts::{self, RollBackOutcome};
-use onceword_store::{CONTROLS_MAX_AGE, Connection};
-use onceword_templates::Template;
-use serde_json::json;
+use onceword_store::Connection;
+use onceword_store::console::drafts::{self, DraftRow};
+use serde::Deserialize;
 
-use super::document::{Document, merged, sample, version_path};
-use crate::page_error::{PageError, Result};
-use crate::pages::see_other;
+use super::published::{Published, VersionPath, version_path};
+use super::rollout::way_back;
+use super::view::{Done, Preview, View, named};
+use crate::error::Result;
+use crate::format::{Options, Text, Time, listed};
+use crate::page::{self, Frame};
 use crate::visit::Visit;
 
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct ListQuery {
+    app: String,
+    done: Option<Done>,
+}
+
+struct Listed {
+    name: String,
+    path: String,
+    percent: Option<i32>,
+    /// `None` for a built-in one.
+    published_at: Option<Timestamp>,
+}
+
+#[derive(Template)]
+#[template(path = "templates.html")]
+struct ListPage {
+    frame: Frame,
+    done: Option<Done>,
+    app: AppName,
+    apps: Options,
+    /// One row of each.
+    drafts: Vec<DraftRow>,
+    kinds: Vec<(MailKind, Vec<Listed>)>,
+}
+
 pub async fn list(visit: Visit) -> Result<HttpResponse> {
-    let values = visit.transaction("list templates", |visit, conn| {
-        let apps = visit.apps(Editor)?;
-        let app = match visit.field("app") {
-            "" => &apps[0].name,
-            name => &visit.app(Editor, name)?.name,
-        };
-        let published = built_in_templates::list(conn, app)?;
-        let mut kinds = Vec::new();
-        for kind in onceword_publishing::kinds(conn, app)? {
-            let shares = onceword_publishing::shares(conn, app, kind)?;
-            let versions = published.iter().rev().filter(|row| row.kind == kind).map(|row| {
-                let percent = shares.iter().find(|(version, _)| *version == row.version).map(|(_, percent)| percent);
-                let path = version_path(app, kind, &row.version);
-                json!({ "name": row.version, "path": path, "percent": percent, "published_at": row.published_at })
-            });
-            kinds.push(json!({ "name": kind, "versions": Vec::from_iter(versions) }));
-        }
-        Ok(json!({
-            "app": app, "apps": Vec::from_iter(apps.iter().map(|app| &app.name)), "kinds": kinds,
-            "drafts": drafts::list(conn, app)?, "done": visit.field("done"),
-        }))
-    });
-    Ok(visit.show("templates.html", values.await?))
+    page::show(&visit.transaction("list templates", read_list).await?)
 }
 
-pub async fn show(visit: Visit) -> Result<HttpResponse> {
-    let document = Document::load(&visit).await?;
-    let asked = visit.clone();
-    let (document, template, preview) = visit.console.compute(move |_| {
-        let template = compiled(&document)?;
-        let locale = document.locale(&asked, &template);
-        let mail = sample(&asked).render(&template, &locale, &document.app).ok();
-        let subject = mail.map(|mail| mail.subject);
-        let preview = json!({ "locale": locale, "locales": Vec::from_iter(template.locales()), "subject": subject, "cases": template.sample_cases() });
-        Ok((document, template, preview))
-    }).await?;
-    let values = visit.transaction("read rollout", move |visit, conn| {
-        let app = &document.app.name;
-        let kind = document.source.kind;
-        let earlier = rolls_back_to(conn, &document)?;
-        let then =
-            earlier.as_ref().map(|earlier| built_in_templates::find(conn, app, kind, earlier)).transpose()?;
-        let languages_then =
-            then.flatten().and_then(|then| Some(Template::compile(&then).ok()?.locales().count()));
-        let rollout = json!({
-            "shares": onceword_publishing::shares(conn, app, kind)?,
-            "rolls_back_to": earlier,
-            "languages_then": languages_then,
-            "narrowing": onceword_publishing::narrowing(conn, app, &template)?,
-            "changes_for_callers": onceword_publishing::changes_for_callers(conn, &document.app.name, &template)?,
+fn read_list(visit: &Visit, conn: &mut Connection) -> Result<ListPage> {
+    let apps = visit.apps(Editor)?;
+    let ListQuery { app, done } = visit.form()?;
+    let app = if app.is_empty() { &apps[0].name } else { &visit.app(Editor, &app)?.name };
+    let published = built_in_templates::list(conn, app)?;
+    let mut kinds = Vec::new();
+    for kind in onceword_publishing::kinds(conn, app)? {
+        let shares = onceword_publishing::shares(conn, app, kind)?;
+        let versions = published.iter().rev().filter(|row| row.kind == kind).map(|row| Listed {
+            name: row.version.clone(),
+            path: version_path(app, kind, &row.version),
+            percent: shares.iter().find(|(version, _)| *version == row.version).map(|(_, percent)| *percent),
+            published_at: row.published_at.filter(|_| !onceword_templates::has_built_in(kind, &row.version)),
         });
-        Ok(merged(merged(document.values(visit), preview), rollout))
+        kinds.push((kind, versions.collect()));
+    }
+    let mut drafts: Vec<DraftRow> = Vec::new();
+    for row in drafts::list(conn, app)? {
+        match drafts.iter_mut().find(|known| known.version == row.version) {
+            Some(known) => known.approved_digest = known.approved_digest.take().and(row.approved_digest),
+            None => drafts.push(row),
+        }
+    }
+    let apps = Options::new(apps.iter().map(|app| &app.name), app);
+    Ok(ListPage { frame: visit.frame("templates"), done, app: app.clone(), apps, drafts, kinds })
+}
+
+#[derive(Template)]
+#[template(path = "version.html")]
+struct VersionPage {
+    frame: Frame,
+    done: Option<Done>,
+    names_apps: bool,
+    published: Published,
+    /// All that have a version of this name.
+    kinds: Vec<MailKind>,
+    shares: Vec<(String, i32)>,
+    /// The version that a rollback returns to, and a warning if that has fewer languages.
+    way_back: Option<(String, Option<String>)>,
+    preview: Preview,
+}
+
+impl VersionPage {
+    fn link(&self, kind: &MailKind, version: &str) -> String {
+        format!("{}{}", self.frame.root, version_path(&self.published.app.name, *kind, version))
+    }
+}
+
+pub async fn show(visit: Visit, path: Path<VersionPath>) -> Result<HttpResponse> {
+    let read = visit.transaction("read rollout", move |visit, conn| {
+        let published = Published::read(visit, conn, &path)?;
+        let Published { app, source } = &published;
+        let kinds = Vec::from_iter(published.with_siblings(conn)?.iter().map(|it| it.kind));
+        let shares = onceword_publishing::shares(conn, &app.name, source.kind)?;
+        let way_back = way_back(conn, &app.name, source)?.map(|earlier| {
+            let [then, now] = [&earlier, source].map(|it| it.languages().len());
+            let loss = format!("{} has only {then} of this version’s {now} languages.", earlier.version);
+            (earlier.version, (then < now).then_some(loss))
+        });
+        Ok((published, kinds, shares, way_back))
     });
-    Ok(visit.show("version.html", values.await?))
-}
-
-pub async fn roll_out(visit: Visit) -> Result<HttpResponse> {
-    let document = Document::load(&visit).await?;
-    let percent = onceword_publishing::parse_percent(visit.field("percent"));
-    let percent =
-        percent.map_err(|_| PageError::Invalid("The share must be a whole number from 0 to 100.".into()))?;
-    let (template, document) = visit.console.compute(move |_| Ok((compiled(&document)?, document))).await?;
-    let path = visit.transaction("roll out", move |visit, conn| {
-        let changes = onceword_publishing::changes_for_callers(conn, &document.app.name, &template)?;
-        if !changes.is_empty() && visit.field("callers_are_ready").is_empty() {
-            let changes = changes.join("; ");
-            return Err(PageError::Conflict(format!(
-                "Requests could be refused: {changes}. Confirm that the application is ready."
-            )));
-        }
-        match onceword_publishing::roll_out(conn, &document.app.name, &document.source, percent)? {
-            RollOutOutcome::RolledOut => {}
-            RollOutOutcome::NotPublished => return Err(PageError::NotFound),
-            RollOutOutcome::Leaks(leak) => {
-                return Err(PageError::Conflict(format!("{leak}. Copy it to a draft, and mend that.")));
-            }
-        }
-        log::append(conn, &document.log_entry(visit, "rolled out", &format!(" to {percent}%")))?;
-        Ok(document.path())
+    let (published, kinds, shares, way_back) = read.await?;
+    let page = visit.compute(move |visit| {
+        let Published { app, source } = &published;
+        let view: View = visit.form()?;
+        Ok(VersionPage {
+            frame: visit.frame("templates"),
+            done: view.done,
+            names_apps: visit.console.settings.apps.are_several(),
+            preview: Preview::new(published.path(), view.of(source, app), source, app),
+            published,
+            kinds,
+            shares,
+            way_back,
+        })
     });
-    in_force(&path.await?, "rolled-out").await
-}
-
-pub async fn roll_back(visit: Visit) -> Result<HttpResponse> {
-    let path = visit.transaction("roll back", |visit, conn| {
-        let document = Document::read(visit, conn)?;
-        rollouts::lock(conn)?;
-        // A second press must not undo the rollout before this one too.
-        let not_in_force =
-            || PageError::Conflict("This version's rollout is no longer the one in force.".into());
-        let earlier = rolls_back_to(conn, &document)?.ok_or_else(not_in_force)?;
-        if let Some(leak) =
-            onceword_publishing::leak_in(conn, &document.app.name, document.source.kind, &earlier)?
-        {
-            return Err(PageError::Conflict(format!("{leak}. Roll another version out instead.")));
-        }
-        if rollouts::roll_back(conn, &document.app.name, document.source.kind)? == RollBackOutcome::NoRollout
-        {
-            return Err(not_in_force());
-        }
-        log::append(conn, &document.log_entry(visit, "rolled back", &format!(" to {earlier}")))?;
-        Ok(document.path())
-    });
-    in_force(&path.await?, "rolled-back").await
-}
-
-/// Waits until every api has read the change.
-async fn in_force(path: &str, done: &str) -> Result<HttpResponse> {
-    tokio::time::sleep(CONTROLS_MAX_AGE).await;
-    Ok(see_other(&format!("{path}?done={done}")))
-}
-
-/// `None` unless this version's rollout is in force, and has another version to go back to.
-fn rolls_back_to(conn: &mut Connection, Document { app, source, .. }: &Document) -> Result<Option<String>> {
-    let mut rollouts = rollouts::in_force(conn, &app.name)?.into_iter();
-    let own = rollouts.find(|rollout| (rollout.kind, &rollout.version) == (source.kind, &source.version));
-    let starting = StartingVersions::read(conn)?;
-    let starting = starting.of(&app.name, source.kind);
-    let earlier = own.map(|rollout| onceword_publishing::base_version(&rollout, starting).to_owned());
-    Ok(earlier.filter(|earlier| *earlier != source.version))
-}
-
-pub(super) fn compiled(document: &Document) -> Result<Template> {
-    Template::compile(&document.source)
-        .map_err(|faults| PageError::Conflict(format!("This version does not compile: {faults}")))
+    page::show(&page.await?)
 }

@@ -19,7 +19,7 @@ const ROWS_PER_INSERT: usize = 1000;
 macro_rules! mail_counts {
     ($($(#[$doc:meta])* $name:ident,)+) => {
         /// What has become of the mail that was requested in some period.
-        #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, serde::Serialize, Queryable, Selectable, Insertable)]
+        #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Queryable, Selectable, Insertable)]
         #[diesel(table_name = mail_counts)]
         pub struct MailCounts {
             $($(#[$doc])* pub $name: i64,)+
@@ -61,9 +61,7 @@ mail_counts! {
     verified_after_resend,
 }
 
-#[derive(
-    Debug, Clone, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, Queryable, Selectable, Insertable,
-)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Queryable, Selectable, Insertable)]
 #[diesel(table_name = mail_counts)]
 pub struct Group {
     pub app: String,

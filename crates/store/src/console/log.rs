@@ -6,7 +6,7 @@ use onceword_contracts::Timestamp;
 use crate::tables::console_log;
 use crate::{Connection, Result};
 
-#[derive(Debug, Clone, PartialEq, Eq, serde::Serialize, Queryable, Selectable, Insertable)]
+#[derive(Debug, Clone, PartialEq, Eq, Queryable, Selectable, Insertable)]
 #[diesel(table_name = console_log)]
 pub struct NewEntry {
     pub person: String,
@@ -18,13 +18,12 @@ pub struct NewEntry {
     pub detail: String,
 }
 
-#[derive(serde::Serialize, Queryable, Selectable)]
+#[derive(Queryable, Selectable)]
 #[diesel(table_name = console_log)]
 pub struct Entry {
     pub id: i64,
     pub at: Timestamp,
     #[diesel(embed)]
-    #[serde(flatten)]
     pub log_entry: NewEntry,
 }
 

@@ -70,11 +70,13 @@ pub fn delete_session(conn: &mut Connection, digest: &[u8]) -> Result<()> {
     Ok(())
 }
 
-/// Of one person, or of everyone. Returns their number.
+/// Of one person, or of everyone. Returns their number. A name with no vouched address ends in an id in brackets,
+/// which `person` may leave out.
 pub fn delete_sessions(conn: &mut Connection, person: Option<&str>) -> Result<usize> {
     let mut sessions = diesel::delete(console_sessions::table).into_boxed();
     if let Some(person) = person {
-        sessions = sessions.filter(console_sessions::person.eq(person));
+        let name = diesel::dsl::sql::<diesel::sql_types::Text>("split_part(person, ' (', 1)");
+        sessions = sessions.filter(console_sessions::person.eq(person).or(name.eq(person)));
     }
     Ok(sessions.execute(conn)?)
 }

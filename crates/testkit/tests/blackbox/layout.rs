@@ -1,6 +1,9 @@
-//! Holds the dependency graph to the table of crates in `docs/architecture.md`.
+//! Holds the dependency graph to the table of crates in `docs/architecture.md`, and the console's files to one
+//! direction.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 const ARCHITECTURE: &str = include_str!("../../../../docs/architecture.md");
@@ -63,4 +66,41 @@ fn no_crate_links_what_it_must_never_know() {
             assert!(is_allowed, "{} links {}, which is not below it", row.name, other.name);
         }
     }
+}
+
+/// Each file below `folder`, with the files that its `use` lines name.
+fn add_imports(root: &Path, folder: &Path, imports: &mut BTreeMap<PathBuf, Vec<PathBuf>>) {
+    for path in fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()) {
+        if path.is_dir() {
+            add_imports(root, &path, imports);
+            continue;
+        }
+        let text = fs::read_to_string(&path).unwrap();
+        let lines = text.lines().filter_map(|line| line.strip_prefix("use ")?.split_once("::"));
+        let used = lines.filter_map(|(start, rest)| {
+            let base = [("crate", root), ("super", folder), ("self", folder)]
+                .into_iter()
+                .find(|it| it.0 == start)?
+                .1;
+            let names = rest.split("::").next()?.split([',', '{', '}', ';', ' ']).filter(|it| !it.is_empty());
+            Some(names.filter_map(move |name| {
+                let files = [format!("{name}.rs"), format!("{name}/mod.rs"), "mod.rs".into()];
+                files.map(|file| base.join(file)).into_iter().find(|file| file.exists())
+            }))
+        });
+        imports.insert(path, used.flatten().collect());
+    }
+}
+
+#[test]
+fn no_files_of_the_console_import_each_other_in_a_circle() {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../console/src");
+    let mut left = BTreeMap::new();
+    add_imports(&root, &root, &mut left);
+    assert!(left.values().flatten().count() > 100);
+    while let Some((leaf, _)) = left.iter().find(|(_, used)| used.iter().all(|file| !left.contains_key(file)))
+    {
+        left.remove(&leaf.clone());
+    }
+    assert_eq!(left, BTreeMap::new());
 }

@@ -29,7 +29,7 @@ fn path(pattern: &str, draft: &str) -> String {
 /// With every field that any action needs.
 async fn ask(user: &ConsoleUser, method: &str, path: &str, headers: &[(&str, &str)]) -> Result<Answer> {
     let fields =
-        [("subject", ANA), ("app", "default"), ("name", "mine"), ("percent", "5"), ("revision", "1")];
+        [("subject", ANA), ("app", "default"), ("name", "mine"), ("percent", "5"), ("action", "add-file")];
     if method == "get" {
         user.get(&format!("{path}?app=default")).await
     } else {
@@ -76,6 +76,13 @@ async fn no_page_or_action_is_open_without_sign_in_or_to_a_forged_request() -> R
         .await?
         .assert_status(403);
     stranger.post("/sign-in", &[("key", stack.api_key())]).await?.assert_status(401);
+
+    let key = stack.create_console_key("late@example.com", "editor", &[]).await?;
+    for (next, leads_to) in
+        [(&*draft, &*draft), ("//example.net", "/"), ("/\\example.net", "/"), ("https://example.net", "/")]
+    {
+        assert_eq!(destination(stranger.post("/sign-in", &[("key", &key), ("next", next)]).await?), leads_to);
+    }
 
     admin.get(&draft).await?.assert_status(200);
     stack.database().advance_clock(Duration::from_hours(7)).await?;

@@ -209,7 +209,7 @@ async fn waiting_mail(stack: &Stack, evidence: &[&str]) -> Result<Vec<Place>> {
 async fn console(stack: &Stack, evidence: &[&str], mistakes: [&str; 3]) -> Result<([String; 2], Vec<Place>)> {
     let (console, key) = (
         stack.add(Service::Console).await?,
-        stack.create_console_key("staff@example.com", "support", &[]).await?,
+        stack.create_console_key("staff@example.com", "support,editor", &[]).await?,
     );
     let user = ConsoleUser::sign_in(&console.url(), &key).await?;
     // Support sees the address that they typed, and nothing else shows it.
@@ -232,6 +232,14 @@ async fn console(stack: &Stack, evidence: &[&str], mistakes: [&str; 3]) -> Resul
     }
     pages += &act("/find/clear", ADDRESS).await?;
     pages += &user.get("/overview").await?.text;
+    let begun = user.post("/drafts", &[("app", "default"), ("name", "new")]).await?.assert_status(303);
+    let draft = begun.header("location").and_then(|it| it.split('?').next()).context("no draft")?;
+    user.post(&format!("{draft}/save"), &[("locale", "en"), ("sentence:signup:title", "Hi")])
+        .await?
+        .assert_status(303);
+    for page in ["", "/preview", "/review"] {
+        pages += &user.get(&format!("{draft}{page}")).await?.assert_status(200).text;
+    }
     let log = user.get("/log").await?.text;
     console.logged("/overview").await?;
     let places = vec![

@@ -45,7 +45,7 @@ async fn an_operators_kind_is_published_rolled_out_and_shown_like_any_other() ->
 
     stack.add(Service::Console).await?;
     let editor = user(stack, "editor", "editor,support", &[]).await?;
-    assert_says(&editor.get("/templates?app=default").await?.text, &["unlock_account&#x2f;v2", "sign_in"]);
+    assert_says(&editor.get("/templates?app=default").await?.text, &["unlock_account/v2", "sign_in"]);
     assert!(!editor.get("/templates?app=zephyr").await?.text.contains("unlock_account"));
     assert_says(&editor.get("/overview").await?.text, &["value=\"unlock_account\""]);
     let preview = editor.get("/templates/default/unlock_account/v1/preview?case=code").await?.text;
