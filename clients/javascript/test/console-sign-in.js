@@ -10,6 +10,7 @@ import {
   openConsole,
   signIn,
 } from "./support/console.js";
+import { field, press, saved } from "./support/editor.js";
 import { database } from "./support/stack.js";
 
 async function throughProvider(page, login) {
@@ -36,6 +37,13 @@ describe("signing in to the console", () => {
     });
   }
 
+  test("a sign-in through the provider leads to the page that was asked for", async (t) => {
+    const page = await openConsole(t);
+    await page.goto("/overview?range=week");
+    await throughProvider(page, "listed");
+    await page.waitForURL(`${CONSOLE_URL}/overview?range=week`);
+  });
+
   test("a group gives its role in its own applications alone", async (t) => {
     const page = await openConsole(t);
     await audit(page, "console-sign-in");
@@ -56,8 +64,9 @@ describe("signing in to the console", () => {
     await throughProvider(before, "mover");
     await link(before, "onceword-3").first().click();
     await before.getByLabel("Name of the new version").fill("own");
-    await button(before, "Copy").click();
-    await link(before, "Review and publish").waitFor();
+    await press(before, "Copy");
+    await field(before, "Title").fill("Mine");
+    await saved(before);
     ACCOUNTS.mover.email = "after@example.com";
     await throughProvider(after, "mover");
     await link(after, "Review").click();

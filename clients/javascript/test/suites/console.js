@@ -5,3 +5,6 @@ import "../console-sign-in.js";
 import "../console-support.js";
 import "../console-truth.js";
 import "../console-templates.js";
+import "../console-branding.js";
+import "../console-providers.js";
+import "../console-https.js";

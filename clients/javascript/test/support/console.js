@@ -14,9 +14,15 @@ import { serve } from "./serve.js";
 import { COMMAND } from "./stack.js";
 import { waitFor } from "./wait.js";
 
-const port = createServer().listen(0, "127.0.0.1");
-await once(port, "listening");
-const listen = `127.0.0.1:${port.address().port}`;
+export async function freeAddress() {
+  const server = createServer().listen(0, "127.0.0.1");
+  await once(server, "listening");
+  const { port } = server.address();
+  await once(server.close(), "close");
+  return `127.0.0.1:${port}`;
+}
+
+const listen = await freeAddress();
 export const CONSOLE_URL = `http://${listen}`;
 
 /** The provider's accounts, by login. */
@@ -77,26 +83,31 @@ const SETTINGS = {
   ACCESS__COMMS__APPS: "juniper",
 };
 
-let running;
+const children = [];
+process.on("exit", () => children.forEach((child) => child.kill()));
 
-export async function startConsole() {
-  const settings = Object.entries(SETTINGS).map(([name, value]) => [`ONCEWORD__CONSOLE__${name}`, value]);
-  const env = { ...process.env, ...Object.fromEntries(settings) };
-  running = spawn(COMMAND, ["console"], { env, stdio: ["ignore", "ignore", "inherit"] });
+/** A console with these settings in place of the usual ones. `log` gathers what it writes. */
+export async function launchConsole(changed) {
+  const settings = { ...SETTINGS, ...changed };
+  const variables = Object.entries(settings).map(([name, value]) => [`ONCEWORD__CONSOLE__${name}`, value]);
+  const env = { ...process.env, ...Object.fromEntries(variables) };
+  const child = spawn(COMMAND, ["console"], { env, stdio: ["ignore", "pipe", "inherit"] });
+  children.push(child);
+  const launched = { env, log: "", stop: async () => child.kill("SIGKILL") && once(child, "exit") };
+  child.stdout.on("data", (line) => (launched.log += line));
   await waitFor("the console", () => {
-    assert.equal(running.exitCode, null, "the console stopped");
-    return fetch(`${CONSOLE_URL}/sign-in`).catch(() => false);
+    assert.equal(child.exitCode, null, "the console stopped");
+    return fetch(`http://${settings.LISTEN}/sign-in`).catch(() => false);
   });
+  return launched;
 }
 
-export async function stopConsole() {
-  if (running.kill("SIGKILL")) await once(running, "exit");
-}
+let running;
+export const startConsole = async () => (running = await launchConsole());
+export const stopConsole = () => running.stop();
 
-port.close();
 await startConsole();
 after(stopConsole);
-process.on("exit", () => running.kill());
 
 export async function personalKey(name, roles, ...flags) {
   const create = ["console", "keys", "create", `${name}@example.com`, "--roles", roles, ...flags];
@@ -121,7 +132,8 @@ export async function signIn(t, name, roles, options) {
 }
 
 export const link = (page, name) => page.getByRole("link", { name, exact: true });
-export const areas = (page) => page.getByRole("navigation").getByRole("link").allTextContents();
+export const areas = (page) =>
+  page.getByRole("navigation", { name: "Main" }).getByRole("link").allTextContents();
 
 export async function find(page, subject) {
   await page.getByLabel("Address or id").fill(subject);

@@ -2,6 +2,7 @@
 // It leads only to loopback, which also stops the calls that browsers make to their makers unasked.
 
 import { request as forward } from "node:http";
+import { connect } from "node:net";
 import { buffer } from "node:stream/consumers";
 import { setTimeout as pause } from "node:timers/promises";
 import { serve } from "./serve.js";
@@ -24,8 +25,22 @@ function ask({ url, method, headers }, body) {
   });
 }
 
+/** For HTTPS. */
+function tunnel({ url }, browser) {
+  if (!url.startsWith("127.0.0.1:")) return browser.destroy();
+  const server = connect(Number(url.split(":")[1]), "127.0.0.1").unref();
+  server.on("connect", () => browser.write("HTTP/1.1 200 OK\r\n\r\n"));
+  for (const [from, to] of [
+    [browser, server],
+    [server, browser],
+  ]) {
+    from.on("data", (bytes) => setTimeout(() => to.write(bytes), ROUND_TRIP_MS / 2));
+    from.on("close", () => setTimeout(() => to.destroy(), ROUND_TRIP_MS)).on("error", () => {});
+  }
+}
+
 // As on a real network, a request that has left arrives even if the browser no longer waits for it.
-export const PROXY_URL = await serve(async (request, response) => {
+async function relay(request, response) {
   if (!request.url.startsWith("http://127.0.0.1:")) return response.destroy();
   try {
     const sent = await buffer(request);
@@ -41,4 +56,6 @@ export const PROXY_URL = await serve(async (request, response) => {
   } catch {
     response.destroy();
   }
-});
+}
+
+export const PROXY_URL = await serve(relay, tunnel);
