@@ -121,9 +121,12 @@ pub struct Started {
     pub retry_after_seconds: u32,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ResendRequest {
+    /// For this mail and the signup's later ones. Else, or if no language fits, that of the last mail.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub locale: Option<String>,
     /// The caller's own id for this request, repeated in its events: 1 to 128 letters, digits and `._:-`. Not a secret.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub correlation_id: Option<String>,

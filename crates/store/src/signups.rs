@@ -175,6 +175,7 @@ pub fn save(conn: &mut Connection, signup: &Signup) -> Result<()> {
         .bind(history.proof_expires_at)
         .bind(history.redeemed)
         .bind(history.cancelled)
+        .bind(signup.locale.as_str())
         .execute(conn)?;
     Ok(())
 }

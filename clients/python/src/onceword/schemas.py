@@ -541,6 +541,8 @@ class ResendRequest:
     correlation_id: str | None = dataclasses.field(default=None, repr=False)
     """The caller's own id for this request, repeated in its events: 1 to 128 letters, digits and `._:-`.
     Not a secret."""
+    locale: str | None = dataclasses.field(default=None, repr=False)
+    """For this mail and the signup's later ones. Else, or if no language fits, that of the last mail."""
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

@@ -54,6 +54,7 @@ struct Resend {
     key: IdempotencyKey,
     controls: std::sync::Arc<Controls>,
     route: String,
+    locale: Option<String>,
     /// For this mail alone. Without it, the mail has the start's.
     correlation_id: Option<String>,
     traceparent: Option<String>,
@@ -65,8 +66,11 @@ pub async fn resend(call: Call) -> Result<HttpResponse> {
     let SessionHolder { app, signup_id } = call.session()?;
     let request =
         (!call.body()?.trim_ascii().is_empty()).then(|| call.json::<ResendRequest>()).transpose()?;
-    let correlation_id = fields::correlation_id(request.and_then(|request| request.correlation_id))?;
-    let content = RequestContent::of(&()).and_if_given("correlation_id", correlation_id.as_ref());
+    let ResendRequest { locale, correlation_id } = request.unwrap_or_default();
+    let correlation_id = fields::correlation_id(correlation_id)?;
+    let content = RequestContent::of(&())
+        .and_if_given("correlation_id", correlation_id.as_ref())
+        .and_if_given("locale", locale.as_ref());
     let key = IdempotencyKey::new(&app.index, "resend code", signup_id.as_bytes(), &call.key()?, content);
     let resend = Resend {
         signup_id,
@@ -74,6 +78,7 @@ pub async fn resend(call: Call) -> Result<HttpResponse> {
         controls: call.controls(&app).await?,
         route: call.route(),
         traceparent: call.traceparent(),
+        locale,
         correlation_id,
         counted: Once::new(),
     };
@@ -184,6 +189,9 @@ impl Resend {
 
         let template =
             app.chosen_template(conn, &self.controls, details.purpose.mail_kind(), &details.address)?;
+        if let Some(wish) = &self.locale {
+            signup.locale = app.locale(&template, &[wish.clone(), signup.locale.clone()]).to_owned();
+        }
         let mut message = details.message(app, signup, code, &template, self.traceparent.clone())?;
         message.correlation_id = self.correlation_id.clone().or(message.correlation_id);
         signups::save(conn, signup)?;

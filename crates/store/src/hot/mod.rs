@@ -134,7 +134,7 @@ hot_statements! {
             generation = $2, code_digest = $3, code_length = $4, code_label = $5, code_issued_at = $6,
             code_expires_at = $7, message_id = $8, replaced_digests = $9, code_guesses = $10,
             signup_guesses = $11, remembered_refusals = $12, verified_at = $13, proof_expires_at = $14,
-            redeemed = $15, cancelled = $16
+            redeemed = $15, cancelled = $16, locale = $17
         WHERE id = $1";
 
     /// Reads the clock after the wait, like [`LOCK_SIGNUP`].

@@ -53,3 +53,22 @@ async fn an_application_mails_only_in_its_locales() -> Result<()> {
     }
     Ok(())
 }
+
+#[tokio::test]
+async fn a_resend_can_change_the_language_of_the_signup() -> Result<()> {
+    let stack = &reset::builder().start().await?;
+    let api = stack.api();
+    let session = api.start_with(json!({ "email": ANA, "locale": "fr" })).await?.string("session_token");
+    stack.inbox().wait_for_mail(ANA, 1).await?;
+    let bodies = [json!({ "locale": "de_CH" }), json!({}), json!({ "locale": "tlh" })];
+    for (number, body) in (2..).zip(bodies) {
+        stack.database().advance_clock(Duration::from_mins(2)).await?;
+        let resend = api.resend(&session).header("Accept-Language", "it").json(body);
+        resend.clone().await?.assert_status(202);
+        let html = stack.inbox().wait_for_mail(ANA, number).await?.html;
+        assert!(html.contains("lang=\"de\""), "mail {number}: {}", &html[..200]);
+        let changed = resend.json(json!({ "locale": "es" })).await?.assert_status(422);
+        assert_eq!(changed.string("code"), "IDEMPOTENCY_KEY_REUSED");
+    }
+    Ok(())
+}
