@@ -82,7 +82,12 @@ impl Person {
     pub fn is(&self, author: &Author) -> bool {
         let [own, theirs] =
             [&self.name, &author.name].map(|name| name.split(" (").next().filter(|it| it.contains('@')));
-        own.is_some() && own == theirs || self.account.iter().any(|it| author.accounts.contains(it))
+        // Without a vouched address, nothing tells somebody who signed in from the holder of a key.
+        let may_hold_the_key = self.name.contains(" (") && author.accounts.is_empty()
+            || author.name.contains(" (") && self.account.is_none();
+        own.is_some() && own == theirs
+            || may_hold_the_key
+            || self.account.iter().any(|it| author.accounts.contains(it))
     }
 
     pub fn has(&self, role: ConsoleRole) -> bool {
@@ -101,5 +106,30 @@ impl Person {
             .iter()
             .map(|grant| Reach { role: grant.role.as_str(), apps: grant.apps.clone() })
             .collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn person(name: &str, account: Option<&str>) -> Person {
+        Person {
+            name: name.into(),
+            account: account.map(Into::into),
+            form_token: String::new(),
+            session_digest: Vec::new(),
+            pages: PayloadRing::of_session(&Secret::new("session")),
+            grants: Vec::new(),
+        }
+    }
+
+    #[test]
+    fn somebody_without_an_address_may_be_the_holder_of_any_key() {
+        let with_key = person("ana@example.com", None);
+        let by_group = person("ana (1a2b3c4d)", Some("1"));
+        assert!(by_group.is(&with_key.as_author()) && with_key.is(&by_group.as_author()));
+        assert!(!by_group.is(&person("bia (5e6f7a8b)", Some("2")).as_author()));
+        assert!(!with_key.is(&person("bia@example.com", Some("2")).as_author()));
     }
 }

@@ -56,7 +56,7 @@ class Field {
 
   keep() {
     sessionStorage.removeItem(this.#key);
-    if (!this.isChanged && this.outcome !== "conflict") return;
+    if (!this.isChanged && this.outcome === "saved") return;
     try {
       sessionStorage.setItem(this.#key, JSON.stringify([this.input.value, this.#was.value]));
     } catch {
@@ -145,7 +145,20 @@ class Autosave {
   }
 
   get isUnsaved() {
-    return this.#isBehind || this.#fields.some((field) => field.outcome === "conflict");
+    return this.#isBehind || this.#fields.some((field) => field.outcome !== "saved");
+  }
+
+  get #unsavedInput() {
+    return this.#fields.find((field) => field.outcome !== "saved")?.input;
+  }
+
+  /** @returns {Promise<boolean>} whether the page can be left; if not, the field that is in the way is shown */
+  async beforeLeaving() {
+    const isSaved = await this.flush();
+    if (!isSaved) lockFields(false);
+    this.#unsavedInput?.focus();
+    this.#unsavedInput?.scrollIntoView({ block: "center" });
+    return isSaved;
   }
 
   get #isBehind() {
@@ -159,7 +172,7 @@ class Autosave {
       this.#saving ??= this.#save().finally(() => (this.#saving = undefined));
       if (!(await this.#saving)) return false;
     }
-    const unsaved = this.#fields.find((field) => field.outcome !== "saved")?.input;
+    const unsaved = this.#unsavedInput;
     if (unsaved) this.#show("notice bad", `Not saved: see “${unsaved.labels?.[0]?.textContent}”.`);
     else if (this.#passes) this.#show("hint", "Saved");
     else this.#show("notice warn", "Saved, but ", make("a", { href: "#findings", text: "the check fails" }));
@@ -347,6 +360,25 @@ function lockFields(isLocked) {
   for (const fields of all("#draft fieldset", HTMLFieldSetElement)) fields.disabled = isLocked;
 }
 
+/** Selects what a finding's link points to. */
+function showSpot() {
+  const spot = new URLSearchParams(location.hash.slice(1));
+  const inputs = all(".field textarea", HTMLTextAreaElement);
+  const isUntranslated = (/** @type {HTMLTextAreaElement} */ input) =>
+    !input.value && document.getElementById(`english:${input.id}`)?.textContent;
+  const input = inputs.find((it) => (spot.get("at") ? it.id === spot.get("at") : isUntranslated(it)));
+  if (!spot.has("at") || !input) return;
+  const lines = input.value.split("\n");
+  const through = lines.slice(0, Number(spot.get("line")) || lines.length);
+  const end = through.join("\n").length;
+  // Focus scrolls a box to its cursor, but not to a selection.
+  input.setSelectionRange(end, end);
+  input.blur();
+  input.focus();
+  input.setSelectionRange(end - (through.at(-1)?.length ?? 0), end);
+  input.scrollIntoView({ block: "center" });
+}
+
 /** @type {Autosave | undefined} */
 let autosave;
 let isSigningIn = false;
@@ -355,7 +387,10 @@ addEventListener("DOMContentLoaded", () => {
   enableTools();
   offerLanguages();
   [autosave] = all("#draft", HTMLFormElement).map((draft) => new Autosave(draft));
+  showSpot();
 });
+
+addEventListener("hashchange", showSpot);
 
 // Coming back shows the page as it was left.
 addEventListener("pageshow", ({ persisted }) => persisted && autosave && location.reload());
@@ -373,7 +408,7 @@ addEventListener("click", async (event) => {
   isSigningIn = link.matches(".keeps-typing");
   if (isSigningIn || !autosave?.isUnsaved) return;
   event.preventDefault();
-  if (await autosave.flush()) location.assign(link.href);
+  if (await autosave.beforeLeaving()) location.assign(link.href);
 });
 
 addEventListener(
@@ -385,12 +420,10 @@ addEventListener(
     if (isChoice) lockFields(true);
     if (!autosave || !(form.id === "draft" || autosave.isUnsaved)) return;
     event.preventDefault();
-    if (!(await autosave.flush())) {
-      lockFields(false);
-      if (isChoice) form.reset();
-    } else if (form.id !== "draft") {
-      form.requestSubmit(submitter);
-    }
+    const isSaved = await autosave.beforeLeaving();
+    if (!isSaved && form.matches("[action$='/discard']")) autosave = undefined;
+    else if (!isSaved) return isChoice && form.reset();
+    if (form.id !== "draft") form.requestSubmit(submitter);
   },
   { capture: true },
 );

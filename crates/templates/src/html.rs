@@ -8,6 +8,10 @@ use crate::conditional;
 
 /// Elements whose content is not shown.
 const UNSEEN: [&str; 3] = ["script", "style", "title"];
+const HIDING: [&str; 5] =
+    ["display:none", "visibility:hidden", "opacity:0", "max-height:0", "max-height:0px"];
+/// Elements that have no end tag.
+const VOID: [&str; 6] = ["br", "hr", "img", "input", "link", "meta"];
 /// Elements that end a paragraph.
 pub(crate) const BLOCKS: [&str; 14] =
     ["blockquote", "div", "h1", "h2", "h3", "h4", "h5", "h6", "hr", "li", "p", "pre", "td", "th"];
@@ -20,6 +24,12 @@ pub(crate) struct Page {
     pub text: String,
     /// With each style sheet as a `style` attribute.
     pub attributes: Vec<Attribute>,
+    pub elements: Vec<String>,
+    pub comments: Vec<Range<usize>>,
+    /// Elements that their own attributes hide, such as a preheader.
+    hidden: Vec<Range<usize>>,
+    /// Indexes of the `attributes` that are links with neither words nor a picture.
+    pub blank_links: Vec<usize>,
 }
 
 pub(crate) struct Attribute {
@@ -36,6 +46,15 @@ impl Page {
         Self::tokenize(html, true)
     }
 
+    /// Without what is hidden, which a style sheet may do too, unnoticed.
+    pub fn read_shown(html: &str) -> Self {
+        let page = Self::read(html);
+        let starts = [0].into_iter().chain(page.hidden.iter().map(|it| it.end));
+        let ends = page.hidden.iter().map(|it| it.start).chain([html.len()]);
+        let shown = String::from_iter(starts.zip(ends).filter_map(|(start, end)| html.get(start..end)));
+        if page.hidden.is_empty() { page } else { Self::read(&shown) }
+    }
+
     /// With `has_raw_text`, what is in an element such as `<title>` is text up to its end tag.
     fn tokenize(html: &str, has_raw_text: bool) -> Self {
         // No mail client runs scripts, so all read what is in <noscript>.
@@ -46,11 +65,30 @@ impl Page {
 
         let mut page = Self::default();
         let mut open_element = String::new();
+        let mut blank_link = None;
+        // Its name, its start, and how many of that name are open.
+        let mut hiding: Option<(String, usize, usize)> = None;
         for Ok(token) in Tokenizer::new_with_emitter(html.as_str(), emitter) {
             match token {
                 Token::StartTag(tag) => {
                     open_element = string(&tag.name);
                     page.break_at(&open_element);
+                    page.elements.push(open_element.clone());
+                    match &mut hiding {
+                        Some((name, _, depth)) => *depth += usize::from(*name == open_element),
+                        None if !VOID.contains(&&*open_element)
+                            && tag.attributes.iter().any(|(name, value)| hides(name, &string(value))) =>
+                        {
+                            hiding = Some((open_element.clone(), tag.span.start, 1));
+                        }
+                        None => {}
+                    }
+                    let href = tag.attributes.keys().position(|name| *name == b"href");
+                    match open_element.as_str() {
+                        "a" => blank_link = href.map(|index| page.attributes.len() + index),
+                        "img" | "svg" => blank_link = None,
+                        _ => {}
+                    }
                     page.attributes.extend(tag.attributes.iter().map(|(name, value)| Attribute {
                         name: string(name),
                         value: string(value),
@@ -61,7 +99,14 @@ impl Page {
                 Token::EndTag(tag) => {
                     open_element.clear();
                     page.break_at(&string(&tag.name));
+                    page.blank_links.extend(blank_link.take_if(|_| tag.name == b"a"));
+                    let closed = hiding.take_if(|(name, _, depth)| {
+                        *depth -= usize::from(*name == string(&tag.name));
+                        *depth == 0
+                    });
+                    page.hidden.extend(closed.map(|(_, start, _)| start..tag.span.end));
                 }
+                Token::Comment(comment) => page.comments.push(comment.span.start..comment.span.end),
                 Token::String(sheet) if open_element == "style" => page.attributes.push(Attribute {
                     name: open_element.clone(),
                     value: string(&sheet),
@@ -69,7 +114,9 @@ impl Page {
                     bytes: sheet.span.start..sheet.span.end,
                 }),
                 Token::String(text) if !UNSEEN.contains(&open_element.as_str()) => {
-                    page.text.push_str(&string(&text).replace('\n', " "));
+                    let text = string(&text).replace('\n', " ");
+                    blank_link.take_if(|_| !text.trim().is_empty());
+                    page.text.push_str(&text);
                 }
                 _ => {}
             }
@@ -106,6 +153,11 @@ impl Page {
             self.text.push('\n');
         }
     }
+}
+
+fn hides(attribute: &[u8], value: &str) -> bool {
+    let style = || value.to_ascii_lowercase().replace(char::is_whitespace, "").replace("!important", "");
+    attribute == b"hidden" || attribute == b"style" && style().split(';').any(|rule| HIDING.contains(&rule))
 }
 
 /// Replaces in any letter case. `with` is as long as `lowercase`, so every position stays.

@@ -52,6 +52,13 @@ impl Kin {
     }
 }
 
+/// What a reader must know to read it: `zh-TW` and `zh-Hant` have the same, and `zh` has another.
+pub(crate) fn language_and_script(tag: &str) -> Option<LanguageIdentifier> {
+    let mut id = parse(tag)?;
+    LocaleExpander::new_common().maximize(&mut id);
+    Some((id.language, id.script, None).into())
+}
+
 /// With today's names: `iw` is `he`. Of a tag such as `de_DE.UTF-8`, the start that makes sense.
 pub(crate) fn parse(tag: &str) -> Option<LanguageIdentifier> {
     let plain = tag[..tag.floor_char_boundary(MAX_TAG_BYTES)].split(['.', '@']).next()?.replace('_', "-");

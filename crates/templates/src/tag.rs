@@ -30,7 +30,13 @@ pub(crate) fn mistake_in(id: &LanguageIdentifier) -> Option<String> {
     // A code that is no country's gives English.
     let spoken = likely(&format!("und-{as_country}")).map(|it| it.language);
     match spoken.filter(|spoken| is_country && !["en", "und", language].contains(&spoken.as_str())) {
-        Some(spoken) => Some(format!("`{language}` is the code of a country; its language is `{spoken}`")),
+        Some(spoken) => {
+            let home = likely(language).and_then(|it| it.region).filter(|it| it.as_str() != as_country);
+            let or_else =
+                home.map(|home| format!(" (for the language `{language}`, write `{language}-{home}`)"));
+            let or_else = or_else.unwrap_or_default();
+            Some(format!("`{language}` is the code of a country; its language is `{spoken}`{or_else}"))
+        }
         None if is_known => None,
         None => Some(format!("no language has the code `{language}`")),
     }

@@ -104,7 +104,10 @@ fn names_in(groups: &Value) -> Vec<String> {
         Value::String(name) => vec![name.clone()],
         Value::Number(id) => vec![id.to_string()],
         Value::Array(all) => all.iter().flat_map(names_in).collect(),
-        Value::Object(by_name) => by_name.keys().cloned().collect(),
+        Value::Object(by_name) => {
+            let held = by_name.iter().filter(|(_, it)| !matches!(it, Value::Null | Value::Bool(false)));
+            held.map(|(name, _)| name.clone()).collect()
+        }
         Value::Null | Value::Bool(_) => Vec::new(),
     }
 }

@@ -198,8 +198,14 @@ impl Draft {
         Vec::from_iter(self.changed().map(|(source, _)| source.digest())).join(" ")
     }
 
-    pub fn last_changed_by_another(&self, visit: &Visit) -> Option<&str> {
-        self.approval.authors.iter().rfind(|name| **name != visit.person.name).map(String::as_str)
+    /// Who may have made a change that this person's page does not show.
+    pub fn changer(&self, visit: &Visit) -> String {
+        let authors = &self.approval.authors;
+        match authors.iter().rfind(|name| **name != visit.person.name) {
+            Some(other) if Some(other) == authors.last() => other.clone(),
+            Some(other) => format!("{other}, or you in another tab,"),
+            None => "You, in another tab,".into(),
+        }
     }
 
     /// For a step that cannot be undone, on a page that showed `revision`.
@@ -207,7 +213,7 @@ impl Draft {
         if revision == self.revision {
             return Ok(());
         }
-        let who = self.last_changed_by_another(visit).unwrap_or("You, in another tab,");
+        let who = self.changer(visit);
         Err(PageError::Conflict(format!(
             "{who} changed this draft after your page was loaded. Go back, reload, and look at that work first."
         )))

@@ -210,6 +210,15 @@ impl Finding {
         }
     }
 
+    /// What the editor's script selects: the field, and its line. With no field, the first that is empty.
+    pub fn spot(&self) -> String {
+        let field = self.field.as_ref().map(ToString::to_string).unwrap_or_default();
+        let line = self.place.rsplit_once(", line ").map_or("", |(_, line)| line);
+        url::form_urlencoded::Serializer::new(String::new())
+            .extend_pairs([("at", &*field), ("line", line)])
+            .finish()
+    }
+
     /// For a file's field, below which the remedies are listed.
     fn cause_at_line(&self) -> String {
         let line = self.place.split_once(", ").map(|(_, line)| format!("{line}: ")).unwrap_or_default();

@@ -95,7 +95,7 @@ impl Edit {
             // A page without its script sends the untouched fields too.
             Some(seen) if *seen == mark => return Ok(Outcome::Saved { was: mark }),
             Some(seen) if *seen != was && text != current => {
-                let who = draft.last_changed_by_another(visit).unwrap_or("You, in another tab,");
+                let who = draft.changer(visit);
                 return Ok(Outcome::Conflict {
                     why: format!("{who} changed this meanwhile."),
                     theirs: current,

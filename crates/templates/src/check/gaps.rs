@@ -57,8 +57,10 @@ fn gap_in(Entry { table, key, sentence, .. }: &Entry, source: &TemplateSource) -
     let (_, lost) = built_in?.pieces.iter().find(|(_, it)| {
         let is_its_point = match it {
             Placeholder::Label => &**key == "code_label",
-            Placeholder::Address | Placeholder::Time | Placeholder::Variable(_) => true,
-            _ => false,
+            Placeholder::Address | Placeholder::Duration | Placeholder::Time | Placeholder::Variable(_) => {
+                true
+            }
+            _ => [" .", " ,"].iter().any(|gap| written.replace(" ...", "").contains(gap)),
         };
         is_its_point && !sentence.has(it)
     })?;
@@ -88,10 +90,9 @@ pub(super) fn without_optional_values(
         template.localize(&mut model, FULL_CIRCUMSTANCES).ok()?;
         let mail = template.render(&model).ok()?;
         let parts = [mail.subject.expose(), mail.text.expose(), &Page::read(mail.html.expose()).text];
-        Some(
-            parts
-                .map(|text| text.split(' ').skip(1).filter(|word| word.starts_with([',', '.', '!'])).count()),
-        )
+        let is_stray = |word: &&str| word.starts_with([',', '.', '!', '?', ':', ';']);
+        // French puts a no-break space before some of them.
+        Some(parts.map(|text| text.split_ascii_whitespace().filter(is_stray).count()))
     };
     let (Some(with), Some(without)) = (strays(true), strays(false)) else { return Vec::new() };
     let message = "not every request gives a name or another optional value, and the mail then has a gap such as \

@@ -144,7 +144,10 @@ fn try_model(
         Ok(Trial::render(template, &model)?.faults())
     });
     tried.unwrap_or_else(|fault| {
-        vec![at_own_sentence(&fault, source, &model).unwrap_or_else(|| with_remedy(fault, template, &model))]
+        vec![
+            at_own_sentence(&fault, source, &model)
+                .unwrap_or_else(|| with_remedy(fault, source, template, &model)),
+        ]
     })
 }
 
@@ -163,7 +166,7 @@ fn at_own_sentence(fault: &Fault, source: &TemplateSource, model: &MailModel) ->
     gaps::at_sentence(source, &model.locale, key, &message)
 }
 
-fn with_remedy(mut fault: Fault, template: &Template, model: &MailModel) -> Fault {
+fn with_remedy(mut fault: Fault, source: &TemplateSource, template: &Template, model: &MailModel) -> Fault {
     // The engine's name for it says nothing to an editor.
     fault.message = fault.message.trim_start_matches("invalid operation: ").into();
     let is_undefined = |name: &str| fault.message.contains(&format!("`{name}` is undefined"));
@@ -172,7 +175,11 @@ fn with_remedy(mut fault: Fault, template: &Template, model: &MailModel) -> Faul
     let code = model.content.code().map(|_| &"code");
     let links = template.link_names().iter().filter(|_| model.content.link().is_some());
     let mut not_always_given = NOT_ALWAYS_GIVEN.into_iter().filter(|_| template.states_holds);
-    let remedy = if let Some(name) = code.into_iter().chain(links).find(|name| is_undefined(name)) {
+    let is_in_frame = fault.file == crate::FRAME && source.takes_frame();
+    let remedy = if is_in_frame && fault.message.contains("` is undefined") && !fault.message.contains("`t.")
+    {
+        format!("this design can show {}", pasted::names_for(&fault.file, source, template))
+    } else if let Some(name) = code.into_iter().chain(links).find(|name| is_undefined(name)) {
         fault.message = format!("`{name}` is a secret: only the bodies may hold it, never the subject");
         return fault;
     } else if let Some(name) = not_always_given.find(|name| is_undefined(name)) {

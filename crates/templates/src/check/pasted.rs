@@ -1,5 +1,7 @@
 //! What a design brings along from the tool that made it, and what would then reach a reader broken.
 
+use std::collections::HashSet;
+
 use url::Url;
 
 use super::MAX_FAULTS;
@@ -8,16 +10,19 @@ use crate::html::{Attribute, Page};
 use crate::{FRAME, Fault, Template, TemplateSource};
 
 /// How other systems mark a value that they fill in.
-const MERGE_TAGS: [(&str, &str); 8] = [
+const MERGE_TAGS: [(&str, &str); 9] = [
     ("*|", "|*"),
     ("%%", "%%"),
     ("${", "}"),
     ("<%", "%>"),
     ("[%", "%]"),
     ("[[", "]]"),
+    ("[", "]"),
     ("%", "%"),
     ("{", "}"),
 ];
+const FRAME_NAMES: &str = "`{{ recipient }}`, `{{ brand.name }}`, `{{ brand.logo_url }}`, `{{ brand.support_url }}`; \
+                           the greeting, the code and the link come with the mail's own text";
 const MAX_MERGE_TAG_BYTES: usize = 80;
 
 const UNCOMPILED: [(&str, &str); 3] = [
@@ -52,16 +57,27 @@ pub(super) fn wrong_format(files: &[Literal<'_>]) -> Vec<Fault> {
 pub(super) fn left_over(source: &TemplateSource, files: &[Literal<'_>], template: &Template) -> Vec<Fault> {
     let mut faults = Vec::from_iter(frame_without_text(source));
     for file in files {
-        let mut found = Vec::from_iter(merge_tags(&file.text).take(MAX_FAULTS).map(|(at, tag)| {
-            let names = template.value_names();
+        let page = if file.is_html() { Page::read_all(&file.text) } else { Page::default() };
+        let is_comment = |at: usize| {
+            page.comments
+                .get(page.comments.partition_point(|it| it.end <= at))
+                .is_some_and(|it| it.contains(&at))
+        };
+        let tags = merge_tags(&file.text).filter(|(at, _)| !is_comment(*at));
+        let mut found = Vec::from_iter(tags.take(MAX_FAULTS).map(|(at, tag)| {
+            let names = names_for(file.path, source, template);
             (at, format!("nothing fills in `{tag}`, so readers would see it as it is; remove it, or use one of {names}"))
         }));
-        if file.is_html() {
-            let page = Page::read_all(&file.text);
-            let broken =
-                page.attributes.iter().filter_map(|it| Some((it.bytes.start, broken_address(it, &page)?)));
-            found.extend(broken.take(3 * MAX_FAULTS));
-        }
+        let anchors = page.attributes.iter().filter(|it| ["id", "name"].contains(&&*it.name));
+        let anchors = HashSet::from_iter(anchors.map(|it| it.value.as_str()));
+        let broken =
+            page.attributes.iter().filter_map(|it| Some((it.bytes.start, broken_address(it, &anchors)?)));
+        found.extend(broken.take(3 * MAX_FAULTS));
+        let blank = page.blank_links.iter().map(|&index| &page.attributes[index]);
+        let message =
+            "this link has no words, so nobody can click it; put `{{ t.button }}` before its `</a>`";
+        let own = blank.filter(|link| link.value.starts_with(FILLER)).take(MAX_FAULTS);
+        found.extend(own.map(|link| (link.bytes.start, message.to_owned())));
         found.sort();
         faults.extend(found.into_iter().map(|(at, message)| file.fault_at(at, message)));
     }
@@ -69,10 +85,15 @@ pub(super) fn left_over(source: &TemplateSource, files: &[Literal<'_>], template
     faults
 }
 
+/// A design that goes around every kind of mail cannot count on the values of one.
+pub(super) fn names_for(path: &str, source: &TemplateSource, template: &Template) -> String {
+    if path == FRAME && source.takes_frame() { FRAME_NAMES.into() } else { template.value_names() }
+}
+
 fn frame_without_text(source: &TemplateSource) -> Option<Fault> {
     let is_lacking = source.takes_frame() && !source.files[FRAME].contains("block content");
     let message = "the design has no place for the mail's own text; \
-                   put `{% block content %}{% endblock %}` where that belongs";
+                   put `{% block content %}{% endblock %}` where that belongs (in the console, Insert does it)";
     is_lacking.then(|| Fault::in_file(FRAME, message))
 }
 
@@ -83,7 +104,7 @@ pub(super) fn merge_tags(text: &str) -> impl Iterator<Item = (usize, &str)> {
         let near = &text[at..text.floor_char_boundary(at + MAX_MERGE_TAG_BYTES)];
         let tag = MERGE_TAGS.into_iter().filter(|_| at >= end_of_last).find_map(|(open, close)| {
             let (name, _) = near.strip_prefix(open)?.split_once(close)?;
-            is_merged_name(open, name).then(|| &near[..open.len() + name.len() + close.len()])
+            is_merged_name(&text[..at], open, name).then(|| &near[..open.len() + name.len() + close.len()])
         })?;
         end_of_last = at + tag.len();
         Some((at, tag))
@@ -91,26 +112,35 @@ pub(super) fn merge_tags(text: &str) -> impl Iterator<Item = (usize, &str)> {
 }
 
 /// CSS has braces too, and a link has percent signs.
-fn is_merged_name(open: &str, name: &str) -> bool {
+fn is_merged_name(before: &str, open: &str, name: &str) -> bool {
     let is_of = |name: &str, signs: &str| {
         name.starts_with(|c: char| c.is_ascii_alphabetic())
             && name.chars().all(|c| c.is_ascii_alphanumeric() || signs.contains(c))
     };
     match open {
         "%" => {
-            let is_upper_case = name.len() > 3 && name.chars().all(|c| c.is_ascii_uppercase() || c == '_');
-            let is_escape = name.bytes().take(2).all(|byte| byte.is_ascii_hexdigit());
-            is_upper_case && !is_escape || name.starts_with("recipient.") && is_of(name, "_.")
+            let is_word = name.len() > 3 && name.chars().all(|c| c.is_ascii_alphabetic() || c == '_');
+            // An escape of two letters, such as `%AD`, is a character's later byte, so it follows another escape.
+            let is_escape = before.bytes().nth_back(2) == Some(b'%');
+            is_word && !is_escape || name.starts_with("recipient.") && is_of(name, "_.")
+        }
+        "[" => {
+            let is_selector = before.ends_with(|c: char| c.is_ascii_alphanumeric());
+            let lowercase = name.to_ascii_lowercase();
+            !is_selector
+                && is_of(name, "_ ")
+                && ["name", "link", "url"].iter().any(|it| lowercase.ends_with(it))
         }
         "{" => is_of(name, "_."),
         _ => is_of(name.trim_matches([' ', '=', '_', '@']), "_.:- "),
     }
 }
 
-fn broken_address(attribute: &Attribute, page: &Page) -> Option<String> {
+fn broken_address(attribute: &Attribute, anchors: &HashSet<&str>) -> Option<String> {
     let value = attribute.value.trim();
     match attribute.name.as_str() {
-        "href" if attribute.is_link => broken_link(value, page),
+        "href" if attribute.is_link => broken_link(value, anchors),
+        "srcset" => value.split(", ").find_map(|choice| broken_picture(choice.split_whitespace().next()?)),
         "href" | "src" | "background" => broken_picture(value),
         "style" => value.split("url(").skip(1).find_map(|rest| {
             let address = rest.split(')').next()?.trim_matches([' ', '"', '\'']);
@@ -121,14 +151,13 @@ fn broken_address(attribute: &Attribute, page: &Page) -> Option<String> {
     }
 }
 
-fn broken_link(address: &str, page: &Page) -> Option<String> {
-    let is_anchor =
-        |name: &str| page.attributes.iter().any(|it| ["id", "name"].contains(&&*it.name) && it.value == name);
-    let works = address.strip_prefix('#').map_or_else(|| is_reachable(address), is_anchor);
+fn broken_link(address: &str, anchors: &HashSet<&str>) -> Option<String> {
+    let works =
+        address.strip_prefix('#').map_or_else(|| is_reachable(address), |name| anchors.contains(name));
     (!works).then(|| {
         format!(
             "the link `href=\"{}\"` leads nowhere in a mail; give it a whole address that begins with https://, \
-             or `{{{{ link }}}}` if it is the mail's own link, or remove it",
+             or remove it (a design for one kind of mail can have `{{{{ link }}}}` there)",
             shown(address)
         )
     })

@@ -37,13 +37,29 @@ impl<'a> Trial<'a> {
     }
 
     pub fn faults(&self) -> Vec<Fault> {
-        [self.omissions(), self.markup()].concat()
+        [self.omissions(), self.markup(), Vec::from_iter(self.wrong_direction())].concat()
+    }
+
+    fn wrong_direction(&self) -> Option<Fault> {
+        let is_right_to_left = self.values.get("dir")?.as_str() == Some("rtl");
+        let is_said = self.page.attributes.iter().any(|it| it.name == "dir" && it.value == "rtl");
+        let message = "languages such as Arabic would run from left to right; \
+                       put `lang=\"{{ locale }}\" dir=\"{{ dir }}\"` into the `<body>` tag";
+        let is_shared = self.locale.shares_files() && !self.locale.catalogues.is_empty();
+        (is_shared && is_right_to_left && !is_said).then(|| Fault::in_file(&self.locale.html, message))
     }
 
     fn omissions(&self) -> Vec<Fault> {
         let html = self.mail.html.expose();
         let omitted_from = |page: Page| self.omitted(&page.text, &Vec::from_iter(page.links()));
         let mut in_html = omitted_from(Page::read(html));
+        if in_html.is_empty() && self.hides_its_point(html) {
+            in_html.push(
+                "the mail's own text is in a part that the design hides, such as a preheader; \
+                 move it to where readers see it"
+                    .into(),
+            );
+        }
         if in_html.is_empty()
             && let Some(page) = Page::read_as_outlook(html)
         {
@@ -54,6 +70,15 @@ impl<'a> Trial<'a> {
         let placed =
             |file, messages: Vec<String>| messages.into_iter().map(move |it| Fault::in_file(file, it));
         placed(&self.locale.text, in_text).chain(placed(&self.locale.html, in_html)).collect()
+    }
+
+    fn hides_its_point(&self, html: &str) -> bool {
+        let shown = Page::read_shown(html);
+        let intro = self.locale.catalogues.sentence(self.template.kind(), "intro");
+        let lost_intro = intro
+            .is_some_and(|it| it.place_in(&shown.text).is_none() && it.place_in(&self.page.text).is_some());
+        let is_notice = self.model.content.code().or(self.model.content.link()).is_none();
+        is_notice && lost_intro || !self.omitted(&shown.text, &Vec::from_iter(shown.links())).is_empty()
     }
 
     /// A message for each thing that a body must show, and this one does not.

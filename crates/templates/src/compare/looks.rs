@@ -17,10 +17,10 @@ pub(super) fn colors(page: &Page) -> Vec<String> {
     BTreeSet::from_iter(codes).into_iter().collect()
 }
 
-/// Every attribute, without its spaces and colours.
-pub(super) fn layout(page: &Page) -> Vec<(&str, String)> {
+/// Every attribute without its spaces. Colours are left out where they are reported by themselves.
+pub(super) fn layout(page: &Page, has_colors: bool) -> Vec<(&str, String)> {
     let plain = |value: &str| {
-        let parts = value.split('#').map(|rest| &rest[code_length(rest)..]);
+        let parts = value.split('#').map(|rest| if has_colors { rest } else { &rest[code_length(rest)..] });
         parts.flat_map(str::split_whitespace).collect()
     };
     // A sentence gives its values a direction.

@@ -158,9 +158,13 @@ pub fn compare(old: &Reading, new: &Reading) -> Comparison {
         },
     );
     let mut differences = Vec::from_iter(differences);
-    let is_explained =
-        differences.iter().any(|it| matches!(it.aspect, Aspect::HtmlLinkHost | Aspect::Picture));
-    if !is_explained && looks::layout(&old_page) != looks::layout(&new_page) {
+    let has = |aspect| differences.iter().any(|it| it.aspect == aspect);
+    let is_explained = has(Aspect::HtmlLinkHost) || has(Aspect::Picture);
+    // Other words bring other elements.
+    let is_reworded = has(Aspect::Html) || has(Aspect::HtmlExpiry);
+    let [old_layout, new_layout] =
+        [&old_page, &new_page].map(|page| looks::layout(page, !has(Aspect::Color)));
+    if !is_explained && (old_layout != new_layout || !is_reworded && old_page.elements != new_page.elements) {
         differences.push(Difference { aspect: Aspect::Design, old: Vec::new(), new: Vec::new() });
     }
     Comparison { differences }

@@ -12,11 +12,10 @@ impl TemplateSource {
         locale::tags_in(&self.files, Manifest::read(&self.files).ok().as_ref()).into_iter().collect()
     }
 
-    /// Those of `old` whose readers would get another language from this version.
+    /// Those of `old` whose readers would get another language or script from this version.
     pub fn languages_lost_from(&self, old: &Self) -> Vec<String> {
-        let own = self.languages();
-        let is_lost =
-            |tag: &&str| !own.iter().any(|it| locale::same_tag(locale::language(it), locale::language(tag)));
+        let own = Vec::from_iter(self.languages().into_iter().map(matching::language_and_script));
+        let is_lost = |tag: &&str| !own.contains(&matching::language_and_script(tag));
         old.languages().into_iter().filter(is_lost).map(str::to_owned).collect()
     }
 

@@ -111,9 +111,14 @@ fn a_tag_gets_its_usual_spelling_and_a_countrys_code_the_language_that_was_meant
     {
         assert_eq!(language_tag(typed).as_deref(), Ok(tag));
     }
-    for (typed, meant) in
-        [("cz", "`cs`"), ("jp", "`ja`"), ("kr", "`ko`"), ("dk-DK", "`da`"), ("qq", "no language")]
-    {
+    for (typed, meant) in [
+        ("cz", "`cs`"),
+        ("jp", "`ja`"),
+        ("kr", "`ko`"),
+        ("dk-DK", "`da`"),
+        ("qq", "no language"),
+        ("ve", "`ve-ZA`"),
+    ] {
         assert!(
             language_tag(typed).is_err_and(|why| why.contains(meant)),
             "{typed}: {:?}",

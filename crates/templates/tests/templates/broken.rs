@@ -37,15 +37,22 @@ fn what_a_design_tool_leaves_behind_is_refused_at_its_line() {
         (r#"<a href="">Go</a>"#, "leads nowhere"),
         (r#"<a href="www.example.com">Go</a>"#, "leads nowhere"),
         ("Hi *|FNAME|*", "nothing fills in `*|FNAME|*`"),
-        ("Hi %%first_name%%", "`{{ greeting_name }}`"),
+        ("Hi %%first_name%%", "`{{ brand.name }}`"),
         ("Hi %FIRSTNAME%", "nothing fills in"),
         ("Hi %recipient.name%", "nothing fills in"),
         ("Hi ${user.name}", "nothing fills in"),
         ("Hi <%= @user.name %>", "nothing fills in"),
         ("Hi [[name]]", "nothing fills in"),
         ("Hi {name}", "nothing fills in"),
+        ("Hi [First Name]", "nothing fills in"),
+        ("Hi %first_name%", "nothing fills in"),
+        ("On %DATE%", "nothing fills in"),
+        (r#"<img srcset="https://example.com/a.png 1x, images/a@2x.png 2x">"#, "would not load"),
+        (r#"<a class="button" href="{{ brand.site_url }}"> <b></b></a>"#, "has no words"),
+        ("Dear {{ greeting_name }}:", "Hi ,"),
+        ("{{ greeting_name }}, welcome", "Hi ,"),
         (r#"<a href="*|UNSUB|*">Leave</a>"#, "nothing fills in"),
-        ("Hi {{ first_name }}", "this mail can show `{{ code }}`"),
+        ("Hi {{ first_name }}", "this design can show `{{ recipient }}`"),
         ("Hi {{ greeting_name }},", "Hi ,"),
         ("{{ t.greeting }}", "{% if greeting_name %}"),
         ("<mjml><mj-body>", "this is MJML"),
@@ -69,6 +76,8 @@ fn what_only_looks_like_that_passes() {
         r##"<a href="mailto:help@example.com">@</a><a href="tel:+123">1</a><a href="#top" id="top">^</a>"##,
         "<style>p{margin:0}v\\:*{behavior:url(#default#VML)}</style>",
         "Acme Inc.",
+        "<!-- *|MC:SUBJECT|* --><style>a[name]{margin:0}</style>",
+        r#"<img src="https://example.com/%D0%BAabc%D0%BA.png">"#,
     ] {
         check(&with_frame(line)).unwrap_or_else(|faults| panic!("{line}: {faults}"));
     }
@@ -101,6 +110,8 @@ fn a_sentence_with_a_gap_is_refused_at_that_sentence_in_any_language() {
         (MailKind::PASSWORD_RESET, "help", "\u{200b}\u{a0}", "has no words"),
         (MailKind::PASSWORD_RESET, "minute.one", "", "has no words"),
         (MailKind::PASSWORD_RESET, "expires", "Soon", "must hold {time}"),
+        (MailKind::PASSWORD_RESET, "link_lasts", "It is valid for 24 hours.", "must hold {duration}"),
+        (MailKind::SIGNUP, "greeting", "Hi [name],", "nothing fills in"),
         (MailKind::EMAIL_CHANGED, "new_address", "New address", "must hold {address}"),
         (MailKind::PASSWORD_CHANGED, "changed_at", "Just now", "must hold {time}"),
         (MailKind::SIGNUP, "code_label", "Label", "must hold {label}"),
@@ -126,4 +137,38 @@ fn a_sentence_with_a_gap_is_refused_at_that_sentence_in_any_language() {
         source.set_sentence("en", key, text).unwrap();
     }
     check(&source).unwrap();
+}
+
+#[test]
+fn arabic_runs_from_right_to_left_in_any_design_or_is_refused() {
+    let mut source = newest_source(MailKind::SIGNUP).renamed("v2").unwrap();
+    source.keep_languages(|tag| ["ar", "en"].contains(&tag)).unwrap();
+    source.set_file("layout.html", r#"<html lang="en" dir="ltr">{% block content %}{% endblock %}"#).unwrap();
+    let template = check(&source).unwrap();
+    let mail = template.render(&template.full_sample("ar")).unwrap();
+    assert!(mail.html.expose().contains(r#"lang="ar" dir="rtl""#));
+
+    source.set_file("body.html", "<body>{{ t.intro }} {{ code }} {{ t.expires }}").unwrap();
+    assert_refused(&source, "body.html", "from left to right");
+}
+
+#[test]
+fn a_script_that_is_dropped_is_lost_though_its_language_stays() {
+    let all = newest_source(MailKind::SIGNUP).renamed("v2").unwrap();
+    let mut fewer = all.clone();
+    fewer.keep_languages(|tag| tag != "zh-Hant").unwrap();
+    assert_eq!(fewer.languages_lost_from(&all), ["zh-Hant"]);
+}
+
+#[test]
+fn text_that_is_put_into_a_preheader_is_refused() {
+    for kind in [MailKind::SIGNUP, MailKind::PASSWORD_RESET, MailKind::PASSWORD_CHANGED] {
+        let mut source = copy_of(kind);
+        let preheader = r#"<div style="DISPLAY: none !important">"#;
+        let text = "{% block content %}{% endblock %}";
+        source.set_file("layout.html", &format!("Acme {preheader}{text}</div>")).unwrap();
+        assert_refused(&source, "body.html", "the design hides");
+        source.set_file("layout.html", &format!("{preheader}<div>Acme</div></div>{text}")).unwrap();
+        check(&source).unwrap();
+    }
 }

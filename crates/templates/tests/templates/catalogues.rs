@@ -131,7 +131,9 @@ fn a_manifest_names_only_languages_that_are_built_in() {
 
 #[test]
 fn the_subject_can_be_a_title_but_no_other_sentence_with_markup_an_attribute() {
-    let with = |line| copy_with(&[("body.html", &format!("{line}{{{{ code }}}} {{{{ duration }}}}"))]);
+    let with = |line| {
+        copy_with(&[("body.html", &format!("<p dir={{{{ dir }}}}>{line}{{{{ code }}}} {{{{ duration }}}}"))])
+    };
     let titled = check(&with("<title>{{ t.subject }}</title>")).unwrap();
     assert!(sample(&titled, "en").contains("<title>Your Example verification code (KTW)</title>"));
     assert_refused(&with("<img alt=\"{{ t.intro }}\">"), "body.html:1", "cannot be in an attribute");
@@ -139,7 +141,9 @@ fn the_subject_can_be_a_title_but_no_other_sentence_with_markup_an_attribute() {
 
 #[test]
 fn a_readers_text_never_breaks_a_tag() {
-    let with = |line| copy_with(&[("body.html", &format!("{line}{{{{ code }}}} {{{{ duration }}}}"))]);
+    let with = |line| {
+        copy_with(&[("body.html", &format!("<p dir={{{{ dir }}}}>{line}{{{{ code }}}} {{{{ duration }}}}"))])
+    };
     for sentence in ["greeting", "intro"] {
         let link = format!(
             "{{% if dir == 'ltr' and greeting_name %}}<a title=\"{{{{ t.{sentence} }}}}\">{{% endif %}}"

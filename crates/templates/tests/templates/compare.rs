@@ -164,3 +164,15 @@ fn another_systems_expiry_wording_is_found_without_a_number() {
         assert_eq!(aspects(&compare(&text(""), &text(sentence))), [Aspect::TextExpiry], "{sentence}");
     }
 }
+
+#[test]
+fn a_colour_that_moves_and_an_element_that_changes_are_differences() {
+    let of = |html: &str| Reading { html: html.to_owned(), ..v1() };
+    let old = of(r##"<h1 style="color:#000">A</h1><p style="color:#fff">B</p>"##);
+    for new in [
+        r##"<h1 style="color:#fff">A</h1><p style="color:#000">B</p>"##,
+        r##"<h6 style="color:#000">A</h6><p style="color:#fff">B</p>"##,
+    ] {
+        assert_eq!(aspects(&compare(&old, &of(new))), [Aspect::Design], "{new}");
+    }
+}
