@@ -20,6 +20,7 @@ packages='
     jsonnet          -                 jsonnet
     libpq            libpq             libpq-dev
     mailpit          mailpit           -
+    nginx            -                 nginx
     node             nodejs            -
     openssl          openssl           openssl
     pgbouncer        -                 pgbouncer

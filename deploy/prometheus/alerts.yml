@@ -157,6 +157,22 @@ groups:
           summary: A replica of {{ $labels.job }} cannot open or render what another has stored.
           runbook_url: docs/runbooks.md#replicas-disagree
 
+      - alert: OncewordSettingsStale
+        expr: max by (environment, job) (onceword_settings_stale) > 0
+        for: 10m
+        labels: { severity: ticket }
+        annotations:
+          summary: A replica of {{ $labels.job }} refused its new settings, or needs a restart for them.
+          runbook_url: docs/runbooks.md#settings-and-certificates
+
+      - alert: OncewordCertificateExpires
+        expr: min by (environment) (onceword_certificate_expiry_timestamp_seconds) - time() < 14 * 86400
+        for: 10m
+        labels: { severity: ticket }
+        annotations:
+          summary: The api's certificate expires within 14 days.
+          runbook_url: docs/runbooks.md#settings-and-certificates
+
       - alert: OncewordDeadLetters
         expr: sum by (environment) (increase(onceword_dead_letters_total[1h])) > 0
         labels: { severity: ticket }

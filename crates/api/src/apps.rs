@@ -33,7 +33,7 @@ impl Apps {
         let payload_ring = Arc::new(PayloadRing::from_settings(&settings.keys)?);
         let index = IndexKey::from_settings(&settings.keys)?;
         let keys = [held_keys::index(&index), held_keys::code(&code_ring), held_keys::payload(&payload_ring)];
-        requirements::register(database, settings.clone(), keys);
+        requirements::register(service, keys);
         let contention = Arc::new(Contention::new(settings));
         let templates = Arc::default();
         let metrics = Metrics::new(settings);
@@ -98,6 +98,7 @@ fn blocked_domains(
     let Some(file) = app.blocked_domains_file() else { return Ok(Arc::default()) };
     if !read.contains_key(file) {
         let setting = app.path("signup.blocked_domains_file");
+        onceword_settings::watch_file(file);
         let list = BlockedDomains::read(file, &setting)?;
         tracing::info!(setting, domains = list.count(), "read the blocked domains");
         list.warning().iter().for_each(|warning| tracing::warn!(setting, "{warning}"));

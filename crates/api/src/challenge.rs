@@ -64,7 +64,13 @@ impl Verifiers {
     pub fn new(settings: &Settings) -> anyhow::Result<Self> {
         let mut urls = settings.apps.iter().filter_map(|app| app.signup.challenge.verifier_url());
         let needs_tls = urls.any(|url| url.starts_with("https:"));
-        let client = http_client::build(needs_tls, &None, "signup.challenge.url", |builder| builder)?;
+        let client = http_client::build(
+            needs_tls,
+            settings.outbound.proxy_url()?,
+            &None,
+            "signup.challenge.url",
+            |builder| builder,
+        )?;
         let places = settings.api.max_in_flight.div_ceil(2);
         Ok(Self { client, checks: Semaphore::new(places), places })
     }

@@ -81,6 +81,10 @@ impl AllControls {
         random::api_key_digests(presented).iter().find_map(|digest| self.api_keys.get(digest))
     }
 
+    pub fn has_keys_of(&self, app: &AppName) -> bool {
+        self.api_keys.values().any(|key| key.app == *app)
+    }
+
     pub fn of(&self, app: &App) -> Arc<Controls> {
         self.by_app.get(&app.name).unwrap_or(&self.untouched).clone()
     }

@@ -29,4 +29,4 @@ mod testing;
 
 pub use app::OnQueued;
 pub use feedback::record_feedback;
-pub use http::{prepare, prepare_telling};
+pub use http::{Certificate, prepare, prepare_telling};

@@ -1,19 +1,20 @@
 //! What the api's settings must have in common with the database before it answers a request.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use onceword_contracts::HeldKeys;
+use onceword_runtime::Service;
 use onceword_settings::Settings;
 use onceword_store::known_keys::{self};
-use onceword_store::{Connection, Database, Result, StoreError, api_keys};
+use onceword_store::{Connection, Result, StoreError, api_keys};
 
-pub fn register(database: &Database, settings: Arc<Settings>, keys: [HeldKeys; 3]) {
-    // Only at the start: a key for a new application must not stop a replica that has yet to be restarted.
+pub fn register(service: &Service, keys: [HeldKeys; 3]) {
+    let (settings, former) = (service.settings.clone(), service.former_settings.clone());
+    // Only once: a key for a new application must not stop a replica that has yet to be reloaded.
     let were_apps_checked = AtomicBool::new(false);
-    database.require(move |conn| {
+    service.database.require(move |conn| {
         if !were_apps_checked.load(Ordering::Relaxed) {
-            check_apps(conn, &settings)?;
+            check_apps(conn, &settings, former.as_deref())?;
             were_apps_checked.store(true, Ordering::Relaxed);
         }
         known_keys::check_and_record(conn, &keys)
@@ -21,9 +22,11 @@ pub fn register(database: &Database, settings: Arc<Settings>, keys: [HeldKeys; 3
 }
 
 /// An application's keys derive from its name, so under another name it is a new, empty one.
-fn check_apps(conn: &mut Connection, settings: &Settings) -> Result<()> {
+fn check_apps(conn: &mut Connection, settings: &Settings, former: Option<&Settings>) -> Result<()> {
     let keys = api_keys::list(conn)?;
-    let Some(key) = keys.iter().find(|key| settings.apps.get(&key.app).is_none()) else { return Ok(()) };
+    let is_dropped =
+        |app| settings.apps.get(app).is_none() && former.is_none_or(|it| it.apps.get(app).is_some());
+    let Some(key) = keys.iter().find(|key| is_dropped(&key.app)) else { return Ok(()) };
     let app = &key.app;
     let name = &key.name;
     Err(StoreError::WrongSettings(format!(

@@ -18,9 +18,8 @@ const LONGEST_LIFETIME: Duration = Duration::from_hours(366 * 24);
 #[derive(clap::Args)]
 #[command(args_conflicts_with_subcommands = true)]
 pub struct Command {
-    /// Check the settings and secrets, and exit
-    #[arg(long)]
-    check: bool,
+    #[command(flatten)]
+    options: onceword_runtime::RunOptions,
     #[command(subcommand)]
     action: Option<Action>,
 }
@@ -70,7 +69,7 @@ impl Command {
             onceword_runtime::run_with(
                 "onceword-console",
                 file,
-                self.check,
+                &self.options,
                 operator_listen,
                 onceword_console::prepare,
             )

@@ -1,16 +1,17 @@
 //! Listens until the console stops.
 
+use std::rc::Rc;
 use std::time::Instant;
 
 use actix_web::body::MessageBody;
-use actix_web::dev::{ServiceRequest, ServiceResponse};
+use actix_web::dev::{Extensions, Server, Service as _, ServiceRequest, ServiceResponse};
 use actix_web::http::header;
 use actix_web::middleware::{DefaultHeaders, Next, from_fn};
 use actix_web::web::{Data, PayloadConfig};
 use actix_web::{App, HttpServer};
 use anyhow::Context;
 use onceword_keys::held_keys;
-use onceword_runtime::Service;
+use onceword_runtime::{InForce, Service};
 use onceword_store::known_keys;
 
 use crate::guard::{MAX_FORM_BYTES, guard};
@@ -24,34 +25,49 @@ const POLICY: &str = "default-src 'none'; style-src 'self'; script-src 'self'; i
 
 /// Checks the console's settings and returns its work.
 pub async fn prepare(service: Service) -> anyhow::Result<impl Future<Output = anyhow::Result<()>>> {
-    let console = Data::new(Console::new(service.settings.clone(), service.database.clone())?);
+    let settings = &service.settings;
+    service.is_as_at_start("console.listen", settings.console.listen);
+    anyhow::ensure!(
+        service.is_as_at_start("console.url", settings.console.root()),
+        "another path in console.url needs a restart"
+    );
+    let console = Console::new(settings.clone(), service.database.clone())?;
     let held = held_keys::index(&console.index);
     service.database.require(move |conn| known_keys::check(conn, &held).map(drop));
-    let address = service.settings.console.listen;
-    let listening = service.readiness.need("not listening yet");
+    let for_server = service.clone();
+    let serving = service.serve(console, move |in_force| listen(&for_server, in_force));
     Ok(async move {
-        let server = HttpServer::new(move || {
-            App::new()
-                .app_data(console.clone())
-                .app_data(PayloadConfig::new(MAX_FORM_BYTES))
-                // The last one sees a request first.
-                .wrap(from_fn(guard))
-                .wrap(default_headers())
-                .wrap(from_fn(observe))
-                // A proxy may pass the console's path on, or take it off.
-                .configure(|app| routes::add_under(app, console.settings.console.root()))
-                .configure(routes::add)
-        });
-        let server = server.workers(2).shutdown_timeout(DRAIN_SECONDS);
-        let server = server.shutdown_signal(service.stopping.clone().cancelled_owned()).bind(address);
-        let server =
-            server.with_context(|| format!("cannot listen on {address} (the setting console.listen)"))?;
-        tracing::info!(role = "console", address = %server.addrs()[0], "listening");
-        listening.set(true);
-        let (served, _) =
-            tokio::join!(server.run(), service.stopping.run_until_cancelled(counting::run(&service)));
-        Ok(served?)
+        let counting = async { Ok(service.stopping.run_until_cancelled(counting::run(&service)).await) };
+        tokio::try_join!(serving, counting).map(drop)
     })
+}
+
+fn listen(service: &Service, in_force: InForce<Console>) -> anyhow::Result<Server> {
+    let server = HttpServer::new(move || {
+        let for_requests = in_force.clone();
+        App::new()
+            .app_data(PayloadConfig::new(MAX_FORM_BYTES))
+            // The last one sees a request first.
+            .wrap(from_fn(guard))
+            .wrap(default_headers())
+            .wrap(from_fn(observe))
+            .wrap_fn(move |mut request, next| {
+                let mut data = Extensions::new();
+                data.insert(Data::from(for_requests.get()));
+                request.add_data_container(Rc::new(data));
+                next.call(request)
+            })
+            // A proxy may pass the console's path on, or take it off.
+            .configure(|app| routes::add_under(app, in_force.get().settings.console.root()))
+            .configure(routes::add)
+    });
+    let address = service.settings.console.listen;
+    let server = server.workers(2).shutdown_timeout(DRAIN_SECONDS);
+    let server = server.shutdown_signal(service.exiting.clone().cancelled_owned()).bind(address);
+    let server =
+        server.with_context(|| format!("cannot listen on {address} (the setting console.listen)"))?;
+    tracing::info!(role = "console", address = %server.addrs()[0], "listening");
+    Ok(server.run())
 }
 
 fn default_headers() -> DefaultHeaders {

@@ -24,7 +24,7 @@ impl Console {
     pub fn new(settings: Arc<Settings>, database: Database) -> anyhow::Result<Self> {
         Ok(Self {
             index: IndexKey::from_settings(&settings.keys)?,
-            oidc: Provider::new(&settings.console)?,
+            oidc: Provider::new(&settings.console, &settings.outbound)?,
             settings,
             database,
             renders: Semaphore::new(RENDERS_AT_ONCE),

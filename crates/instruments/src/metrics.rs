@@ -1,9 +1,12 @@
 //! Instruments, all named `onceword_…`. A label's values come from a closed set: never an address,
 //! a code, an id, or anything that a caller can make up.
 
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+
 use onceword_contracts::{AppName, MailKind, Reason};
 use opentelemetry::KeyValue;
-use opentelemetry::metrics::{Counter, Gauge, Histogram, Meter};
+use opentelemetry::metrics::{Counter, Histogram, Meter};
 
 const SECONDS: [f64; 16] =
     [0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 30.0, 60.0, 300.0];
@@ -39,8 +42,27 @@ pub fn observed_counter(
     counter.with_callback(move |counter| counter.observe(read(), &[])).build();
 }
 
-pub fn gauge(name: &str, description: &'static str) -> Gauge<f64> {
-    meter().f64_gauge(format!("onceword_{name}")).with_description(description).build()
+/// Keeps the last value of each series until it is dropped. So a provider that a reload removes leaves none behind.
+#[derive(Clone, Default)]
+pub struct Gauge(Arc<Mutex<HashMap<Vec<KeyValue>, f64>>>);
+
+impl Gauge {
+    pub fn record(&self, value: f64, labels: &[KeyValue]) {
+        self.0.lock().unwrap().insert(labels.to_vec(), value);
+    }
+}
+
+pub fn gauge(name: &str, description: &'static str) -> Gauge {
+    let (meter, gauge) = (meter(), Gauge::default());
+    let series = Arc::downgrade(&gauge.0);
+    let observed = meter.f64_observable_gauge(format!("onceword_{name}")).with_description(description);
+    let observed = observed.with_callback(move |observer| {
+        if let Some(series) = series.upgrade() {
+            series.lock().unwrap().iter().for_each(|(labels, value)| observer.observe(*value, labels));
+        }
+    });
+    observed.build();
+    gauge
 }
 
 /// Prometheus shows it as `onceword_NAME_seconds`.
@@ -55,7 +77,7 @@ pub fn label(name: &'static str, value: impl Into<opentelemetry::StringValue>) -
 }
 
 pub fn app_label(app: &AppName) -> KeyValue {
-    label("app", std::sync::Arc::<str>::from(app))
+    label("app", Arc::<str>::from(app))
 }
 
 pub fn reason_label(reason: Option<Reason>) -> KeyValue {

@@ -43,10 +43,13 @@ impl EventWebhook {
         let keys = keys.collect::<Option<Vec<_>>>().filter(|keys| !keys.is_empty());
         let keys = keys.ok_or(SetupError::Invalid { setting, problem: OWN_KEY_FORM })?;
         let ca_setting = app.path("events.webhook_ca_cert");
-        let client =
-            http_client::build(url.scheme() == "https", &events.webhook_ca_cert, &ca_setting, |builder| {
-                builder.timeout(events.webhook_timeout)
-            })?;
+        let client = http_client::build(
+            url.scheme() == "https",
+            app.outbound.proxy_url()?,
+            &events.webhook_ca_cert,
+            &ca_setting,
+            |builder| builder.timeout(events.webhook_timeout),
+        )?;
         Ok(Some(Self { client, url, keys }))
     }
 

@@ -4,7 +4,8 @@ use std::error::Error;
 use std::time::Duration;
 
 use onceword_settings::SecretSetting;
-use reqwest::{Certificate, Client, ClientBuilder, Response};
+use reqwest::{Certificate, Client, ClientBuilder, Proxy, Response};
+use url::Url;
 
 use crate::SetupError;
 
@@ -32,6 +33,7 @@ pub fn install_tls() {
 /// `ca_cert`, for errors.
 pub fn build(
     needs_tls: bool,
+    proxy: Option<Url>,
     ca_cert: &Option<SecretSetting>,
     ca_setting: &str,
     adjust: impl FnOnce(ClientBuilder) -> ClientBuilder,
@@ -44,6 +46,10 @@ pub fn build(
         .retry(reqwest::retry::never())
         .no_proxy()
         .pool_idle_timeout(MAX_IDLE_TIME);
+    let needs_tls = needs_tls || proxy.as_ref().is_some_and(|url| url.scheme() == "https");
+    if let Some(url) = proxy {
+        builder = builder.proxy(Proxy::all(url).map_err(tls_error)?);
+    }
     if let Some(pem) = ca_cert {
         let certificates =
             Certificate::from_pem_bundle(pem.read(ca_setting)?.expose().as_bytes()).map_err(tls_error)?;

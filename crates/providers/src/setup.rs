@@ -5,7 +5,7 @@ use std::net::IpAddr;
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use http::HeaderValue;
 use onceword_contracts::Secret;
-use onceword_settings::{ProviderSettings, SecretSetting, SecretSettingError, has_stray_at_sign};
+use onceword_settings::{ProviderSettings, SecretSetting, SecretSettingError};
 use url::Url;
 
 #[derive(Debug, thiserror::Error)]
@@ -61,10 +61,10 @@ impl<'a> Setup<'a> {
     }
 
     pub fn proxy(&self) -> Result<Option<Url>, SetupError> {
-        let Some(text) = self.optional_secret("proxy", &self.settings.proxy)? else { return Ok(None) };
-        let url = Url::parse(text.expose()).ok().filter(|url| ["http", "https"].contains(&url.scheme()));
-        let form = "must be a URL such as http://proxy.example.com:3128, with any user name and password percent-encoded";
-        url.filter(|_| !has_stray_at_sign(text.expose())).map(Some).ok_or_else(|| self.invalid("proxy", form))
+        Ok(SecretSetting::proxy_url(
+            &self.settings.proxy,
+            &(self.full_name("proxy") + ", or outbound.proxy,"),
+        )?)
     }
 
     pub fn webhook_secret(&self) -> Result<Secret, SetupError> {

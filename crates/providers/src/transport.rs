@@ -6,7 +6,7 @@ use http::header::ACCEPT;
 use http::{HeaderMap, HeaderName, HeaderValue};
 use onceword_contracts::Reason;
 use onceword_settings::ProviderKind;
-use reqwest::{Client, Proxy, Request, RequestBuilder};
+use reqwest::{Client, Request, RequestBuilder};
 use url::Url;
 
 use crate::answer::Answer;
@@ -40,17 +40,13 @@ impl Transport {
         let base = check_base(base, setup.settings.kind).map_err(|problem| setup.invalid(key, problem))?;
         let proxy = setup.proxy()?;
         let needs_tls = proxy.iter().chain([&base]).any(|url| url.scheme() == "https");
-        let proxy = proxy.map(Proxy::all).transpose().map_err(|_| setup.invalid("proxy", "is not a URL"))?;
         // Ends before the whole call does, so that a dead host is known not to have the mail.
         let connect_time = MAX_CONNECT_TIME.min(setup.settings.timeout / 2);
         let ca_cert = setup.settings.ca_cert.clone().filter(|_| needs_tls);
-        let client = http_client::build(needs_tls, &ca_cert, &setup.full_name("ca_cert"), |builder| {
-            proxy
-                .into_iter()
-                .fold(builder.default_headers(headers).connect_timeout(connect_time), |it, proxy| {
-                    it.proxy(proxy)
-                })
-        })?;
+        let client =
+            http_client::build(needs_tls, proxy, &ca_cert, &setup.full_name("ca_cert"), |builder| {
+                builder.default_headers(headers).connect_timeout(connect_time)
+            })?;
         Ok(Self { client, base })
     }
 

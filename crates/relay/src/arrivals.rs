@@ -7,11 +7,11 @@ use std::time::Duration;
 use chrono::{DurationRound, TimeDelta};
 use onceword_contracts::{MailboxHost, Timestamp};
 use onceword_domain::arrival::{self, HORIZON, Measure, Scope};
-use onceword_instruments::metrics::{self, label};
+use onceword_instruments::metrics::{self, Gauge, label};
 use onceword_runtime::Service;
 use onceword_store::arrivals::{self, Figures, Standing};
 use onceword_store::{Connection, Result, transaction, troubles};
-use opentelemetry::metrics::{Counter, Gauge};
+use opentelemetry::metrics::Counter;
 
 const INTERVAL: Duration = Duration::from_secs(5);
 const MINUTE: TimeDelta = TimeDelta::minutes(1);
@@ -26,7 +26,7 @@ struct Watch<'a> {
     service: &'a Service,
     mail: Counter<u64>,
     seconds_to_use: Counter<u64>,
-    trouble: Gauge<f64>,
+    trouble: Gauge,
     /// Each is set at every round, since a gauge keeps its last value.
     shown: BTreeSet<Scope>,
     is_judged: bool,

@@ -4,10 +4,9 @@ use std::collections::{HashMap, HashSet};
 use std::time::{Duration, Instant};
 
 use onceword_contracts::{AppName, MessageState, Queue};
-use onceword_instruments::metrics::{self, app_label, label, reason_label};
+use onceword_instruments::metrics::{self, Gauge, app_label, label, reason_label};
 use onceword_runtime::Service;
 use onceword_store::{StoreError, outbox};
-use opentelemetry::metrics::Gauge;
 
 const INTERVAL: Duration = Duration::from_secs(2);
 /// A long backlog is slow to count, and is counted less often.
@@ -56,8 +55,8 @@ pub async fn watch(service: &Service) {
 
 /// Gauges of their own, because autoscalers read the others as one series for each queue.
 struct ByApp {
-    waiting: Gauge<f64>,
-    oldest: Gauge<f64>,
+    waiting: Gauge,
+    oldest: Gauge,
     /// Each is set at every round, since a gauge keeps its last value.
     seen: HashSet<AppName>,
 }

@@ -39,8 +39,8 @@ pub fn prepare_on(
     }
 }
 
-/// Call it once both ends of the doorbell have stopped. What is left in it goes back to the outbox, so that
-/// another process sends it at once, and not only after `relay.rescue_after`.
+/// Call it once the relay has stopped, and again after the sender. What is left in the doorbell goes back to the
+/// outbox, so that another sender has it at once, and not only after `relay.rescue_after`.
 pub async fn take_back(service: &Service, doorbell: &Doorbell) {
     let ids = Vec::from_iter(doorbell.take_undelivered().into_iter().map(|envelope| envelope.message_id));
     if !ids.is_empty()

@@ -5,9 +5,8 @@ use std::time::{Duration, Instant};
 
 use onceword_broker::Alarm;
 use onceword_contracts::Queue;
-use onceword_instruments::metrics::{self, label};
+use onceword_instruments::metrics::{self, Gauge, label};
 use onceword_runtime::{Need, Readiness};
-use opentelemetry::metrics::Gauge;
 
 /// A broker may let a relay in and still refuse its mail. After a failed publish, only a confirmed one
 /// shows that it works again, or this long without another failure: other relays may have taken the mail.
@@ -17,8 +16,8 @@ pub struct Standing {
     queue: Queue,
     need: Need,
     publish_failed_at: Cell<Option<Instant>>,
-    up: Gauge<f64>,
-    alarm: Gauge<f64>,
+    up: Gauge,
+    alarm: Gauge,
 }
 
 impl Standing {

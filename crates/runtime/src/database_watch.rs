@@ -6,8 +6,9 @@ use std::time::Duration;
 use onceword_contracts::Timestamp;
 use onceword_store::last_seen::{self, Change};
 use onceword_store::{Connection, PoolOptions, Result, StoreError, disk, transaction};
+use tokio::sync::mpsc;
 
-use crate::Service;
+use crate::{InForce, Service};
 
 const INTERVAL: Duration = Duration::from_secs(1);
 /// Requests wait for the clean-up, so a database that has just come back is asked sooner.
@@ -39,17 +40,20 @@ impl CleanUp {
     }
 }
 
-/// Returns only if the process must stop, with the cause.
-pub(crate) async fn run(service: Service, options: PoolOptions) -> StoreError {
+/// Rings `misfits` while the settings in force do not fit the database.
+pub(crate) async fn run(in_force: InForce<Service>, misfits: mpsc::Sender<()>) {
     let mut remembered = None;
     let mut last_warning = None;
     loop {
-        let pause = match step(&service, &options, &mut remembered).await {
+        let pause = match step(&in_force.get(), &mut remembered).await {
             Ok(()) => {
                 last_warning = None;
                 INTERVAL
             }
-            Err(error @ StoreError::WrongSettings(_)) => return error,
+            Err(StoreError::WrongSettings(_)) => {
+                _ = misfits.try_send(());
+                INTERVAL
+            }
             // Other loops report an outage.
             Err(
                 StoreError::Unreachable(_)
@@ -70,7 +74,7 @@ pub(crate) async fn run(service: Service, options: PoolOptions) -> StoreError {
 }
 
 /// `remembered` is the database's own record of when it was last seen. If that goes back, commits were lost.
-async fn step(service: &Service, options: &PoolOptions, remembered: &mut Option<Timestamp>) -> Result<()> {
+async fn step(service: &Service, remembered: &mut Option<Timestamp>) -> Result<()> {
     service.database.check_requirements().await?;
     let earlier = *remembered;
     let renew = move |conn: &mut _| disk::tell_if_full(conn).and_then(|()| last_seen::renew(conn, earlier));
@@ -79,7 +83,7 @@ async fn step(service: &Service, options: &PoolOptions, remembered: &mut Option<
         return Ok(());
     }
     let clean_up = service.clean_up.clone();
-    let options = options.clone();
+    let options = service.database.options().clone();
     let cleaning = tokio::task::spawn_blocking(move || clean_up.run(&options, earlier));
     if let Some(done) = cleaning.await.map_err(|_| StoreError::Failed("the clean-up panicked".into()))?? {
         tracing::warn!(

@@ -9,10 +9,10 @@ use actix_web::web::{self, Data};
 use actix_web::{App, HttpResponse, HttpServer};
 use anyhow::Context;
 use onceword_store::upgrade::{self, Upgrade};
-use onceword_store::{Connection, Database, StoreError, disk, last_seen, schema};
+use onceword_store::{Connection, StoreError, disk, last_seen, schema};
 use prometheus::{Registry, TextEncoder};
 
-use crate::Service;
+use crate::{InForce, Service};
 
 /// Further callers wait, and so cannot take the descriptors that mail needs.
 const MAX_CONNECTIONS: usize = 32;
@@ -71,9 +71,9 @@ impl Need {
 struct BeyondRepair(AtomicBool);
 
 /// Serves until the process ends, so that a draining service can still be watched.
-pub fn serve(address: SocketAddr, service: Service, registry: Registry) -> anyhow::Result<()> {
+pub fn serve(address: SocketAddr, service: InForce<Service>, registry: Registry) -> anyhow::Result<()> {
     let beyond_repair = Data::new(BeyondRepair::default());
-    tokio::spawn(watch(service.database.clone(), beyond_repair.clone()));
+    tokio::spawn(watch(service.clone(), beyond_repair.clone()));
     let service = Data::new(service);
     let registry = Data::new(registry);
     let server = HttpServer::new(move || {
@@ -95,7 +95,7 @@ pub fn serve(address: SocketAddr, service: Service, registry: Registry) -> anyho
 }
 
 /// Runs beside the probes, so that `/livez` never waits for the database.
-async fn watch(database: Database, beyond_repair: Data<BeyondRepair>) {
+async fn watch(service: InForce<Service>, beyond_repair: Data<BeyondRepair>) {
     let description = "Database connections given up because an answer was overdue";
     let silent = onceword_instruments::metrics::counter("database_silent_connections", description);
     let mut counted = 0;
@@ -106,7 +106,7 @@ async fn watch(database: Database, beyond_repair: Data<BeyondRepair>) {
         if connections > 0 {
             tracing::warn!(connections, "database connections went silent; opening new ones");
         }
-        beyond_repair.0.store(database.is_beyond_repair().await, Ordering::Relaxed);
+        beyond_repair.0.store(service.get().database.is_beyond_repair().await, Ordering::Relaxed);
         tokio::time::sleep(WATCH_EVERY).await;
     }
 }
@@ -119,9 +119,10 @@ async fn live(beyond_repair: Data<BeyondRepair>) -> HttpResponse {
     HttpResponse::Ok().body("ok\n")
 }
 
-async fn ready(service: Data<Service>) -> HttpResponse {
+async fn ready(service: Data<InForce<Service>>) -> HttpResponse {
+    let service = service.get();
     let not_ready = |cause: &str| HttpResponse::ServiceUnavailable().body(format!("not ready: {cause}\n"));
-    if service.stopping.is_cancelled() {
+    if service.exiting.is_cancelled() {
         return not_ready("draining");
     }
     if let Some(need) = service.readiness.unmet() {

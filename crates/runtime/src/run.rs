@@ -6,89 +6,82 @@ use std::time::Duration;
 
 use clap::{CommandFactory, FromArgMatches};
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
-use onceword_store::{Database, PoolOptions};
+use onceword_settings::{Settings, SettingsFile, watch_file};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
 use crate::logs::Logs;
+use crate::reload::{self, Plan};
 use crate::telemetry::Telemetry;
-use crate::{CleanUp, Readiness, database_watch, health};
-use onceword_settings::{Settings, SettingsFile};
+use crate::{InForce, Service, health};
 
 #[derive(clap::Parser)]
 #[command(version)]
 struct Arguments {
     #[command(flatten)]
     settings: SettingsFile,
+    #[command(flatten)]
+    options: RunOptions,
+}
+
+// The flags that every service has. A doc comment here would become the text of `--help`.
+#[derive(clap::Args)]
+pub struct RunOptions {
     /// Check the settings and secrets that this service needs, and exit
     #[arg(long)]
     check: bool,
+    /// Reload when the settings file changes, without waiting for SIGHUP
+    #[arg(long, env = "ONCEWORD_WATCH_CONFIG")]
+    watch_config: bool,
 }
 
-#[derive(Clone)]
-pub struct Service {
-    pub settings: Arc<Settings>,
-    pub database: Database,
-    pub readiness: Readiness,
-    pub clean_up: CleanUp,
-    /// Cancelled on SIGTERM or SIGINT: finish what is in flight, and take nothing new.
-    pub stopping: CancellationToken,
-}
-
-impl Service {
-    /// For a part of the process whose faults must not turn requests away. `/readyz` only mentions them.
-    pub fn in_background(&self) -> Self {
-        Self { readiness: self.readiness.in_background(), ..self.clone() }
-    }
-}
-
-/// `prepare` checks what the service needs without connecting to anything, and returns its work.
+/// `prepare` checks what the service needs without connecting to anything, and returns its work. Each reload
+/// calls it again.
 pub fn run<Work: Future<Output = anyhow::Result<()>>>(
     name: &'static str,
     about: &'static str,
     operator_listen: fn(&Settings) -> SocketAddr,
-    prepare: impl AsyncFnOnce(Service) -> anyhow::Result<Work>,
+    prepare: impl AsyncFn(Service) -> anyhow::Result<Work>,
 ) -> ! {
     let matches = Arguments::command().name(name).about(about).get_matches();
     let arguments = Arguments::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
-    run_with(name, &arguments.settings, arguments.check, operator_listen, prepare)
+    run_with(name, &arguments.settings, &arguments.options, operator_listen, prepare)
 }
 
-/// Like [`run`], for a program that reads its own arguments. With `only_checks`, it exits after `prepare`.
+/// Like [`run`], for a program that reads its own arguments.
 pub fn run_with<Work: Future<Output = anyhow::Result<()>>>(
     name: &'static str,
-    settings: &SettingsFile,
-    only_checks: bool,
+    file: &SettingsFile,
+    options: &RunOptions,
     operator_listen: fn(&Settings) -> SocketAddr,
-    prepare: impl AsyncFnOnce(Service) -> anyhow::Result<Work>,
+    prepare: impl AsyncFn(Service) -> anyhow::Result<Work>,
 ) -> ! {
     limit_heaps();
     let logs = Logs::start(name);
     let outcome = (|| {
-        let settings = Arc::new(settings.load()?);
+        if options.watch_config {
+            watch_file(file.path());
+        }
+        let settings = Arc::new(file.load()?);
         install_tls();
         allow_more_connections();
         // Its exporters block, so it is built and shut down outside the runtime.
-        let telemetry = Telemetry::start(&logs, &settings.telemetry)?;
-        settings.staging_notices().iter().for_each(|notice| tracing::warn!("{notice}"));
+        let telemetry = Telemetry::start(&logs, &settings.telemetry, &settings.outbound)?;
         let runtime = tokio::runtime::Runtime::new()?;
         let outcome = runtime.block_on(async {
-            let pool_options = PoolOptions::from_settings(&settings.database)?;
-            let service = Service {
-                database: Database::new(pool_options.clone()),
-                clean_up: CleanUp::default(),
-                settings,
-                readiness: Readiness::default(),
-                stopping: CancellationToken::new(),
-            };
-            let work = prepare(service.clone()).await?;
-            if only_checks {
+            let hangups = signal(SignalKind::hangup())?;
+            let service = Service::first(settings)?;
+            let plan = Plan { file, operator_listen, prepare };
+            let work = plan.work_of(&service).await?;
+            if options.check {
                 tracing::info!("the settings are valid");
                 return Ok(());
             }
-            stop_on_signal(service.stopping.clone())?;
-            health::serve(operator_listen(&service.settings), service.clone(), telemetry.registry())?;
-            work_while_settings_fit(service, pool_options, work).await
+            stop_on_signal(service.exiting.clone())?;
+            let address = operator_listen(&service.settings);
+            let in_force = InForce::new(service);
+            health::serve(address, in_force.clone(), telemetry.registry())?;
+            reload::work(plan, in_force, work, hangups).await
         });
         runtime.shutdown_timeout(Duration::from_secs(1));
         telemetry.shut_down();
@@ -96,24 +89,6 @@ pub fn run_with<Work: Future<Output = anyhow::Result<()>>>(
     })();
     logs.finish(outcome.as_ref().err());
     exit(outcome.is_err().into())
-}
-
-/// Settings that do not fit the database end the work as a signal would, and are then the process's error.
-async fn work_while_settings_fit(
-    service: Service,
-    pool_options: PoolOptions,
-    work: impl Future<Output = anyhow::Result<()>>,
-) -> anyhow::Result<()> {
-    let stopping = service.stopping.clone();
-    let mut work = std::pin::pin!(work);
-    tokio::select! {
-        worked = &mut work => worked.inspect(|()| tracing::info!("stopped")),
-        misfit = database_watch::run(service, pool_options) => {
-            stopping.cancel();
-            _ = work.await;
-            Err(misfit.into())
-        }
-    }
 }
 
 /// Runs no exit handler. OpenSSL's frees what a pool thread that is still connecting uses, which would

@@ -19,7 +19,7 @@ use tracing_subscriber::layer::SubscriberExt;
 use crate::logs::Logs;
 use crate::otlp::{self, Exporters};
 use onceword_instruments::metrics;
-use onceword_settings::{LogLevel, TelemetrySettings};
+use onceword_settings::{LogLevel, OutboundSettings, TelemetrySettings};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 
@@ -36,7 +36,11 @@ pub struct Telemetry {
 }
 
 impl Telemetry {
-    pub fn start(logs: &Logs, settings: &TelemetrySettings) -> anyhow::Result<Self> {
+    pub fn start(
+        logs: &Logs,
+        settings: &TelemetrySettings,
+        outbound: &OutboundSettings,
+    ) -> anyhow::Result<Self> {
         let level = match settings.log_level {
             LogLevel::Error => Level::ERROR,
             LogLevel::Warn => Level::WARN,
@@ -52,7 +56,7 @@ impl Telemetry {
         let while_starting = tracing::subscriber::set_default(logs_alone);
 
         let resource = resource(logs.service, settings);
-        let exporters = Exporters::from_variables();
+        let exporters = Exporters::from_variables(outbound);
         let exported = if exporters.spans.is_some() { LevelFilter::INFO } else { LevelFilter::OFF };
 
         let tracer = SdkTracerProvider::builder().with_resource(resource.clone());

@@ -2,13 +2,13 @@ use std::time::Duration;
 
 use onceword_contracts::{Disposition, LookupOutcome, MessageState, Reason, SubmitOutcome};
 use onceword_instruments::metrics::{
-    counter, counter_from_zero, gauge, kind_label, label, reason_label, seconds,
+    Gauge, counter, counter_from_zero, gauge, kind_label, label, reason_label, seconds,
 };
 use onceword_runtime::{Ending, Endings};
 use onceword_settings::{Apps, Settings};
 use onceword_store::messages::Loaded;
 use opentelemetry::KeyValue;
-use opentelemetry::metrics::{Counter, Gauge, Histogram};
+use opentelemetry::metrics::{Counter, Histogram};
 
 /// The failures of a submit, whose series begin at zero.
 const FAILURES: [(Disposition, &[Reason]); 4] = {
@@ -31,9 +31,9 @@ pub struct Metrics {
     submits: Counter<u64>,
     lookups: Counter<u64>,
     dead_letters: Counter<u64>,
-    circuit_open: Gauge<f64>,
-    doubted: Gauge<f64>,
-    domain_refused: Gauge<f64>,
+    circuit_open: Gauge,
+    doubted: Gauge,
+    domain_refused: Gauge,
     queue_wait: Histogram<f64>,
     submit_duration: Histogram<f64>,
 }

@@ -61,6 +61,8 @@ pub struct AppSettings {
     /// The top-level `mail.allowed_recipients`, which an application cannot widen.
     #[serde(skip)]
     pub(crate) allowed_in_deployment: Option<List<Recipients>>,
+    #[serde(skip)]
+    pub outbound: crate::OutboundSettings,
     pub cors_origins: List<CorsOrigin>,
     /// The providers that it may use. `None` means all.
     pub providers: Option<List<String>>,
@@ -138,7 +140,7 @@ impl Apps {
 }
 
 impl Settings {
-    /// Names each application, and makes `default` from the top-level settings.
+    /// Names each application, makes `default` from the top-level settings, and hands `outbound` down.
     pub(crate) fn complete_apps(&mut self, is_set: impl Fn(&str) -> bool) {
         let providers = self.apps.0.remove(&AppName::default()).and_then(|table| table.providers);
         let default = AppSettings {
@@ -153,11 +155,16 @@ impl Settings {
             kinds: self.kinds.clone(),
             hooks: self.hooks.clone(),
             allowed_in_deployment: None,
+            outbound: self.outbound.clone(),
             cors_origins: self.api.cors_origins.clone(),
             providers,
         };
         self.apps.0.insert(AppName::default(), default);
+        for provider in self.providers.values_mut().filter(|provider| provider.proxy.is_none()) {
+            provider.proxy.clone_from(&self.outbound.proxy);
+        }
         for (name, app) in &mut self.apps.0 {
+            app.outbound = self.outbound.clone();
             (app.name, app.allowed_in_deployment) = (name.clone(), self.mail.allowed_recipients.clone());
             let from = app.mail.from.as_ref();
             let otherwise =

@@ -13,6 +13,7 @@ mod kinds;
 mod links;
 mod load;
 mod origins;
+mod outbound;
 mod policy;
 mod providers;
 mod recipients;
@@ -20,10 +21,12 @@ mod secret;
 mod server_urls;
 mod services;
 mod values;
+mod watched;
 
 use std::collections::BTreeMap;
 
 use serde::Deserialize;
+use sha2::{Digest, Sha256};
 
 pub use apps::{AppSettings, Apps};
 pub use challenge::{ChallengeKind, ChallengeSettings};
@@ -34,6 +37,7 @@ pub use kinds::{KindSettings, LONGEST_LIFE};
 pub use links::{LinkError, link_with_token, parse_link};
 pub use load::SettingsFile;
 pub use origins::{CorsOrigin, Origin};
+pub use outbound::OutboundSettings;
 pub use policy::*;
 pub use providers::{
     BackEnd, OauthSettings, OnNotFound, ProviderKind, ProviderSettings, SesSettings, SmtpSettings, SmtpTls,
@@ -43,6 +47,7 @@ pub use secret::{SecretSetting, SecretSettingError};
 pub use server_urls::{ENCODING_ADVICE, has_stray_at_sign};
 pub use services::*;
 pub use values::{Domain, List, NameServer, Network, show_duration, unquoted};
+pub use watched::{changed_files, watch_file};
 
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -55,6 +60,7 @@ pub struct Settings {
     pub sender: SenderSettings,
     pub console: ConsoleSettings,
     pub dns: DnsSettings,
+    pub outbound: OutboundSettings,
     pub telemetry: TelemetrySettings,
     // These nine are read through `apps`, so that no code takes one application's settings for another's.
     signup: SignupSettings,
@@ -74,6 +80,11 @@ pub struct Settings {
 }
 
 impl Settings {
+    /// Equal for equal settings. It leaves secrets out, as `Debug` does.
+    pub fn digest(&self) -> String {
+        hex::encode(&Sha256::digest(format!("{self:?}"))[..6])
+    }
+
     /// The providers that the application may use, in the order in which they are tried.
     pub fn providers_of(&self, app: &AppSettings) -> Vec<(&String, &ProviderSettings)> {
         let mut usable = Vec::from_iter(self.providers.iter().filter(|(name, _)| app.may_use(name)));

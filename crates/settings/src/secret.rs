@@ -19,6 +19,11 @@ pub enum SecretSettingError {
     Missing(String),
     #[error("the setting {setting} names {}, which cannot be read", file.display())]
     Unreadable { setting: String, file: PathBuf, source: std::io::Error },
+    #[error(
+        "the setting {0} must be a URL such as http://proxy.example.com:3128, with any user name and password \
+         percent-encoded"
+    )]
+    NotAProxy(String),
 }
 
 impl SecretSetting {
@@ -26,9 +31,14 @@ impl SecretSetting {
     pub fn read(&self, name: &str) -> Result<Secret, SecretSettingError> {
         let text = match self {
             Self::Inline(secret) => secret.expose().to_owned(),
-            Self::File { file } => std::fs::read_to_string(file).map_err(|source| {
-                SecretSettingError::Unreadable { setting: name.to_owned(), file: file.clone(), source }
-            })?,
+            Self::File { file } => {
+                crate::watch_file(file);
+                std::fs::read_to_string(file).map_err(|source| SecretSettingError::Unreadable {
+                    setting: name.to_owned(),
+                    file: file.clone(),
+                    source,
+                })?
+            }
         };
         match text.trim_start_matches('\u{feff}').trim() {
             "" => Err(SecretSettingError::Missing(name.to_owned())),

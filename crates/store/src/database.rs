@@ -112,6 +112,20 @@ impl Database {
         Self { pool, turns, shared, requirements: Arc::default(), timeout }
     }
 
+    /// For new settings, which bring their own requirements. The connections stay if `options` are the same.
+    pub fn renewed(&self, options: PoolOptions) -> Self {
+        let parts = |it: &PoolOptions| (it.size, it.timeout, it.transaction_pooler);
+        let own = self.options();
+        match own.url.expose() == options.url.expose() && parts(own) == parts(&options) {
+            true => Self { requirements: Arc::default(), ..self.clone() },
+            false => Self::new(options),
+        }
+    }
+
+    pub fn options(&self) -> &PoolOptions {
+        &self.shared.options
+    }
+
     /// No work runs until `requirement` has passed. It fails with [`StoreError::WrongSettings`] if it never will.
     pub fn require(&self, requirement: impl Fn(&mut Connection) -> Result<()> + Send + Sync + 'static) {
         self.requirements.all.lock().unwrap().push(Arc::new(requirement));

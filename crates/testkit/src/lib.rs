@@ -75,7 +75,9 @@ pub use process::{Process, Scratch, isolated};
 pub use programs::{BINARIES, Profile, build_binaries, find_program};
 pub use prometheus::{Prometheus, Sample};
 pub use proxy::Proxy;
-pub use servers::{Dnsmasq, Durability, Mailpit, PgBouncer, Postfix, Postgres, RabbitMq, Role, Servers};
+pub use servers::{
+    Dnsmasq, Durability, Mailpit, PgBouncer, Postfix, Postgres, RabbitMq, Role, Servers, Tinyproxy,
+};
 pub use stack::{
     Broker, CliOutput, DEAD_QUEUE, Database, QueuedMessage, RECOVERY_QUEUE, Replica, SIGNUP_QUEUE, Service,
     Shape, Signup, Stack, StackBuilder, variable,

@@ -51,6 +51,7 @@ containers:
       {{- end }}
     env:
       - { name: ONCEWORD_CONFIG, value: /etc/onceword/onceword.toml }
+      - { name: ONCEWORD_WATCH_CONFIG, value: "true" }
       {{- if eq (last .) "console" }}
       # Not in the settings file, so that turning the console on replaces no other pod.
       - { name: ONCEWORD__CONSOLE__LISTEN, value: "0.0.0.0:{{ include "onceword.publicPort" "console" }}" }
@@ -65,8 +66,8 @@ containers:
 {{- $root := first . -}}
 labels: {{- include "onceword.selector" . | nindent 2 }}
 annotations:
-  # Settings are read at start-up, so a change must replace the pods.
-  checksum/settings: {{ include "onceword.settings" $root | sha256sum | quote }}
+  # The pods reload all other settings by themselves.
+  checksum/settings: {{ list $root.Values.settings.telemetry (dig "console" "url" "" $root.Values.settings) (hasKey ($root.Values.settings.api | default dict) "tls_cert") | toJson | sha256sum | quote }}
   {{- with (get $root.Values (last .)).podAnnotations }}
   {{- toYaml . | nindent 2 }}
   {{- end }}

@@ -14,7 +14,7 @@ use super::Call;
 use super::admission::{Area, HeldPlace, InFlightLimits};
 use crate::app::App;
 use crate::controls::Controls;
-use crate::failure::Result;
+use crate::failure::{Result, unavailable};
 
 /// A session token of an application other than `default` ends with this and the application's name.
 const BEFORE_APP: char = '.';
@@ -64,20 +64,18 @@ pub fn session_invalid() -> Box<Problem> {
 }
 
 impl Call {
-    pub fn session(&self) -> Result<SessionHolder, Box<Problem>> {
-        let read = |presented: &str| {
-            let (token, name) = match presented.split_once(BEFORE_APP) {
-                Some((token, name)) => (token, name.parse().ok()?),
-                None => (presented, AppName::default()),
-            };
-            let app = self.app_named(&name)?;
-            Some(SessionHolder {
-                signup_id: app.code_ring.read_signup_token(TokenKind::Session, token)?,
-                app,
-            })
+    pub async fn session(&self) -> Result<SessionHolder> {
+        let presented = self.bearer().ok_or_else(session_invalid)?;
+        let (token, name) = match presented.split_once(BEFORE_APP) {
+            Some((token, name)) => (token, name.parse().map_err(|_| session_invalid())?),
+            None => (presented, AppName::default()),
         };
-        let session = self.bearer().and_then(read).ok_or_else(session_invalid)?;
-        self.enter(&session.app).map(|()| session)
+        self.refuse_if_not_loaded(&name).await?;
+        let app = self.app_named(&name).ok_or_else(session_invalid)?;
+        let signup_id =
+            app.code_ring.read_signup_token(TokenKind::Session, token).ok_or_else(session_invalid)?;
+        self.enter(&app)?;
+        Ok(SessionHolder { signup_id, app })
     }
 
     pub async fn backend(&self) -> Result<Backend> {
@@ -92,9 +90,7 @@ impl Call {
             controls = self.apps.controls.fresh().await?;
         }
         let key = controls.api_key(presented).ok_or_else(invalid)?;
-        if self.apps.get(&key.app).is_none() {
-            tracing::warn!(app = key.app.as_str(), "an API key's application is not in this api's settings");
-        }
+        self.refuse_if_not_loaded(&key.app).await?;
         let app = self.app_named(&key.app).ok_or_else(invalid)?;
         self.enter(&app)?;
         Ok(Backend { controls: controls.of(&app), scopes: key.scopes.clone(), app })
@@ -102,6 +98,9 @@ impl Call {
 
     /// Supabase can send no API key. Its signature is checked with the secret of the application that the path names.
     pub async fn supabase(&self) -> Result<Backend> {
+        if let Some(name) = self.request.match_info().get("app").and_then(|name| name.parse().ok()) {
+            self.refuse_if_not_loaded(&name).await?;
+        }
         let (app, secrets) =
             self.apps.with_supabase_hook(self.request.match_info().get("app")).ok_or_else(|| {
                 let detail =
@@ -123,16 +122,20 @@ impl Call {
     }
 
     /// The application that an anonymous start names. A stranger cannot tell an unknown one from a closed one.
-    pub fn anonymous_app(&self, typed: Option<&str>) -> Result<Arc<App>, Box<Problem>> {
+    pub async fn anonymous_app(&self, typed: Option<&str>) -> Result<Arc<App>> {
         let typed = typed.filter(|typed| !typed.trim().is_empty());
-        let app =
-            typed.map_or(Ok(AppName::default()), str::parse).ok().and_then(|name| self.app_named(&name));
+        let name = typed.map_or(Ok(AppName::default()), str::parse).ok();
+        if let Some(name) = &name {
+            self.refuse_if_not_loaded(name).await?;
+        }
+        let app = name.and_then(|name| self.app_named(&name));
         let app = app.filter(|app| app.settings.signup.allow_anonymous).ok_or_else(|| {
             let detail = "Starting a signup needs an API key, unless the application that `app` names has the setting \
                           signup.allow_anonymous on and the page is one of its own.";
             Problem::new(ErrorCode::ApiKeyInvalid, detail)
         })?;
-        self.enter(&app).map(|()| app)
+        self.enter(&app)?;
+        Ok(app)
     }
 
     pub async fn controls(&self, app: &App) -> Result<Arc<Controls>> {
@@ -143,6 +146,15 @@ impl Call {
     pub fn is_anonymous(&self) -> bool {
         !self.request.headers().contains_key(AUTHORIZATION)
             || self.bearer().is_some_and(|token| token.starts_with(TokenKind::Session.prefix()))
+    }
+
+    /// An application with API keys exists, though these settings may lack it. Another copy can answer for it.
+    async fn refuse_if_not_loaded(&self, name: &AppName) -> Result<()> {
+        if self.apps.get(name).is_some() || !self.apps.controls.recent().await?.has_keys_of(name) {
+            return Ok(());
+        }
+        tracing::warn!(app = name.as_str(), "an API key's application is not in this api's settings");
+        Err(unavailable("This copy does not know the application yet. Its settings need a reload.").into())
     }
 
     /// A preflight admits every application's pages, so to another's page this application must not exist. A page

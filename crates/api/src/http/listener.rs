@@ -1,4 +1,4 @@
-//! Listens until the service stops, then lets the requests in flight finish.
+//! Listens until the process is told to end, then lets the requests in flight finish.
 //!
 //! It is built from the parts of actix-web's `HttpServer`, which has no way to put a [`Metered`] around a socket.
 
@@ -14,12 +14,10 @@ use actix_web::App;
 use actix_web::body::MessageBody;
 use actix_web::dev::{AppConfig, ServiceRequest, ServiceResponse};
 use anyhow::Context;
-use onceword_runtime::{Need, Service};
-use onceword_settings::ApiSettings;
+use onceword_runtime::Service;
 use rustls::ServerConfig;
 use rustls::crypto::CryptoProvider;
-use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use rustls::server::ResolvesServerCert;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpSocket, TcpStream};
 
@@ -55,13 +53,6 @@ impl<Body, T> Routes<Body> for T where
 {
 }
 
-pub struct Listener {
-    service: Service,
-    tls: Option<ServerConfig>,
-    listening: Need,
-    connections: Arc<Connections>,
-}
-
 /// What the connections of all workers share.
 #[derive(Clone)]
 struct Shared {
@@ -70,44 +61,33 @@ struct Shared {
     draining: GracefulShutdownSignal,
 }
 
-impl Listener {
-    pub fn new(service: &Service, connections: Arc<Connections>) -> anyhow::Result<Self> {
-        let tls = tls(&service.settings.api)?;
-        Ok(Self {
-            service: service.clone(),
-            tls,
-            listening: service.readiness.need("not listening yet"),
-            connections,
-        })
-    }
-
-    /// `app` is called once for each worker.
-    pub async fn serve<Body: MessageBody + 'static, T: Routes<Body>>(
-        self,
-        app: impl Fn() -> App<T> + Clone + Send + 'static,
-    ) -> anyhow::Result<()> {
-        let address = self.service.settings.api.listen;
-        let socket =
-            bind(address).with_context(|| format!("cannot listen on {address} (the setting api.listen)"))?;
-        tracing::info!(role = "api", address = %socket.local_addr()?, "listening");
-        let workers = std::thread::available_parallelism().map_or(2, usize::from);
-        let server = Server::build()
-            .workers(workers)
-            .max_concurrent_connections(self.connections.limit.div_ceil(workers))
-            .shutdown_timeout(DRAIN_SECONDS)
-            .shutdown_signal(self.service.stopping.cancelled_owned());
-        let draining = server.graceful_shutdown_signal();
-        let shared = Shared { connections: self.connections, budget: Arc::default(), draining };
-        let server = match self.tls {
-            None => server.listen("api", socket, move || shared.http(app(), |plain: &TcpStream| plain))?,
-            Some(tls) => server.listen("api", socket, move || {
-                let http = shared.http(app(), |secure: &TlsStream<TcpStream>| secure.get_ref().0);
-                Acceptor::new(tls.clone()).map_err(drop).and_then(http)
-            })?,
-        };
-        self.listening.set(true);
-        Ok(server.run().await?)
-    }
+/// `app` is called once for each worker.
+pub fn listen<Body: MessageBody + 'static, T: Routes<Body>>(
+    service: &Service,
+    certificates: Option<Arc<dyn ResolvesServerCert>>,
+    connections: Arc<Connections>,
+    app: impl Fn() -> App<T> + Clone + Send + 'static,
+) -> anyhow::Result<Server> {
+    let address = service.settings.api.listen;
+    let socket =
+        bind(address).with_context(|| format!("cannot listen on {address} (the setting api.listen)"))?;
+    tracing::info!(role = "api", address = %socket.local_addr()?, "listening");
+    let workers = std::thread::available_parallelism().map_or(2, usize::from);
+    let server = Server::build()
+        .workers(workers)
+        .max_concurrent_connections(connections.limit.div_ceil(workers))
+        .shutdown_timeout(DRAIN_SECONDS)
+        .shutdown_signal(service.exiting.clone().cancelled_owned());
+    let draining = server.graceful_shutdown_signal();
+    let shared = Shared { connections, budget: Arc::default(), draining };
+    let server = match certificates.map(tls).transpose()? {
+        None => server.listen("api", socket, move || shared.http(app(), |plain: &TcpStream| plain))?,
+        Some(tls) => server.listen("api", socket, move || {
+            let http = shared.http(app(), |secure: &TlsStream<TcpStream>| secure.get_ref().0);
+            Acceptor::new(tls.clone()).map_err(drop).and_then(http)
+        })?,
+    };
+    Ok(server.run())
 }
 
 impl Shared {
@@ -151,19 +131,11 @@ fn bind(address: SocketAddr) -> std::io::Result<std::net::TcpListener> {
     socket.listen(BACKLOG)?.into_std()
 }
 
-fn tls(settings: &ApiSettings) -> anyhow::Result<Option<ServerConfig>> {
-    let (Some(chain), Some(key)) = (&settings.tls_cert, &settings.tls_key) else { return Ok(None) };
-    let chain = chain.read("api.tls_cert")?;
-    let key = key.read("api.tls_key")?;
-    let chain = CertificateDer::pem_slice_iter(chain.expose().as_bytes()).collect::<Result<_, _>>();
-    let chain = chain.context("the setting api.tls_cert is not PEM certificates")?;
-    let key = PrivateKeyDer::from_pem_slice(key.expose().as_bytes()).ok();
-    let key = key.context("the setting api.tls_key is not a PEM private key")?;
+fn tls(certificates: Arc<dyn ResolvesServerCert>) -> anyhow::Result<ServerConfig> {
     let provider = CryptoProvider::get_default().context("no TLS implementation is installed")?;
-    let config = ServerConfig::builder_with_provider(provider.clone());
     let config =
-        config.with_safe_default_protocol_versions()?.with_no_client_auth().with_single_cert(chain, key);
-    let mut config = config.context("the settings api.tls_cert and api.tls_key do not fit together")?;
+        ServerConfig::builder_with_provider(provider.clone()).with_safe_default_protocol_versions()?;
+    let mut config = config.with_no_client_auth().with_cert_resolver(certificates);
     config.alpn_protocols = vec![b"http/1.1".to_vec()];
-    Ok(Some(config))
+    Ok(config)
 }

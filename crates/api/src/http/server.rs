@@ -1,24 +1,69 @@
 //! Puts the api together: its shared parts, and the layers that a request passes.
 
+use std::rc::Rc;
 use std::sync::Arc;
 
 use actix_cors::Cors;
+use actix_web::dev::{Extensions, Service as _};
 use actix_web::http::{Method, header};
 use actix_web::middleware;
 use actix_web::middleware::DefaultHeaders;
 use actix_web::web::Data;
-use onceword_runtime::Service;
+use onceword_instruments::metrics::{self, Gauge};
+use onceword_runtime::{InForce, Service};
+use rustls::server::{ClientHello, ResolvesServerCert};
+use rustls::sign::CertifiedKey;
 
 use super::admission::{self, InFlightLimits};
 use super::connections::Connections;
-use super::listener::Listener;
-use super::{body, observe, routes};
+use super::{Certificate, body, listener, observe, routes};
 use crate::apps::Apps;
 use crate::feedback::Receivers;
 use crate::replay::REPLAYED_HEADER;
 use crate::sending::Orders;
 use crate::signup::{Confirms, Redeems, Starts};
 use crate::{OnQueued, restore};
+
+/// What a reload replaces.
+struct Parts {
+    apps: Arc<Apps>,
+    admission: Data<InFlightLimits>,
+    receivers: Data<Receivers>,
+    starts: Data<Starts>,
+    confirms: Data<Confirms>,
+    redeems: Data<Redeems>,
+    orders: Data<Orders>,
+    certificate: Option<Certificate>,
+    _expiry: Gauge,
+}
+
+impl Parts {
+    fn as_app_data(&self) -> Rc<Extensions> {
+        let mut data = Extensions::new();
+        data.insert(Data::from(self.apps.clone()));
+        data.insert(self.admission.clone());
+        data.insert(self.receivers.clone());
+        data.insert(self.starts.clone());
+        data.insert(self.confirms.clone());
+        data.insert(self.redeems.clone());
+        data.insert(self.orders.clone());
+        Rc::new(data)
+    }
+}
+
+struct Certificates(InForce<Parts>);
+
+impl ResolvesServerCert for Certificates {
+    fn resolve(&self, _: ClientHello<'_>) -> Option<Arc<CertifiedKey>> {
+        Some(self.0.get().certificate.as_ref()?.key.clone())
+    }
+}
+
+impl std::fmt::Debug for Certificates {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.write_str("Certificates")
+    }
+}
 
 /// Checks the api's settings and returns its work.
 pub async fn prepare(service: Service) -> anyhow::Result<impl Future<Output = anyhow::Result<()>>> {
@@ -34,33 +79,49 @@ pub async fn prepare_telling(
     let apps = Arc::new(Apps::new(&service, &on_queued)?);
     let for_clean_up = apps.clone();
     service.clean_up.set(move |conn, change| restore::clean_up(&for_clean_up, conn, change));
-    let receivers = Data::new(Receivers::new(&apps.settings)?);
-    let starts = Data::new(Starts::spawn(&service.database, "start signup"));
-    let confirms = Data::new(Confirms::spawn(&service.database, "confirm code"));
-    let redeems = Data::new(Redeems::spawn(&service.database, "redeem proof"));
-    let orders = Data::new(Orders::spawn(&service.database));
-    let admission = Data::new(InFlightLimits::new(&apps.settings));
+    let certificate = Certificate::read(&service.settings.api)?;
+    service.is_as_at_start("api.listen", service.settings.api.listen);
+    anyhow::ensure!(
+        service.is_as_at_start("api.tls_cert", certificate.is_some()),
+        "turning TLS on or off with api.tls_cert needs a restart"
+    );
+    let expiry = metrics::gauge("certificate_expiry_timestamp_seconds", "When api.tls_cert expires");
+    certificate.iter().for_each(|it| expiry.record(it.expires_at.timestamp() as f64, &[]));
+    let parts = Parts {
+        admission: Data::new(InFlightLimits::new(&apps.settings)),
+        receivers: Data::new(Receivers::new(&apps.settings)?),
+        starts: Data::new(Starts::spawn(&service.database, "start signup")),
+        confirms: Data::new(Confirms::spawn(&service.database, "confirm code")),
+        redeems: Data::new(Redeems::spawn(&service.database, "redeem proof")),
+        orders: Data::new(Orders::spawn(&service.database)),
+        apps,
+        certificate,
+        _expiry: expiry,
+    };
+    Ok(service.clone().serve(parts, move |in_force| listen(&service, in_force)))
+}
+
+fn listen(service: &Service, in_force: InForce<Parts>) -> anyhow::Result<actix_server::Server> {
+    let has_tls = in_force.get().certificate.is_some();
+    let certificates = has_tls.then(|| Arc::new(Certificates(in_force.clone())) as _);
     let connections = Data::new(Connections::new());
-    let listener = Listener::new(&service, connections.clone().into_inner())?;
-    Ok(listener.serve(move || {
+    listener::listen(service, certificates, connections.clone().into_inner(), move || {
+        let for_requests = in_force.clone();
         actix_web::App::new()
-            .app_data(Data::from(apps.clone()))
-            .app_data(admission.clone())
             .app_data(connections.clone())
-            .app_data(receivers.clone())
-            .app_data(starts.clone())
-            .app_data(confirms.clone())
-            .app_data(redeems.clone())
-            .app_data(orders.clone())
             // The last one sees a request first.
             .wrap(middleware::from_fn(observe::observe))
             .wrap(middleware::from_fn(admission::admit))
-            .wrap(cors(apps.clone()))
+            .wrap(cors(in_force.clone()))
             .wrap(default_headers())
             // Before the admission, so that slow callers take up no room.
             .wrap(middleware::from_fn(body::read))
+            .wrap_fn(move |mut request, next| {
+                request.add_data_container(for_requests.get().as_app_data());
+                next.call(request)
+            })
             .configure(routes::add)
-    }))
+    })
 }
 
 fn default_headers() -> DefaultHeaders {
@@ -69,14 +130,14 @@ fn default_headers() -> DefaultHeaders {
         .add((header::CACHE_CONTROL, "no-store"))
 }
 
-fn cors(apps: Arc<Apps>) -> Cors {
+fn cors(in_force: InForce<Parts>) -> Cors {
     Cors::default()
         .allowed_methods([Method::GET, Method::POST, Method::DELETE])
         // Monitoring scripts add headers of their own to a page's every request.
         .allow_any_header()
         .expose_headers(["retry-after", REPLAYED_HEADER])
         .allowed_origin_fn(move |origin, request| {
-            let is_admitted = origin.to_str().is_ok_and(|origin| apps.any_admits(origin));
+            let is_admitted = origin.to_str().is_ok_and(|origin| in_force.get().apps.any_admits(origin));
             // The page itself sees just a network failure.
             if !is_admitted && request.method == Method::OPTIONS {
                 tracing::info!("a page's origin is not in api.cors_origins, or any application's");

@@ -29,7 +29,7 @@ pub enum Guess {
 }
 
 pub async fn confirm(call: Call, confirms: Data<Confirms>) -> Result<HttpResponse> {
-    let SessionHolder { app, signup_id } = call.session()?;
+    let SessionHolder { app, signup_id } = call.session().await?;
     let code = Code::parse(call.json::<ConfirmRequest>()?.code.expose());
     let _turn = app.contention.turn("confirm code", signup_id).await?;
     let request = Arc::new(OnSignup { app: app.clone(), signup_id, key: None, step: Confirm(code) });

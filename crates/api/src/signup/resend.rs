@@ -63,7 +63,7 @@ struct Resend {
 }
 
 pub async fn resend(call: Call) -> Result<HttpResponse> {
-    let SessionHolder { app, signup_id } = call.session()?;
+    let SessionHolder { app, signup_id } = call.session().await?;
     let request =
         (!call.body()?.trim_ascii().is_empty()).then(|| call.json::<ResendRequest>()).transpose()?;
     let ResendRequest { locale, correlation_id } = request.unwrap_or_default();

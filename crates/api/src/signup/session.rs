@@ -11,7 +11,7 @@ use crate::failure::Result;
 use crate::http::{Call, SessionHolder};
 
 pub async fn status(call: Call) -> Result<HttpResponse> {
-    let SessionHolder { app, signup_id } = call.session()?;
+    let SessionHolder { app, signup_id } = call.session().await?;
     let status = app.query("read signup", move |app, conn| {
         let SignupSnapshot { signup, mail, now } =
             app.live_session(signups::read(conn, &app.name, signup_id)?)?;
@@ -42,7 +42,7 @@ pub async fn status(call: Call) -> Result<HttpResponse> {
 }
 
 pub async fn cancel(call: Call) -> Result<HttpResponse> {
-    let SessionHolder { app, signup_id } = call.session()?;
+    let SessionHolder { app, signup_id } = call.session().await?;
     let _turn = app.contention.turn("cancel signup", signup_id).await?;
     let cancelled = app.transaction("cancel signup", move |app, conn| {
         let SignupSnapshot { mut signup, .. } =

@@ -32,8 +32,8 @@ pub async fn start(call: Call, starts: Data<Starts>) -> Result<HttpResponse> {
     // Anonymous refusals are not audited: a stranger could fill the table.
     if call.is_anonymous() {
         let app = match &request {
-            Ok(request) => call.anonymous_app(request.app.as_deref())?,
-            Err(_) => call.anonymous_app(call.lenient_json()["app"].as_str())?,
+            Ok(request) => call.anonymous_app(request.app.as_deref()).await?,
+            Err(_) => call.anonymous_app(call.lenient_json()["app"].as_str()).await?,
         };
         let controls = call.controls(&app).await?;
         let mut request = request?;

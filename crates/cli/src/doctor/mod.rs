@@ -3,6 +3,7 @@
 mod apps;
 mod brand;
 mod broker;
+mod certificate;
 mod events;
 mod guards;
 mod kinds;
@@ -17,7 +18,7 @@ mod test_mail;
 use anyhow::{Context, ensure};
 use onceword_contracts::{Mailbox, text_enum};
 use onceword_providers::Dns;
-use onceword_settings::{AppSettings, ConsoleSettings, NameServer};
+use onceword_settings::{AppSettings, NameServer, Settings};
 use serde_json::json;
 
 use crate::operator::{Operator, block_on, parse_recipient, printable};
@@ -99,9 +100,12 @@ impl Command {
                 if let Some(outcome) = proxies::check(&operator.settings, conn.as_mut()).transpose() {
                     findings.add("proxies", outcome);
                 }
+                if let Some(outcome) = certificate::check(&operator.settings.api).transpose() {
+                    findings.add("certificate", outcome);
+                }
                 events::check(&operator.settings.apps, conn.as_mut(), &mut findings);
                 if operator.settings.console.oidc.is_some() {
-                    findings.add("console sign-in", block_on(sign_in(&operator.settings.console)));
+                    findings.add("console sign-in", block_on(sign_in(&operator.settings)));
                 }
                 findings.add("broker", block_on(broker::check(&operator.settings)));
                 providers::check(&operator.settings, &app, conn, send_to.as_ref(), &mut findings);
@@ -136,8 +140,8 @@ impl Command {
     }
 }
 
-async fn sign_in(console: &ConsoleSettings) -> Outcome {
-    match &onceword_console::unlisted_scopes(console).await?[..] {
+async fn sign_in(settings: &Settings) -> Outcome {
+    match &onceword_console::unlisted_scopes(&settings.console, &settings.outbound).await?[..] {
         [] => ok(
             "the issuer answers, has the name of console.oidc.issuer, and has keys that the console can use",
         ),

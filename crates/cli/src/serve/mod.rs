@@ -7,7 +7,7 @@ use std::sync::Arc;
 use anyhow::{Context, ensure};
 use onceword_broker::Doorbell;
 use onceword_relay::Nudges;
-use onceword_runtime::Service;
+use onceword_runtime::{RunOptions, Service};
 use onceword_settings::{Settings, SettingsFile};
 
 use crate::migrate::{self, Voice};
@@ -18,9 +18,8 @@ pub struct Command {
     /// First do what `onceword migrate` does. database.url must then name the database's owner
     #[arg(long)]
     migrate: bool,
-    /// Check the settings and secrets, and exit
-    #[arg(long)]
-    check: bool,
+    #[command(flatten)]
+    options: RunOptions,
 }
 
 impl Command {
@@ -32,7 +31,7 @@ impl Command {
         );
         let operator_listen = |settings: &Settings| settings.api.operator_listen;
         let prepare = async |service| prepare(service, self.migrate).await;
-        onceword_runtime::run_with("onceword-serve", file, self.check, operator_listen, prepare)
+        onceword_runtime::run_with("onceword-serve", file, &self.options, operator_listen, prepare)
     }
 }
 
@@ -46,20 +45,33 @@ async fn prepare(
     let api =
         onceword_api::prepare_telling(service.clone(), Arc::new(move |queue| to_relay.nudge(queue))).await?;
     // A request is safe once it is in the outbox, so only the api decides whether the process is ready.
-    let relay = onceword_relay::prepare_on(service.in_background(), doorbell.clone(), nudges);
+    let relay = Box::pin(onceword_relay::prepare_on(service.in_background(), doorbell.clone(), nudges));
     let sender = onceword_sender::prepare_on(service.in_background(), doorbell.clone()).await?;
     Ok(async move {
-        let stopping = &service.stopping;
-        if migrates {
+        let is_start = service.former_settings.is_none();
+        if migrates && is_start {
             // A migration is safe to interrupt.
-            let Some(migrated) = stopping.run_until_cancelled(migrate(&service)).await else { return Ok(()) };
+            let Some(migrated) = service.exiting.run_until_cancelled(migrate(&service)).await else {
+                return Ok(());
+            };
             migrated?;
         }
-        let (api, relay, sender, _) = tokio::join!(
-            stop_all_after(api, &service),
-            stop_all_after(relay, &service),
-            stop_all_after(sender, &service),
-            stopping.run_until_cancelled(first_look::report(&service)),
+        // The sender may drain for long, and what it has not taken can leave sooner.
+        let relay = async {
+            let relayed = relay.await;
+            onceword_relay::take_back(&service, &doorbell).await;
+            relayed
+        };
+        let first_look = async {
+            if is_start {
+                service.stopping.run_until_cancelled(Box::pin(first_look::report(&service))).await;
+            }
+        };
+        let (api, relay, sender, ()) = tokio::join!(
+            exit_if_failed(api, &service),
+            exit_if_failed(relay, &service),
+            exit_if_failed(sender, &service),
+            first_look,
         );
         onceword_relay::take_back(&service, &doorbell).await;
         api.and(relay).and(sender)
@@ -67,12 +79,11 @@ async fn prepare(
 }
 
 /// When one part fails, the others drain too, so that a supervisor can start the whole again.
-async fn stop_all_after(
+async fn exit_if_failed(
     part: impl Future<Output = anyhow::Result<()>>,
     service: &Service,
 ) -> anyhow::Result<()> {
-    let _stops = service.stopping.drop_guard_ref();
-    part.await
+    part.await.inspect_err(|_| service.exiting.cancel())
 }
 
 async fn migrate(service: &Service) -> anyhow::Result<()> {

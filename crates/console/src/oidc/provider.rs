@@ -10,7 +10,7 @@ use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use onceword_contracts::Secret;
 use onceword_keys::random;
 use onceword_providers::http_client;
-use onceword_settings::{ConsoleSettings, OidcSettings, parse_link};
+use onceword_settings::{ConsoleSettings, OidcSettings, OutboundSettings, parse_link};
 use reqwest::RequestBuilder;
 use reqwest::header::{ACCEPT, CONTENT_TYPE};
 use serde::{Deserialize, Serialize};
@@ -56,11 +56,11 @@ impl Document {
 }
 
 /// Checks the issuer as far as that goes without a person, and gives those of our scopes that it does not list.
-pub async fn unlisted_scopes(console: &ConsoleSettings) -> Result<Vec<String>> {
+pub async fn unlisted_scopes(console: &ConsoleSettings, outbound: &OutboundSettings) -> Result<Vec<String>> {
     // Only the console needs to have the secret.
     let oidc = console.oidc.clone().map(|oidc| OidcSettings { client_secret: None, ..oidc });
-    let provider =
-        Provider::new(&ConsoleSettings { oidc, ..console.clone() })?.context("console.oidc is not set")?;
+    let provider = Provider::new(&ConsoleSettings { oidc, ..console.clone() }, outbound)?
+        .context("console.oidc is not set")?;
     let document = provider.discover().await?;
     document.endpoint("authorization_endpoint").and(document.endpoint("token_endpoint"))?;
     let has_keys = !token::public_keys(&provider.keys(&document).await?).is_empty();
@@ -73,16 +73,20 @@ pub async fn unlisted_scopes(console: &ConsoleSettings) -> Result<Vec<String>> {
 }
 
 impl Provider {
-    pub fn new(console: &ConsoleSettings) -> Result<Option<Self>> {
+    pub fn new(console: &ConsoleSettings, outbound: &OutboundSettings) -> Result<Option<Self>> {
         let (Some(settings), Some(url)) = (console.oidc.clone(), &console.url) else { return Ok(None) };
         let secret = settings.client_secret.as_ref().map(|it| it.read("console.oidc.client_secret"));
         let needs_tls = settings.issuer.parse::<Url>()?.scheme() == "https";
         Ok(Some(Self {
             secret: secret.transpose()?,
             redirect: url.join(&format!("{}/oidc/callback", console.root()))?,
-            http: http_client::build(needs_tls, &settings.ca_cert, "console.oidc.ca_cert", |it| {
-                it.timeout(TIMEOUT)
-            })?,
+            http: http_client::build(
+                needs_tls,
+                outbound.proxy_url()?,
+                &settings.ca_cert,
+                "console.oidc.ca_cert",
+                |it| it.timeout(TIMEOUT),
+            )?,
             settings,
         }))
     }

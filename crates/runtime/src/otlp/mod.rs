@@ -6,7 +6,7 @@ mod variables;
 
 use std::time::Duration;
 
-use onceword_settings::{ENCODING_ADVICE, has_stray_at_sign};
+use onceword_settings::{ENCODING_ADVICE, OutboundSettings, has_stray_at_sign};
 use opentelemetry_otlp::{
     ExporterBuildError, MetricExporter, SpanExporter, WithExportConfig, WithHttpConfig, WithTonicConfig,
 };
@@ -37,21 +37,27 @@ pub struct Exporters {
 }
 
 impl Exporters {
-    pub fn from_variables() -> Self {
+    pub fn from_variables(outbound: &OutboundSettings) -> Self {
         if parsed("OTEL_SDK_DISABLED", "true or false", boolean) == Some(true) {
             return Self::default();
         }
         variables::warn_of_unused_values();
         Self {
-            spans: exporter(Signal("TRACES"), &["otlp", "none"], build!(SpanExporter)),
+            spans: exporter(Signal("TRACES"), outbound, &["otlp", "none"], build!(SpanExporter)),
             // `prometheus` asks for the scrape endpoint, which is always served.
-            metrics: exporter(Signal("METRICS"), &["otlp", "prometheus", "none"], build!(MetricExporter)),
+            metrics: exporter(
+                Signal("METRICS"),
+                outbound,
+                &["otlp", "prometheus", "none"],
+                build!(MetricExporter),
+            ),
         }
     }
 }
 
 fn exporter<Exporter>(
     signal: Signal,
+    outbound: &OutboundSettings,
     known: &[&str],
     build: impl FnOnce(Transport, Duration) -> Result<Exporter, ExporterBuildError>,
 ) -> Option<Exporter> {
@@ -66,7 +72,8 @@ fn exporter<Exporter>(
         tracing::warn!(signal = signal.0, advice, "the endpoint to export to has an @ after its host");
     }
     let timeout = transport::timeout(signal);
-    let built = Transport::new(signal, timeout).and_then(|transport| Ok(build(transport, timeout)?));
+    let built =
+        Transport::new(signal, timeout, outbound).and_then(|transport| Ok(build(transport, timeout)?));
     let warn = |error: &anyhow::Error| {
         // The SDK quotes the endpoint, which may hold a password.
         let error = endpoint.iter().fold(format!("{error:#}"), |error, url| error.replace(url, "..."));

@@ -5,10 +5,12 @@ use std::sync::LazyLock;
 use std::time::Duration;
 
 use anyhow::Context;
+use onceword_settings::OutboundSettings;
 use opentelemetry_otlp::{OTEL_EXPORTER_OTLP_TIMEOUT_DEFAULT, Protocol};
 use reqwest::blocking::Client;
 use tokio::runtime::{Builder, Runtime};
 use tonic::transport::{Certificate, Channel, ClientTlsConfig, Endpoint};
+use url::Url;
 
 use super::variables::{Signal, boolean};
 
@@ -27,7 +29,7 @@ pub enum Transport {
 
 impl Transport {
     /// Makes no connection yet.
-    pub fn new(signal: Signal, timeout: Duration) -> anyhow::Result<Self> {
+    pub fn new(signal: Signal, timeout: Duration, outbound: &OutboundSettings) -> anyhow::Result<Self> {
         for option in ["CLIENT_CERTIFICATE", "CLIENT_KEY"] {
             signal.option(option, "nothing: client certificates are not supported", |_| None::<()>);
         }
@@ -37,7 +39,7 @@ impl Transport {
         });
         match protocol(signal) {
             Protocol::Grpc => grpc_channel(signal, timeout, trusted).map(Self::Grpc),
-            protocol => Ok(Self::Http(protocol, http_client(timeout, trusted)?)),
+            protocol => Ok(Self::Http(protocol, http_client(timeout, trusted, outbound.proxy_url()?)?)),
         }
     }
 }
@@ -58,8 +60,11 @@ fn protocol(signal: Signal) -> Protocol {
     signal.option("PROTOCOL", "http/protobuf, http/json or grpc", parse).unwrap_or(Protocol::HttpBinary)
 }
 
-fn http_client(timeout: Duration, trusted: Option<Vec<u8>>) -> reqwest::Result<Client> {
-    let builder = Client::builder().timeout(timeout);
+fn http_client(timeout: Duration, trusted: Option<Vec<u8>>, proxy: Option<Url>) -> reqwest::Result<Client> {
+    let mut builder = Client::builder().timeout(timeout);
+    if let Some(url) = proxy {
+        builder = builder.proxy(reqwest::Proxy::all(url)?);
+    }
     match trusted {
         Some(pem) => builder.tls_certs_only(reqwest::Certificate::from_pem_bundle(&pem)?).build(),
         None => builder.build(),

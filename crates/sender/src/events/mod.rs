@@ -8,12 +8,12 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use onceword_contracts::{AppName, Timestamp};
-use onceword_instruments::metrics::{self, app_label, label};
+use onceword_instruments::metrics::{self, Gauge, app_label, label};
 use onceword_providers::{EventWebhook, PostFailure};
 use onceword_runtime::{Outage, Service};
 use onceword_store::events::posts::{self, NextPost, Post};
 use onceword_store::{Connection, StoreError, events};
-use opentelemetry::metrics::{Counter, Gauge};
+use opentelemetry::metrics::Counter;
 use tokio::task::JoinSet;
 
 use self::receiver::{Receiver, wait_after};
@@ -33,7 +33,7 @@ pub struct Events {
     /// By the database's clock.
     reported_at: Option<Timestamp>,
     posts: Counter<u64>,
-    delay: Gauge<f64>,
+    delay: Gauge,
 }
 
 #[derive(Clone, Default)]

@@ -7,6 +7,7 @@ mod postfix;
 mod postgres;
 mod rabbitmq;
 mod rabbitmq_node;
+mod tinyproxy;
 
 use std::path::Path;
 use std::sync::{Arc, Mutex};
@@ -22,6 +23,7 @@ pub use postfix::Postfix;
 pub(crate) use postgres::with_connection;
 pub use postgres::{Durability, Postgres, Role};
 pub use rabbitmq::RabbitMq;
+pub use tinyproxy::Tinyproxy;
 
 use crate::{CliOutput, Profile, Scratch, isolated, random_key, variable};
 

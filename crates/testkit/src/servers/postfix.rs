@@ -100,6 +100,31 @@ impl Postfix {
         self.port.address()
     }
 
+    /// Connections that have logged in stay.
+    pub async fn change_password(&self, password: &str) -> Result<()> {
+        let mut command = isolated(&find_program("sh")?);
+        command.args(["-c", r#"printf %s "$1" | "$0" -f sasldb -p -c -u example.com "$2""#]);
+        command
+            .arg(find_program("saslpasswd2")?)
+            .args([password, Self::USERNAME])
+            .current_dir(self.folder.path());
+        Process::spawn(command, &self.folder.path().join("saslpasswd2.log"))?.finish().await
+    }
+
+    /// The recipient of each mail that was delivered.
+    pub fn recipients(&self) -> Result<Vec<String>> {
+        let files = self.folder.path().join("mail/new").read_dir().into_iter().flatten().flatten();
+        let recipient = |file: fs::DirEntry| {
+            let mail = fs::read_to_string(file.path())?;
+            Ok(mail
+                .lines()
+                .find_map(|line| line.strip_prefix("Delivered-To: "))
+                .context("no recipient")?
+                .into())
+        };
+        files.map(recipient).collect()
+    }
+
     pub fn log(&self) -> Result<String> {
         self.process.output()
     }
