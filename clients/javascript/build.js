@@ -28,7 +28,7 @@ const cssAsText = {
 
 /** Fields of the element's own state, which the bundle shortens. None may be a name in the DOM or the API. */
 const INTERNAL_NAMES =
-  /^(awaitsChallenge|awaitsLabel|busy|handover|isSlow|notice|resendAt|screen|suggestion|trouble)$/;
+  /^(activity|awaitsLabel|guess|handover|ifNoNewCode|isSlow|notice|outdates|resendAt|screen|suggestion|trouble)$/;
 
 /** English, and the names of the languages that the element can fetch. */
 async function catalogue() {

@@ -15,7 +15,7 @@ import {
 } from "./support/browser.js";
 import { fromGuide } from "./support/guide.js";
 import { APPS_URL, backendOf, mail, newAddress, valueOf } from "./support/stack.js";
-import { start, START_URL, think } from "./support/steps.js";
+import { addressInput, hasFocus, start, START_URL, think } from "./support/steps.js";
 import { verifier } from "./support/verifier.js";
 import { waitFor } from "./support/wait.js";
 
@@ -30,6 +30,7 @@ const TOKENS = `function freshToken() {
   window.next = undefined;
   return answer();
 }`;
+const PUZZLES = `${HOOK} solvers = []; freshToken = () => new Promise((resolve) => solvers.push(resolve));`;
 
 const guarded = await backendOf("guarded");
 const countMessages = async (email) => valueOf(await guarded.searchMessages({ email })).messages.length;
@@ -46,6 +47,12 @@ async function open(t, script = HOOK + TOKENS, options = {}) {
 async function pressAgain(page) {
   await think(page);
   await button(page, "Send me a code").click();
+}
+
+async function waitsForPuzzle(page, number) {
+  await waitFor(`puzzle ${number}`, async () => (await page.evaluate("solvers.length")) === number);
+  await page.clock.fastForward(3000);
+  await sees(page, "Waiting for the security check");
 }
 
 describe("a challenge", () => {
@@ -100,49 +107,43 @@ describe("a challenge", () => {
     assert.deepEqual([await timesAsked(page), await countMessages(email)], [1, 1]);
   });
 
-  test("that the page lacks, breaks or is slow with sends nothing, and a late token serves the next press", async (t) => {
+  test("that the page lacks or breaks sends nothing", async (t) => {
     const { page, email } = await open(t, "");
     await start(page, email);
     await sees(page, UNAVAILABLE);
-
     await show(page, `${HOOK}${TOKENS} next = () => Promise.reject("blocked");`);
     await start(page, email);
     await sees(page, UNAVAILABLE);
-    await page.evaluate(() => (window.next = () => new Promise((resolve) => (window.solve = resolve))));
-    await pressAgain(page);
-    await page.waitForFunction(() => window.solve);
-    await page.clock.fastForward(3000);
-    await sees(page, "Waiting for the security check");
-    await page.clock.fastForward(27_000);
-    await sees(page, UNAVAILABLE);
-    await page.evaluate(() => window.solve("good but late"));
     assert.equal(await countMessages(email), 0);
-    await pressAgain(page);
-    await sees(page, "We sent a code to");
-    assert.deepEqual([await timesAsked(page), verifier.tokens.at(-1)], [2, "good but late"]);
   });
 
-  test("whose token is late is asked again once that is old, or a newer one was asked for", async (t) => {
-    const script = `${HOOK} solvers = []; freshToken = () => new Promise((resolve) => solvers.push(resolve));`;
-    const { page, email } = await open(t, script);
-    const timesOut = async (count) => {
-      await waitFor(`ask ${count}`, async () => (await page.evaluate("solvers.length")) === count);
-      await page.clock.fastForward(30_000);
-      await sees(page, UNAVAILABLE);
-    };
+  test("sends the code when it is solved, however long that takes", async (t) => {
+    const { page, email } = await open(t, PUZZLES);
     await start(page, email);
-    await timesOut(1);
-    await page.evaluate(`solvers[0]("good but old")`);
-    await sleepTab(page, 91);
-    await pressAgain(page);
-    await timesOut(2);
-    await pressAgain(page);
-    await timesOut(3);
-    await page.evaluate(`solvers[2]("good and newest")`);
-    await page.evaluate(`solvers[1]("good but replaced")`);
-    await pressAgain(page);
+    await waitsForPuzzle(page, 1);
+    await page.clock.fastForward(33_000);
+    await sleepTab(page, 300);
+    await audit(page, "challenge-waiting");
+    await page.evaluate(`solvers[0]("good and slow")`);
     await sees(page, "We sent a code to");
-    assert.equal(verifier.tokens.at(-1), "good and newest");
+    assert.equal(await countMessages(email), 1);
+  });
+
+  test("that never ends can be asked for again, or left to correct the address", async (t) => {
+    const { page, email } = await open(t, PUZZLES);
+    const typo = newAddress();
+    await start(page, typo);
+    await waitsForPuzzle(page, 1);
+    await pressAgain(page);
+    await waitsForPuzzle(page, 2);
+    await button(page, "Use a different address").click();
+    assert.equal(await addressInput(page).inputValue(), typo);
+    assert(await hasFocus(addressInput(page)));
+    await start(page, email);
+    await waitsForPuzzle(page, 3);
+    await page.evaluate(`solvers.forEach((solve, index) => solve("good puzzle " + index))`);
+    await sees(page, `We sent a code to ${email}`);
+    assert.deepEqual([await countMessages(typo), await eventsOf(page, "restart")], [0, []]);
   });
 
   test("is no longer waited for after a reset of the form", async (t) => {

@@ -7,14 +7,13 @@ import { fromGuide } from "./support/guide.js";
 import { CATALOGUES } from "./support/languages.js";
 import { madeUp } from "./support/network.js";
 import { backend, countMessages, env, mail, newAddress, otherThan, valueOf } from "./support/stack.js";
-import { hasFocus, start, START_URL } from "./support/steps.js";
+import { hasFocus, setLanguage, start, START_URL } from "./support/steps.js";
 import { waitFor } from "./support/wait.js";
 
 const { ar, de, pl } = CATALOGUES;
 const GERMAN_URL = `${env.ONCEWORD_URL}/v1/languages/de.json`;
 
 const card = (page) => page.locator(".card");
-const setLanguage = (page, lang) => page.evaluate((lang) => (document.documentElement.lang = lang), lang);
 const speaks = (page, language) => page.locator(`.card[lang="${language}"]`).waitFor();
 
 async function type(page, text) {
@@ -144,6 +143,16 @@ describe("the element's languages", () => {
     await timePassesUntil("the report", () => errors.length);
     assert.equal(files.length, 3 + 4);
     assert(errors[0].includes(GERMAN_URL));
+  });
+
+  test("a file that hangs is asked for again", async (t) => {
+    const page = await newPage(t);
+    await page.route(GERMAN_URL, () => {}, { times: 1 });
+    await host(page, element(), { lang: "de" });
+    await waitFor("German", async () => {
+      await page.clock.fastForward(5000);
+      return (await card(page).getAttribute("lang")) === "de";
+    });
   });
 
   test("a heading gets the autofocus when its file comes after the status", async (t) => {

@@ -11,8 +11,9 @@ import {
   newPage,
   sees,
 } from "./support/browser.js";
+import { CATALOGUES } from "./support/languages.js";
 import { mail, newAddress, otherThan } from "./support/stack.js";
-import { addressInput, hasFocus, start } from "./support/steps.js";
+import { addressInput, hasFocus, setLanguage, start } from "./support/steps.js";
 
 const CENTERED = "main { display: grid; place-items: center; min-height: 95vh }";
 const PROSE =
@@ -67,6 +68,20 @@ async function assertFits(page, { fontSize = 16, width = 416 }, name) {
   assert(onPhone.width >= 240 && !onPhone.overflows, `${name}: ${JSON.stringify(onPhone)}`);
 }
 
+/** The words of the buttons that run over two lines. */
+function brokenWords(page) {
+  return page.locator("button").evaluateAll((buttons) =>
+    buttons.flatMap(({ firstChild: text }) =>
+      [...(text?.data ?? "").matchAll(/\p{L}+/gu)].flatMap(({ 0: word, index }) => {
+        const range = new Range();
+        range.setStart(text, index);
+        range.setEnd(text, index + word.length);
+        return range.getClientRects().length > 1 ? [word] : [];
+      }),
+    ),
+  );
+}
+
 const show = (page, { body = element(), css = "", script }) => host(page, body, { css, script });
 
 describe("the element in a host's layout", () => {
@@ -87,6 +102,29 @@ describe("the element in a host's layout", () => {
           if (browser === "chromium") await audit(page, `layout-${name}`);
         });
       }
+    });
+
+    test(`keeps its buttons' words whole and doubles the digits at 200% text, in ${browser}`, async (t) => {
+      const page = await newPage(t, { browser });
+      const input = page.locator("input");
+      const digitSize = () => input.evaluate((node) => parseFloat(getComputedStyle(node).fontSize));
+      const keepsWordsWhole = async (key) => {
+        for (const language of ["de", "nl", "fi", "fr", "en"]) {
+          await setLanguage(page, language);
+          await button(page, CATALOGUES[language][key]).waitFor();
+          assert.deepEqual(await brokenWords(page), [], language);
+        }
+      };
+      await show(page, { css: "html { font-size: 200% } body { margin: 16px }" });
+      await keepsWordsWhole("start");
+      await start(page, newAddress());
+      await keepsWordsWhole("confirm");
+      await codeInput(page).fill("00000000");
+      assert(await input.evaluate((node) => node.scrollWidth <= node.clientWidth));
+      if (browser === "chromium") await audit(page, "double-text");
+      const doubled = await digitSize();
+      await page.evaluate(() => (document.documentElement.style.fontSize = "100%"));
+      assert(doubled >= 1.9 * (await digitSize()), `${doubled} px`);
     });
 
     test(`gives the focus to its input when a dialog opens or the page asks, in ${browser}`, async (t) => {

@@ -15,7 +15,7 @@ import {
   sleepTab,
   STATUS_URL,
 } from "./support/browser.js";
-import { backend, mail, newAddress, valueOf } from "./support/stack.js";
+import { advanceServerClock, backend, mail, newAddress, valueOf } from "./support/stack.js";
 import { addressInput, hasFocus, openAnonymous, proofOn, start, think, verify } from "./support/steps.js";
 import { waitFor } from "./support/wait.js";
 
@@ -38,14 +38,18 @@ async function openFinishing(t, listeners = 1) {
   return page;
 }
 
+async function isDrawn(page, response) {
+  await response.finished();
+  // A request of the page's own, which ends after the element has drawn that answer.
+  await page.evaluate(() => fetch("/events.js"));
+}
+
 async function outlastSession(page) {
   const refused = page.waitForResponse(
     (response) => response.url() === STATUS_URL && response.status() === 401,
   );
   await sleepTab(page, 25 * 3600);
-  await (await refused).finished();
-  // A request of the page's own, which ends after the element has drawn that answer.
-  await page.evaluate(() => fetch("/events.js"));
+  await isDrawn(page, await refused);
 }
 
 describe("the element with a proof", () => {
@@ -171,6 +175,52 @@ describe("the element in a form", () => {
       await addressInput(page).waitFor();
     });
   }
+
+  /** A verified form whose polls have slowed down, and whose clock is `leftMs` before the proof's end. */
+  async function openIdle(t, leftMs) {
+    const page = await newPage(t);
+    await host(page, form('name="proof" required'), { script });
+    await verify(page, newAddress());
+    await sees(page, "Email verified");
+    const [{ proof_expires_at }] = await eventsOf(page, "verified");
+    await page.clock.setFixedTime(Date.parse(proof_expires_at) - leftMs);
+    await page.clock.pauseAt(await page.evaluate(() => Date.now()));
+    for (let reads = 0; reads < 7; reads++) {
+      const read = page.waitForRequest(STATUS_URL);
+      await page.evaluate(() => dispatchEvent(new Event("online")));
+      await isDrawn(page, await (await read).response());
+    }
+    return page;
+  }
+
+  for (const [clock, leftMs, withinMs] of [
+    ["right", 2000, 2000],
+    ["ten minutes slow", 600_000, 5000],
+  ]) {
+    test(`gives up a lapsed proof within ${withinMs} ms when the device's clock is ${clock}`, async (t) => {
+      const page = await openIdle(t, leftMs);
+      await advanceServerClock(31 * 60);
+      await page.clock.runFor(withinMs);
+      await sees(page, "Your verification ran out");
+      await button(page, "Join").click();
+      assert.deepEqual(await submitted(page), []);
+    });
+  }
+
+  test("holds back a proof that may have lapsed, until the API can say", async (t) => {
+    const page = await openIdle(t, -60_000);
+    const proof = await proofOn(page);
+    assert(proof, "the device's clock alone ends no proof");
+    await page.clock.resume();
+    await page.route(STATUS_URL, (route) => route.fulfill({ status: 502 }));
+    await sleepTab(page, 1);
+    await sees(page, "We can’t reach the server");
+    assert.equal(await proofOn(page), null);
+    await page.unroute(STATUS_URL);
+    await sleepTab(page, 1);
+    await sees(page, "Email verified");
+    assert.equal(await proofOn(page), proof);
+  });
 
   test("follows `required` and a disabled fieldset, and a reset cancels a waiting signup", async (t) => {
     const page = await newPage(t);

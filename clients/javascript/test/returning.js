@@ -12,7 +12,7 @@ import {
   sleepTab,
 } from "./support/browser.js";
 import { backend, countMessages, env, mail, newAddress, valueOf } from "./support/stack.js";
-import { addressInput, openAnonymous, start, START_URL } from "./support/steps.js";
+import { addressInput, hold, openAnonymous, proofOn, start, START_URL } from "./support/steps.js";
 import { waitFor } from "./support/wait.js";
 
 const remount = (page) =>
@@ -40,13 +40,7 @@ async function startUnanswered(page, email) {
   return mail(email);
 }
 
-/** Starts a signup, and gives its request, which the network holds up. */
-async function startHeld(page, email) {
-  let held;
-  await page.route(START_URL, (route) => (held = route), { times: 1 });
-  await start(page, email);
-  return waitFor("the start", () => held);
-}
+const startHeld = (page, email) => hold(page, START_URL, () => start(page, email));
 
 function refuse(route) {
   const json = { status: 503, code: "SIGNUP_PAUSED", retryable: false };
@@ -136,6 +130,21 @@ describe("the element, for a person who comes back", () => {
       assert.equal(await tab.evaluate(() => localStorage.length), 0);
     });
   }
+
+  test("says that the address is verified when another tab has finished", async (t) => {
+    const { page, email } = await openAnonymous(t);
+    await start(page, email);
+    await sees(page, "We sent a code to");
+    // No poll fires from here on: the window's focus alone has to bring the news.
+    await page.clock.pauseAt(await page.evaluate(() => Date.now()));
+    const tab = await page.context().newPage();
+    await tab.goto(page.url());
+    await finishWithOneMail(tab, email, (await mail(email)).code);
+    valueOf(await backend.redeemProof(await proofOn(tab)));
+    await page.evaluate(() => dispatchEvent(new Event("focus")));
+    await sees(page, "This signup has already been verified");
+    assert.equal(await page.getByRole("heading").textContent(), "Email verified");
+  });
 
   test("keeps a half-typed address when another tab offers its signup to a third", async (t) => {
     const { page, email } = await openAnonymous(t);

@@ -27,6 +27,7 @@ import {
   addressInput,
   openAnonymous,
   readsStatus,
+  refuseWith,
   resend,
   start,
   START_URL,
@@ -37,12 +38,6 @@ import { waitFor } from "./support/wait.js";
 const OFFLINE = "We can’t reach the server";
 
 const SLOW = "This is taking longer than usual";
-
-/** Stands in for refusals that need an operator or a fault. */
-function refuseWith(page, url, status, code) {
-  const json = { status, code, detail: code, retryable: false, trace_id: "4bf92f3577b34da6a3ce929d0e0e4736" };
-  return page.route(url, (route) => route.fulfill({ status, json, contentType: "application/problem+json" }));
-}
 
 describe("the element in trouble", () => {
   test("says 'request received' until the mail is really sent", async (t) => {
@@ -323,5 +318,24 @@ describe("the element in trouble", () => {
     await button(page, "Send a new code").click();
     await sees(page, "New codes are paused for now");
     await audit(page, "resend-paused");
+  });
+
+  test("can be used again after an answer that makes it throw", async (t) => {
+    const { page, email } = await openAnonymous(t);
+    const nonsense = (url, body) => page.route(url, (route) => route.fulfill({ body }));
+    await nonsense(START_URL, "null");
+    await start(page, email);
+    await sees(page, "Something went wrong");
+    await page.unroute(START_URL);
+    await start(page, email);
+    await sees(page, "Check your email");
+
+    for (const body of ["null", "{}"]) {
+      await nonsense(STATUS_URL, body);
+      await page.reload();
+      await sees(page, "Something went wrong");
+      await page.unroute(STATUS_URL);
+      await sees(page, "Check your email");
+    }
   });
 });

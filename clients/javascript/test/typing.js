@@ -1,8 +1,19 @@
 import assert from "node:assert/strict";
 import { describe, test } from "node:test";
-import { audit, BROWSERS, button, codeInput, enterCode, openSignup, sees } from "./support/browser.js";
-import { countMessages, mail, newAddress, valueOf } from "./support/stack.js";
-import { addressInput, openAnonymous, start, START_URL, think } from "./support/steps.js";
+import {
+  audit,
+  BROWSERS,
+  button,
+  codeInput,
+  element,
+  enterCode,
+  host,
+  openSignup,
+  sees,
+  STATUS_URL,
+} from "./support/browser.js";
+import { backend, countMessages, mail, newAddress, otherThan, valueOf } from "./support/stack.js";
+import { addressInput, hold, openAnonymous, start, START_URL, think } from "./support/steps.js";
 
 const CLIPBOARD = { permissions: ["clipboard-read", "clipboard-write"] };
 
@@ -84,6 +95,44 @@ describe("the element's address input", () => {
     await sees(page, new RegExp(email));
   });
 
+  test("shows a domain in its own letters, also where only the server knows the address", async (t) => {
+    const { page } = await openAnonymous(t);
+    await start(page, "hans@müller.con");
+    await button(page, "Did you mean hans@müller.com?").waitFor();
+    await start(page, "hans@müller.example");
+    await sees(page, "hans@müller.example");
+    await button(page, "Use a different address").click();
+    assert.equal(await addressInput(page).inputValue(), "hans@müller.example");
+
+    for (const domain of ["bücher-köln.example", "почта.пример.example", "例え.テスト.example"]) {
+      const { session_token } = valueOf(await backend.start({ email: `hans@${domain}` }));
+      await host(page, element(`session="${session_token}"`));
+      await sees(page, `h***@${domain}`);
+    }
+  });
+
+  test("is locked while the address or the code is on its way, and open after a refusal", async (t) => {
+    const { page, email } = await openAnonymous(t, CLIPBOARD);
+    const input = page.locator("input");
+    const resists = async (sent, pasted) => {
+      await input.press("x");
+      await page.evaluate((text) => navigator.clipboard.writeText(text), pasted);
+      await input.press("ControlOrMeta+V");
+      assert.equal(await input.inputValue(), sent);
+    };
+    const starting = await hold(page, START_URL, () => start(page, email));
+    await resists(email, "Bea <bea@example.org>");
+    await audit(page, "locked-address");
+    await starting.continue();
+
+    const { code } = await mail(email);
+    const confirming = await hold(page, `${STATUS_URL}/confirm`, () => enterCode(page, otherThan(code)));
+    await resists(otherThan(code), code);
+    await confirming.continue();
+    await enterCode(page, code);
+    await sees(page, "Email verified");
+  });
+
   test("asks about a mistyped domain before it sends, and takes either answer", async (t) => {
     const { page } = await openAnonymous(t);
     await start(page, "ana@gmial.com");
@@ -114,11 +163,35 @@ describe("the element's address input", () => {
       "gnail.co": "gmail.com",
       "hotmial.com.br": "hotmail.com.br",
       "example.con": "example.com",
+      "mail.example.comcom": "mail.example.com",
+      "example.c": "example.com",
+      "example,org": "example.org",
+      "gmail.c": "gmail.com",
+      "gmail.comcom": "gmail.com",
+      "gmail.com.com": "gmail.com",
+      "gmail..com": "gmail.com",
+      "gmail.de": "gmail.com",
+      gmailcom: "gmail.com",
+      gmail: "gmail.com",
+      "yahoo.cok": "yahoo.com",
+      "outlook.com1": "outlook.com",
     })) {
       await start(page, `Ana@${typed}`);
       await button(page, `Did you mean Ana@${meant}?`).waitFor();
     }
-    for (const domain of ["Gmail.com", "mail.com", "ymail.com", "yahoo.co.uk", "hotmail.fr", "example.co"]) {
+    for (const domain of [
+      "Gmail.com",
+      "mail.com",
+      "ymail.com",
+      "yahoo.co.uk",
+      "hotmail.fr",
+      "hotmail.ca",
+      "example.co",
+      "example.cam",
+      "example.company",
+      "gmail.example.org",
+      "email.de",
+    ]) {
       await Promise.all([page.waitForResponse(START_URL), start(page, `ana@${domain}`)]);
       await sees(page, "We can’t send to that address");
     }

@@ -758,6 +758,8 @@ export interface components {
         ResendRequest: {
             /** @description The caller's own id for this request, repeated in its events: 1 to 128 letters, digits and `._:-`. Not a secret. */
             correlation_id?: string | null;
+            /** @description For this mail and the signup's later ones. Else, or if no language fits, that of the last mail. */
+            locale?: string | null;
         };
         Resent: {
             /**

@@ -28,18 +28,29 @@ const PROVIDERS = ["gmail", "googlemail", "hotmail", "icloud", "outlook", "proto
 /** Real domains that are one slip away from a provider. */
 const LOOKALIKES = ["cloud", "email", "mail", "ymail"];
 /** No top-level domain is spelled like these. */
-const SLIPS_OF_COM = /^(c[ip]m|cmo|co[mo]m|con|ocm|[vx]om)$/;
-/** These are countries, but not ones where the providers have mailboxes. */
-const PROVIDERS_SLIPS_OF_COM = /^(cm|co|om)$/;
+const SLIPS_OF_COM = /\.(c|c[ip]m|cmo|c[co]om|com[mn]|con|ocm|[vx]om|com(\.?com)+)$/;
+/** These providers have mailboxes under `.com` alone, so any of the endings below is a slip. */
+const ONLY_COM = ["gmail", "icloud"];
+const COMMON_ENDINGS = /^((com?\.)?[a-z]{2}|net|org)$/;
 
 /** The address that was probably meant, if its domain looks mistyped. */
 export function suggestAddress(address: string): string | undefined {
-  const [, local, name = "", ending = ""] = /^(.+)@([^.]+)\.(.+)$/.exec(address.toLowerCase()) ?? [];
-  if (!local) return undefined;
+  const typed = /.@([^@\s]+)$/.exec(address.toLowerCase())?.[1];
+  if (!typed) return undefined;
+  const tidied = typed.split(/[.,]/).filter(Boolean).join(".").replace(SLIPS_OF_COM, ".com");
+  const domain = providersDomain(tidied) ?? tidied;
+  return domain === typed ? undefined : address.replace(/[^@]+$/, () => domain);
+}
+
+function providersDomain(domain: string): string | undefined {
+  // The dot may be missing, or the whole ending.
+  const [, name = "", ending = "com"] = /^([^.]+?)(?:\.(.+)|com)?$/.exec(domain) ?? [];
   const provider = PROVIDERS.find((known) => !LOOKALIKES.includes(name) && isWithinOneSlip(name, known));
-  const meantCom = SLIPS_OF_COM.test(ending) || (provider && PROVIDERS_SLIPS_OF_COM.test(ending));
-  const domain = `${provider ?? name}.${meantCom ? "com" : ending}`;
-  return domain === `${name}.${ending}` ? undefined : address.replace(/[^@]+$/, domain);
+  if (!provider) return undefined;
+  // `co`, `cm` and `om` are countries, but not ones where the providers have mailboxes.
+  const meantCom =
+    isWithinOneSlip(ending, "com") || (ONLY_COM.includes(provider) && COMMON_ENDINGS.test(ending));
+  return `${provider}.${meantCom ? "com" : ending}`;
 }
 
 /** A slip is one letter missing, added or wrong, or two letters swapped. */

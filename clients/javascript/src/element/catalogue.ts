@@ -32,6 +32,7 @@ export const ENGLISH = {
   "resendReady": "You can ask for a new code now.",
   "resent": "New code requested. Earlier codes no longer work.",
   "notResent": "No new code yet.",
+  "resendUnknown": "We can’t tell whether a new code was sent.",
   "noSendsLeft": "We can’t send more codes for this request.",
   "changeAddress": "Use a different address",
 
@@ -68,6 +69,7 @@ export const ENGLISH = {
   "tooSoon": "We can’t send another code yet. Try again {when}.",
   "signupPaused": "Signups are paused for now. Please try again later.",
   "resendPaused": "New codes are paused for now. Use the one you have, or try again later.",
+  "resendPausedNoCode": "New codes are paused for now. Please try again later.",
   "notAvailable": "You can’t sign up here at the moment. Contact the site’s support for help.",
   "challengeWaiting": "Waiting for the security check. If you see one, complete it.",
   "challengeFailed": "The security check failed. Please try again.",

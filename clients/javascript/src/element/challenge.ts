@@ -1,39 +1,34 @@
-// Gets a challenge token from the page, for a start.
+// A start, with a challenge token from the page if the API wants one.
 
-import type { Outcome } from "../client/index.js";
+import type { Outcome, Schemas } from "../client/index.js";
+import type { SignupClient } from "../client/signup-client.js";
+import type { Run } from "./actions.js";
 
-const DEADLINE_MS = 30_000;
-/** The vendors' tokens last two minutes or more. */
-const KEEP_MS = 90_000;
+interface Start {
+  outcome: Outcome<Schemas["Started"]>;
+  /** Whether it failed because the page's challenge is broken or missing, and not by the person's fault. */
+  lacksToken: boolean;
+}
 
-export class Challenge {
-  /** Ends the wait for a token, as the deadline does. */
-  stop: (() => void) | undefined;
-  #newest: Promise<string | undefined> | undefined;
-  /** A token that came after its wait serves the next press until then, so a slow puzzle is solved only once. */
-  #keptUntil = 0;
-  #last: string | undefined;
-  #fault: unknown;
-
-  /** `ask` gives nothing on a page without a challenge. Rejects if its promise does, or is too slow. */
-  async token(ask: () => Promise<string | undefined>): Promise<string | undefined> {
-    const asked = (this.#newest = (Date.now() < this.#keptUntil && this.#newest) || ask());
-    this.#keptUntil = 0;
-    try {
-      const over = new Promise<void>((resolve) => setTimeout((this.stop = resolve), DEADLINE_MS));
-      const inTime = await Promise.race([asked.then((token) => ({ token })), over]);
-      if (inTime) return (this.#last = inTime.token);
-      asked.then(() => asked === this.#newest && (this.#keptUntil = Date.now() + KEEP_MS), console.error);
-      throw new Error("timed out");
-    } catch (fault) {
-      this.#fault = fault;
-      throw fault;
-    }
-  }
-
-  /** Whether a start failed because the page's challenge is broken or missing, and not by the person's fault. */
-  isToBlameFor(outcome: Exclude<Outcome<never>, { kind: "ok" }>): boolean {
-    if (outcome.kind === "unreachable") return outcome.cause === this.#fault;
-    return outcome.problem.code === "CHALLENGE_FAILED" && !this.#last;
-  }
+/** `ask` gives nothing on a page without a challenge. It has no deadline, because a person may be solving a puzzle. */
+export async function startWithChallenge(
+  client: SignupClient,
+  request: Schemas["StartRequest"],
+  run: Run,
+  ask: () => Promise<string | undefined>,
+): Promise<Start> {
+  let page = "not asked" as "not asked" | "failed" | "gave nothing" | "gave a token";
+  const challenge = async () => {
+    run.waitFor("challenged");
+    page = "failed";
+    const token = await ask();
+    // Nobody is waiting for this mail any more.
+    run.signal.throwIfAborted();
+    page = token ? "gave a token" : "gave nothing";
+    run.waitFor("calling");
+    return token;
+  };
+  const outcome = await client.start(request, { challenge });
+  const isRefused = outcome.kind === "refused" && outcome.problem.code === "CHALLENGE_FAILED";
+  return { outcome, lacksToken: page === "failed" || (page === "gave nothing" && isRefused) };
 }

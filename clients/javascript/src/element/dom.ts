@@ -23,6 +23,11 @@ export function showText(element: HTMLElement, text: string | false | undefined)
   setText(element, text || "");
 }
 
+export function setWeight(button: HTMLButtonElement, weight: "primary" | "link"): void {
+  button.className = weight;
+  button.part.value = weight === "link" ? "link" : "button";
+}
+
 /** Makes an element of the class `roomy` at least as large as this text would. */
 export function keepRoomFor(element: HTMLElement, text: string | undefined): void {
   if (text) element.dataset.room = text;

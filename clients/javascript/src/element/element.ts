@@ -8,6 +8,7 @@ import { chooseLanguage, pageLanguage, watchLanguage } from "./language.js";
 import { IN_ENGLISH, messagesFor, usableSentences, type Sentences } from "./messages.js";
 import { SavedSignup } from "./saved.js";
 import { proofOf } from "./state.js";
+import { Tabbing } from "./tabbing.js";
 import { Translator } from "./translator.js";
 import { View } from "./view.js";
 
@@ -43,9 +44,9 @@ export class OncewordVerify extends Base {
   static readonly observedAttributes = ["api", "app", "session", "required"];
 
   readonly #internals = this.attachInternals();
-  readonly #view = new View(this.attachShadow({ mode: "open", delegatesFocus: true }), (action, typed) => {
-    if (!this.#flow?.state.busy) void this.#flow?.[action](typed);
-  });
+  readonly #root = this.attachShadow({ mode: "open", delegatesFocus: true });
+  readonly #view = new View(this.#root, (action, typed) => void this.#flow?.press(action, typed));
+  readonly #tabbing = new Tabbing(this.#root);
   readonly #translator = new Translator(() => {
     this.#render();
   });
@@ -119,10 +120,18 @@ export class OncewordVerify extends Base {
     return this.#internals.reportValidity();
   }
 
+  override focus(options?: FocusOptions): void {
+    const { entry } = this.#tabbing;
+    if (entry) entry.focus(options);
+    else super.focus(options);
+  }
+
   connectedCallback(): void {
     document.addEventListener("visibilitychange", this.#catchUp);
     addEventListener("online", this.#catchUp);
     addEventListener("pageshow", this.#comeBack);
+    addEventListener("focus", this.#refresh);
+    this.#tabbing.start();
     this.#languageWatch = watchLanguage(this, this.#render);
     this.#begin();
   }
@@ -131,6 +140,8 @@ export class OncewordVerify extends Base {
     document.removeEventListener("visibilitychange", this.#catchUp);
     removeEventListener("online", this.#catchUp);
     removeEventListener("pageshow", this.#comeBack);
+    removeEventListener("focus", this.#refresh);
+    this.#tabbing.stop();
     this.#languageWatch?.disconnect();
     this.#end();
   }
@@ -161,7 +172,7 @@ export class OncewordVerify extends Base {
     const url = this.#apiUrl;
     const app = this.getAttribute("app")?.trim() || undefined;
     const source = this.getAttribute("session")?.trim() ?? new SavedSignup(storage, url, app);
-    const flow: Flow = new Flow(new SignupClient({ url, storage }), source, {
+    const flow = new Flow(new SignupClient({ url, storage }), source, {
       render: this.#render,
       startFields: () => ({
         app,
@@ -175,12 +186,7 @@ export class OncewordVerify extends Base {
         return answer;
       },
       emit: (name, detail) => this.dispatchEvent(createEvent(name, detail)),
-      verified: (proof, proof_expires_at) => {
-        const works: unknown[] = [];
-        const waitUntil = (work: unknown) => {
-          works.push(work);
-          void flow.handOver(works);
-        };
+      verified: (proof, proof_expires_at, waitUntil) => {
         this.dispatchEvent(
           Object.assign(createEvent("verified", { proof, proof_expires_at }), { waitUntil }),
         );
@@ -204,8 +210,11 @@ export class OncewordVerify extends Base {
   readonly #catchUp = (): void => {
     this.#translator.forgetFailure();
     this.#render();
-    void this.#flow?.refresh();
+    this.#refresh();
   };
+
+  /** Of two windows side by side neither is hidden, so only the focus tells that the person is back. */
+  readonly #refresh = (): void => void this.#flow?.refresh();
 
   readonly #render = (): void => {
     if (!this.#flow) return;

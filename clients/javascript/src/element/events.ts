@@ -12,7 +12,7 @@ export interface VerifiedEvent extends CustomEvent<{ proof: string; proof_expire
 export interface ChallengeEvent extends CustomEvent<null> {
   /**
    * Gives the start a fresh token of Turnstile, hCaptcha or reCAPTCHA. Call it before the listener returns.
-   * If the promise rejects or takes over 30 seconds, the element says that the check is not available.
+   * If the promise rejects, the element says that the check is not available. It waits as long as the person does.
    */
   respondWith(token: string | PromiseLike<string>): void;
 }

@@ -1,61 +1,64 @@
-// The steps of one verification, without any DOM.
+// The steps of one verification, without any DOM. Its state has four parts, each with named cases: the
+// screen (state.ts), the action under way (actions.ts), the last code (guesses.ts) and the page's work (handover.ts).
 
 import type { Outcome, Problem, Schemas, Session } from "../client/index.js";
 import type { SignupClient } from "../client/signup-client.js";
+import { Actions, IDLE, isAtPuzzle, type Action, type Run } from "./actions.js";
 import { findAddress, suggestAddress } from "./address.js";
-import { Challenge } from "./challenge.js";
+import { startWithChallenge } from "./challenge.js";
 import { findCode } from "./code.js";
+import { knownMiss, NO_GUESS } from "./guesses.js";
+import { followWork, mayFollow } from "./handover.js";
 import * as notices from "./notices.js";
 import { pause, Polling } from "./polling.js";
 import type { SavedSignup } from "./saved.js";
-import { pendingStatus, showPending, showResent, type Ending, type State, type Status } from "./state.js";
+import {
+  liveStatus,
+  pendingStatus,
+  showHandover,
+  showPending,
+  showResent,
+  showTrouble,
+  showUnansweredResend,
+  type Ending,
+  type State,
+  type Status,
+} from "./state.js";
 
 export interface Host {
   /** What a start says besides the address. */
   startFields(): Omit<Schemas["StartRequest"], "email">;
   challenge(): Promise<string | undefined>;
   render(state: State): void;
-  verified(proof: string, expiresAt: string): void;
+  verified(proof: string, expiresAt: string, waitUntil: (work: unknown) => void): void;
   emit(event: "restart" | "refused", detail?: Problem): void;
 }
 
-const SLOW_AFTER_MS = 3000;
+type Failure = Exclude<Outcome<never>, { kind: "ok" }>;
+
 const CANCEL_DEADLINE_MS = 2000;
-const HANDOVER_DEADLINE_MS = 30_000;
 /** Any later, a mail that nobody has just asked for would be a surprise. */
 const RESUME_DEADLINE_MS = 60_000;
 
-function allSucceed(works: unknown[]): Promise<boolean> {
-  const check = async (work: unknown) => {
-    const result = await work;
-    if (result instanceof Response && !result.ok) throw new Error();
-  };
-  return Promise.all(works.map(check)).then(
-    () => true,
-    () => false,
-  );
-}
+const mayHaveTakenEffect = (failure: Failure) =>
+  failure.kind === "unreachable" || failure.problem.status >= 500;
 
 export class Flow {
   readonly #client: SignupClient;
-  readonly #challenge = new Challenge();
   readonly #polling = new Polling(() => void this.refresh());
+  readonly #actions = new Actions((activity) => {
+    this.#set({ activity });
+  });
   /** Not set when the backend starts the signup. */
   readonly #saved: SavedSignup | undefined;
   /** Not set once the flow has stopped. */
   #host: Host | undefined;
   #session: Session | undefined;
-  #state: State = { screen: { name: "loading" }, email: "", resendAt: 0 };
-  /** Advances whenever a status read that is under way would bring stale news. */
-  #epoch = 0;
+  #state: State = { screen: { name: "loading" }, activity: IDLE, guess: NO_GUESS, email: "", resendAt: 0 };
   /** The address whose spelling the person has been asked about. */
   #doubted: string | undefined;
-  /** The last wrong code, and what was said of it. */
-  #missed: { guess: string; notice: notices.Notice } | undefined;
-  /** A code that may or may not have been counted, and the status before it. */
-  #unanswered: { guess: string; before: Status } | undefined;
-  /** Whether the handover has failed only by its deadline, which a late success takes back. */
-  #isOverdue = false;
+  /** That of the newest `verified` event. */
+  #waitUntil: ((work: unknown) => void) | undefined;
 
   /** `source` is the token of a signup that the backend started, or the place for one that starts here. */
   constructor(client: SignupClient, source: string | SavedSignup, host: Host) {
@@ -75,8 +78,8 @@ export class Flow {
     this.#saved?.meetOtherTabs(
       () => pendingStatus(this.#state.screen) !== undefined,
       (offered) => {
-        // Only a tab in which nothing has happened yet takes over another's signup.
-        if (this.#epoch > 0) return;
+        // Only a tab that has no signup of its own takes over another's.
+        if (this.#state.screen.name !== "address" || this.#state.activity !== IDLE) return;
         this.#saved?.replace(offered);
         this.#resume();
       },
@@ -85,83 +88,30 @@ export class Flow {
 
   stop(): void {
     this.#host = undefined;
-    this.#epoch++;
+    this.#actions.abandon();
     this.#polling.stop();
     this.#saved?.leaveOtherTabs();
   }
 
   /** Catches up with the server, unless an action is about to or nobody is looking. */
   async refresh(): Promise<void> {
-    if (!this.#state.busy && !document.hidden) await this.#readStatus();
+    if (this.#state.activity === IDLE && !document.hidden) await this.#readStatus();
   }
 
-  retry(): Promise<void> {
-    return this.#act("retry");
-  }
-
-  async start(typed: string): Promise<void> {
-    const email = findAddress(typed);
-    const suggestion = email !== this.#doubted && suggestAddress(email);
-    this.#doubted = email;
-    if (!email) this.#set({ notice: notices.INVALID_ADDRESS });
-    else if (suggestion) this.#set({ notice: notices.didYouMean(suggestion) });
-    else await this.#send({ email, ...this.#host?.startFields() });
-  }
-
-  async confirm(typed: string): Promise<void> {
-    // No code leaves until the status has told what became of the last one.
-    if (this.#unanswered) await this.#act("confirm");
-    if (this.#unanswered) {
-      this.#set({ notice: this.#state.trouble });
-      return;
-    }
-    const { screen } = this.#state;
-    const session = this.#session;
-    if (screen.name !== "code" || !session) return;
-    const code = findCode(typed, screen.status.code_length);
-    const guess = `${screen.status.sends_left}:${code ?? ""}`;
-    // The same wrong code would cost another guess, and get the same answer.
-    const known = this.#missed?.guess === guess ? { ...this.#missed.notice } : undefined;
-    if (!code || known) {
-      this.#set({ notice: known ?? notices.incompleteCode(screen.status.code_length) });
-      return;
-    }
-    await this.#act("confirm", async () => {
-      const outcome = await session.confirm(code);
-      if (session !== this.#session) return;
-      if (outcome.kind === "ok") {
-        this.#show({ ...screen.status, ...outcome.value });
-        return;
-      }
-      if (outcome.kind === "unreachable" || outcome.problem.status >= 500)
-        this.#unanswered = { guess, before: screen.status };
-      const notice = this.#explain(outcome);
-      if (notice?.tone === "invalid") this.#missed = { guess, notice };
-      const hasExpired = outcome.kind === "refused" && outcome.problem.code === "CODE_EXPIRED";
-      this.#set(hasExpired ? { screen: { ...screen, name: "expired" } } : { notice });
-    });
-  }
-
-  async resend(): Promise<void> {
-    const status = pendingStatus(this.#state.screen);
-    const session = this.#session;
-    if (!status || !session || Date.now() < this.#state.resendAt) return;
-    await this.#act("resend", async () => {
-      const outcome = await session.resend();
-      if (session !== this.#session) return;
-      if (outcome.kind === "ok") this.#set(showResent(status, outcome.value.retry_after_seconds));
-      else this.#set({ notice: notices.ofResend(this.#explain(outcome)) });
-    });
-  }
-
-  restart(): Promise<void> {
-    return this.#act("restart", async () => {
+  /** `typed` is what the input holds. */
+  async press(action: Action, typed: string): Promise<void> {
+    if (isAtPuzzle(this.#state.activity)) {
       this.#saved?.replace({});
-      // The person moves on even if this fails: the session then ends by itself.
-      await Promise.race([this.#session?.cancel(), pause(CANCEL_DEADLINE_MS)]);
-      this.#leave("cancelled");
-      this.#host?.emit("restart");
-    });
+      this.#actions.abandon();
+      // There is no signup yet to cancel.
+      if (action === "restart") return;
+    }
+    if (this.#state.activity !== IDLE) return;
+    if (action === "start") await this.#start(typed);
+    else if (action === "confirm") await this.#confirm(typed);
+    else if (action === "resend") await this.#resend(typed);
+    else if (action === "restart") await this.#restart();
+    else await this.#act(action);
   }
 
   /** For a form's reset. A proof stays valid, because the form may just have sent it. */
@@ -170,38 +120,13 @@ export class Flow {
     if (!this.#saved && this.#state.screen.name === "verified") return;
     const session = this.#session;
     if (pendingStatus(this.#state.screen)) void session?.cancel();
-    this.#epoch++;
-    this.#challenge.stop?.();
+    this.#actions.abandon();
     if (session ?? this.#saved) this.#leave("cancelled", "");
     if (session) this.#host?.emit("restart");
   }
 
-  /**
-   * Follows the page's work with the proof. A rejection, an HTTP error and no answer are failures.
-   * `works` belongs to one event, and this is called again whenever it grows.
-   */
-  async handOver(works: unknown[]): Promise<void> {
-    if (this.#state.screen.name !== "verified") return;
-    const session = this.#session;
-    const count = works.length;
-    const isCurrent = () => session === this.#session && count === works.length;
-    // The page may call `fail` at any time, and its own words stay.
-    const isWorking = () => this.#state.handover === "working";
-    if (this.#state.handover !== "failed") this.#set({ handover: "working", notice: notices.FINISHING });
-    const succeeded = allSucceed(works);
-    const inTime = await Promise.race([succeeded, pause(HANDOVER_DEADLINE_MS)]);
-    if (!inTime && isCurrent() && isWorking()) {
-      this.fail();
-      this.#isOverdue = inTime === undefined;
-    }
-    if ((await succeeded) && isCurrent() && (isWorking() || this.#isOverdue))
-      this.#set({ handover: "done", notice: undefined });
-  }
-
   fail(message?: string): void {
-    if (this.#state.screen.name !== "verified") return;
-    this.#isOverdue = false;
-    this.#set({ handover: "failed", notice: notices.pageFailed(message) });
+    if (this.#state.screen.name === "verified") this.#set(showHandover("failed", message));
   }
 
   #resume(): void {
@@ -210,105 +135,165 @@ export class Flow {
     this.#set({ screen: { name: this.#saved && !token ? "address" : "loading" }, email });
     if (this.#session) void this.#act("load");
     // The client repeats the first idempotency key, so this finds the signup and sends no second mail.
-    else if (sending && Date.now() - Number(sentAt) < RESUME_DEADLINE_MS)
-      void this.#send(JSON.parse(sending) as Schemas["StartRequest"], sentAt);
+    else if (sending && Date.now() - Number(sentAt) < RESUME_DEADLINE_MS) void this.#send(sending, sentAt);
   }
 
-  #send(request: Schemas["StartRequest"], sentAt = String(Date.now())): Promise<void> {
-    return this.#act("start", async () => {
+  async #start(typed: string): Promise<void> {
+    const email = findAddress(typed);
+    const suggestion = email !== this.#doubted && suggestAddress(email);
+    this.#doubted = email;
+    if (!email) this.#set({ notice: notices.INVALID_ADDRESS });
+    else if (suggestion) this.#set({ notice: notices.didYouMean(suggestion) });
+    else await this.#send(JSON.stringify({ email, ...this.#host?.startFields() }));
+  }
+
+  /** `sending` is the request, as JSON. */
+  #send(sending: string, sentAt = String(Date.now())): Promise<void> {
+    return this.#act("start", async (run) => {
+      const request = JSON.parse(sending) as Schemas["StartRequest"];
       const { email } = request;
-      const sending = JSON.stringify(request);
-      const epoch = this.#epoch;
       this.#saved?.replace({ email, sending, sentAt });
-      const outcome = await this.#client.start(request, { challenge: () => this.#askForToken(epoch) });
-      // After a reset or a removal, the answer counts only while the tab still waits for this start.
-      if (epoch !== this.#epoch && this.#saved?.read().sending !== sending) return;
-      if (outcome.kind === "ok") {
-        const token = outcome.value.session_token;
-        this.#saved?.replace({ token, email });
-        this.#session = this.#client.session(token);
-        this.#set({ email });
-      } else if (this.#host || outcome.kind === "refused") {
-        this.#saved?.replace({ email });
-        const notice = this.#explain(outcome);
-        const lacksToken = this.#challenge.isToBlameFor(outcome);
-        if (lacksToken) console.error("onceword-verify: the challenge event gave no token", outcome);
-        this.#set({ notice: lacksToken ? notices.CHALLENGE_UNAVAILABLE : notice });
+      const { outcome, lacksToken } = await startWithChallenge(this.#client, request, run, async () => {
+        const token = await this.#host?.challenge();
+        // The puzzle's time does not count against a reload.
+        if (token && !run.signal.aborted)
+          this.#saved?.replace({ email, sending, sentAt: String(Date.now()) });
+        return token;
+      });
+      const token = outcome.kind === "ok" ? outcome.value.session_token : undefined;
+      if (run.signal.aborted) {
+        // An element that has been removed leaves the answer to the next one, if the tab still waits for it.
+        const isAwaited = !this.#host && this.#saved?.read().sending === sending;
+        if (isAwaited && outcome.kind !== "unreachable") this.#saved.replace({ token, email });
+        return;
       }
+      this.#saved?.replace({ token, email });
+      if (outcome.kind === "ok") {
+        this.#session = this.#client.session(outcome.value.session_token);
+        this.#set({ email });
+        return;
+      }
+      const notice = this.#explain(outcome);
+      if (lacksToken) console.error("onceword-verify: the challenge event gave no token", outcome);
+      this.#set({ notice: lacksToken ? notices.CHALLENGE_UNAVAILABLE : notice });
     });
   }
 
-  async #askForToken(epoch: number): Promise<string | undefined> {
-    this.#set({ awaitsChallenge: true });
-    const token = await this.#challenge
-      .token(async () => this.#host?.challenge())
-      .finally(this.#set.bind(this, { awaitsChallenge: false }));
-    // After a reset or a removal, nobody is waiting for this mail.
-    if (epoch !== this.#epoch) throw new Error();
-    return token;
+  async #confirm(typed: string): Promise<void> {
+    if (this.#state.guess.name === "unanswered") await this.#act("confirm");
+    const { screen, guess, trouble } = this.#state;
+    const session = this.#session;
+    if (screen.name !== "code" || !session) return;
+    const before = screen.status;
+    const code = findCode(typed, before.code_length);
+    const known = code && knownMiss(guess, code, before);
+    if (guess.name === "unanswered") this.#set({ notice: trouble });
+    else if (!code) this.#set({ notice: notices.incompleteCode(before.code_length) });
+    else if (known) this.#set({ notice: known });
+    else
+      await this.#act("confirm", async ({ signal }) => {
+        const outcome = await session.confirm(code);
+        if (signal.aborted) return;
+        if (outcome.kind === "ok") {
+          this.#show({ ...before, ...outcome.value });
+          return;
+        }
+        const notice = this.#explain(outcome);
+        // The page may have answered the refusal by resetting its form.
+        if (session !== this.#session) return;
+        if (mayHaveTakenEffect(outcome)) this.#set({ notice, guess: { name: "unanswered", code, before } });
+        else if (notice?.tone === "invalid")
+          this.#set({ notice, guess: { name: "wrong", code, before, notice } });
+        else if (outcome.kind === "refused" && outcome.problem.code === "CODE_EXPIRED")
+          this.#set({ screen: { ...screen, name: "expired" } });
+        else this.#set({ notice });
+      });
   }
 
-  /** Runs one action at a time, and then reads the status. */
-  async #act(busy: State["busy"], action?: () => Promise<void>): Promise<void> {
-    if (this.#state.busy) return;
-    this.#epoch++;
-    this.#polling.hurry();
-    this.#set({ busy, notice: undefined, trouble: undefined });
-    const slowTimer = setTimeout(this.#set.bind(this, { isSlow: true }), SLOW_AFTER_MS);
-    await action?.();
-    const read = this.#readStatus();
-    // With the action's result on screen, the person can go on while the status catches up.
-    if (!action || !("status" in this.#state.screen)) await read;
-    clearTimeout(slowTimer);
-    this.#set({ busy: undefined, isSlow: false });
+  async #resend(typed: string): Promise<void> {
+    const before = pendingStatus(this.#state.screen);
+    const session = this.#session;
+    if (!before || !session || Date.now() < this.#state.resendAt) return;
+    await this.#act("resend", async ({ signal }) => {
+      const outcome = await session.resend({ locale: this.#host?.startFields().locale });
+      if (signal.aborted) return;
+      if (outcome.kind === "ok") {
+        // After a replay, what was typed may be the new code.
+        this.#set(
+          showResent(before, outcome.value.retry_after_seconds, outcome.replayed ? undefined : typed),
+        );
+        return;
+      }
+      const code = outcome.kind === "refused" && outcome.problem.code;
+      // An earlier press did arrive, in another language. The status tells what came of it.
+      if (code === "IDEMPOTENCY_KEY_REUSED") {
+        this.#set(showUnansweredResend(this.#state.screen));
+        return;
+      }
+      const notice = this.#explain(outcome);
+      const isUnanswered = mayHaveTakenEffect(outcome) && code !== "RESEND_PAUSED";
+      this.#set(isUnanswered ? showUnansweredResend(this.#state.screen, notice) : { notice });
+    });
+  }
+
+  #restart(): Promise<void> {
+    return this.#act("restart", async ({ signal }) => {
+      this.#saved?.replace({});
+      // The person moves on even if this fails: the session then ends by itself.
+      await Promise.race([this.#session?.cancel(), pause(CANCEL_DEADLINE_MS)]);
+      if (signal.aborted) return;
+      this.#leave("cancelled");
+      this.#host?.emit("restart");
+    });
+  }
+
+  /** Does the work, and then reads the status. */
+  #act(action: Action | "load", work?: (run: Run) => Promise<void>): Promise<void> {
+    return this.#actions.run(action, async (run) => {
+      this.#polling.stop();
+      this.#set({ notice: undefined, trouble: undefined });
+      try {
+        await work?.(run);
+      } catch (fault) {
+        console.error("onceword-verify:", fault);
+        if (!run.signal.aborted) this.#set({ notice: notices.FAULT });
+      }
+      if (run.signal.aborted) return;
+      const read = this.#readStatus();
+      // With the work's result on screen, the person can go on while the status catches up.
+      if (!work || !("status" in this.#state.screen)) await read;
+    });
   }
 
   /** Tells the page of a refusal, and gives the words for the person. */
-  #explain(outcome: Exclude<Outcome<never>, { kind: "ok" }>): notices.Notice | undefined {
-    if (outcome.kind === "unreachable") return notices.OFFLINE;
-    this.#host?.emit("refused", outcome.problem);
-    return notices.noticeFor(outcome.problem, pendingStatus(this.#state.screen)?.code_label);
+  #explain(failure: Failure): notices.Notice | undefined {
+    if (failure.kind === "unreachable") return notices.OFFLINE;
+    this.#host?.emit("refused", failure.problem);
+    return notices.noticeFor(failure.problem, liveStatus(this.#state.screen));
   }
 
   async #readStatus(): Promise<void> {
-    if (!this.#session || !this.#host) return;
-    const epoch = ++this.#epoch;
-    const outcome = await this.#session.status();
-    if (epoch !== this.#epoch) return;
-    const { screen } = this.#state;
-    if (outcome.kind === "ok") {
-      this.#set({ trouble: undefined });
-      this.#show(outcome.value);
-      this.#settleGuess(outcome.value);
-    } else if (outcome.kind === "refused" && outcome.problem.code === "SESSION_INVALID") {
-      this.#endSession();
-    } else {
-      const trouble = outcome.kind === "refused" ? notices.UNAVAILABLE : notices.OFFLINE;
-      this.#set({ screen: "status" in screen ? screen : { name: "loading" }, trouble });
+    const session = this.#session;
+    if (!session || !this.#host) return;
+    try {
+      const outcome = await this.#polling.read(session);
+      if (!outcome) return;
+      if (outcome.kind === "ok") this.#show(outcome.value);
+      else if (outcome.kind === "unreachable") this.#set(showTrouble(this.#state, notices.OFFLINE));
+      else if (outcome.problem.code === "SESSION_INVALID") this.#endSession();
+      else this.#set(showTrouble(this.#state, notices.UNAVAILABLE));
+    } catch (fault) {
+      console.error("onceword-verify:", fault);
+      if (session === this.#session) this.#set(showTrouble(this.#state, notices.FAULT));
     }
-    this.#polling.schedule(this.#state.screen);
-  }
-
-  /** A code that got no answer was wrong if it has cost a try. */
-  #settleGuess({ attempts_left, sends_left, code_label }: Status): void {
-    if (!this.#unanswered) return;
-    const { guess, before } = this.#unanswered;
-    this.#unanswered = undefined;
-    const wasCounted = sends_left === before.sends_left && attempts_left < before.attempts_left;
-    const notice = wasCounted && notices.wrongCode(code_label, attempts_left);
-    if (!notice || this.#state.screen.name !== "code") return;
-    this.#missed = { guess, notice };
-    this.#set({ notice });
+    this.#polling.schedule(this.#state);
   }
 
   /** A finished signup stays on screen when its session is over. */
   #endSession(): void {
-    const { screen, handover, busy } = this.#state;
-    if (
-      screen.name !== "verified" ||
-      busy === "retry" ||
-      !(screen.status.proof_redeemed || handover === "done")
-    ) {
+    const { screen, handover, activity } = this.#state;
+    const isFinished = screen.name === "verified" && (screen.status.proof_redeemed || handover === "done");
+    if (!isFinished || activity.action === "retry") {
       this.#leave("over");
       return;
     }
@@ -317,33 +302,60 @@ export class Flow {
   }
 
   #show(status: Status): void {
-    const { proof, proof_expires_at } = status;
-    this.#state = { ...this.#state, purpose: status.purpose };
-    if (status.proof_redeemed) this.#saved?.replace({});
+    this.#state = { ...this.#state, purpose: status.purpose, trouble: undefined };
+    switch (status.status) {
+      case "pending":
+        this.#set(showPending(this.#state, status));
+        return;
+      case "locked":
+        this.#set({ screen: { name: "ended", why: "locked" }, notice: undefined });
+        return;
+      case "verified":
+        this.#showVerified(status);
+        return;
+      default:
+        throw new Error("the answer is no status");
+    }
+  }
+
+  #showVerified(status: Status): void {
+    const { proof, proof_expires_at, proof_redeemed } = status;
+    if (proof_redeemed) this.#saved?.replace({});
     const screen = { name: "verified", status } as const;
     // "Try again" on the verified screen hands the proof to the page once more.
-    const isNews = this.#state.screen.name !== "verified" || this.#state.busy === "retry";
-    if (status.status === "pending") this.#set(showPending(this.#state, status));
-    else if (status.status === "locked")
-      this.#set({ screen: { name: "ended", why: "locked" }, notice: undefined });
-    else if (!proof && status.proof_redeemed === false) this.#leave("lapsed");
+    const isNews = this.#state.screen.name !== "verified" || this.#state.activity.action === "retry";
+    if (!proof && proof_redeemed === false) this.#leave("lapsed");
     else if (!isNews) this.#set({ screen });
     else if (!proof || !proof_expires_at) this.#leave("used");
     else {
       this.#set({ screen, notice: undefined, handover: undefined });
-      this.#host?.verified(proof, proof_expires_at);
+      this.#handOver(proof, proof_expires_at);
     }
+  }
+
+  #handOver(proof: string, expiresAt: string): void {
+    const session = this.#session;
+    const waitUntil = followWork((next) => {
+      const { screen, handover } = this.#state;
+      // The work of an earlier event counts only if it succeeds, because then it has used the proof.
+      const counts = session === this.#session && (waitUntil === this.#waitUntil || next === "done");
+      if (counts && screen.name === "verified" && mayFollow(handover, next)) this.#set(showHandover(next));
+    });
+    this.#waitUntil = waitUntil;
+    this.#host?.verified(proof, expiresAt, waitUntil);
   }
 
   /** `email` is offered again in the address form. */
   #leave(why: Ending, email = this.#state.email): void {
-    this.#session = this.#missed = this.#unanswered = undefined;
+    this.#session = undefined;
+    this.#polling.stop();
     if (this.#host) this.#saved?.replace({});
     // Whoever comes back to the page after finishing a signup is there for another.
     const isBack = why === "used" && this.#state.screen.name === "loading";
     this.#set({
       screen: this.#saved && (isBack || why === "cancelled") ? { name: "address" } : { name: "ended", why },
       email: isBack ? "" : email,
+      guess: NO_GUESS,
       notice: undefined,
       trouble: undefined,
       handover: undefined,

@@ -1,18 +1,21 @@
 // The middle of the card: the input, the place for notices, and the main button.
 
+import type { Action } from "./actions.js";
 import { findAddress } from "./address.js";
 import { findCode } from "./code.js";
-import { create, keepRoomFor, setText, showText } from "./dom.js";
+import { create, keepRoomFor, setText, setWeight, showText } from "./dom.js";
+import { hasFailed } from "./handover.js";
 import type { Messages } from "./messages.js";
 import { CHALLENGE_WAITING, SLOW, type Notice } from "./notices.js";
-import { isUndelivered, pendingStatus, type Action, type Screen, type State } from "./state.js";
+import { liveStatus, pendingStatus, type Screen, type State } from "./state.js";
 
 export type Act = (action: Action, typed: string) => void;
 
 const FIELDS = {
-  address: { type: "email", name: "email", autocomplete: "email", inputmode: "email" },
+  // Not type="email", whose value Chromium turns into punycode.
+  address: { name: "email", autocomplete: "email", inputmode: "email" },
   // No maxlength: it would cut off a pasted code that has spaces in it.
-  code: { type: "text", name: "code", autocomplete: "one-time-code", inputmode: "numeric" },
+  code: { name: "code", autocomplete: "one-time-code", inputmode: "numeric" },
 };
 
 export class Form {
@@ -21,6 +24,8 @@ export class Form {
     part: "input",
     required: "",
     spellcheck: "false",
+    autocapitalize: "none",
+    autocorrect: "off",
     dir: "ltr",
   });
   readonly #label = create("label", { for: "input" });
@@ -35,7 +40,7 @@ export class Form {
     this.#words,
   );
   readonly #notices = create("div", { class: "notices roomy" }, this.#tip, this.#notice);
-  readonly #submit = create("button", { class: "primary", part: "button" });
+  readonly #submit = create("button");
   readonly node = create("form", { novalidate: "" }, this.#field, this.#notices, this.#submit);
   #state: State | undefined;
 
@@ -52,7 +57,7 @@ export class Form {
     });
     this.input.addEventListener("paste", (event) => {
       const tidied = this.#state && tidy(event.clipboardData?.getData("text") ?? "", this.#state.screen);
-      if (!tidied) return;
+      if (!tidied || this.input.readOnly) return;
       event.preventDefault();
       this.input.value = tidied;
     });
@@ -63,14 +68,17 @@ export class Form {
   }
 
   render(state: State, m: Messages): void {
-    const { screen, busy } = (this.#state = state);
+    const { screen, activity } = (this.#state = state);
     const isCode = screen.name === "code";
     this.#field.hidden = !isCode && screen.name !== "address";
     for (const [name, value] of Object.entries(isCode ? FIELDS.code : FIELDS.address)) {
       if (this.input.getAttribute(name) !== value) this.input.setAttribute(name, value);
     }
     setText(this.#label, isCode ? m("codeLabel", screen.status.code_length) : m("addressLabel"));
+    if (isCode) this.input.style.setProperty("--digits", String(screen.status.code_length));
     this.input.setAttribute("aria-describedby", isCode ? "notice newest" : "notice");
+    // The answer will be about what was sent, so a correction made now would be lost.
+    this.input.readOnly = activity.action === "start" || activity.action === "confirm";
 
     const notice = noticeOf(state);
     this.input.ariaInvalid = String(notice?.tone === "invalid");
@@ -81,7 +89,9 @@ export class Form {
 
     const action = mainAction(state);
     showText(this.#submit, action && m(action));
-    this.#submit.ariaBusy = String(busy !== undefined && busy === action);
+    this.#submit.ariaBusy = String(action !== undefined && action === activity.action);
+    // Whoever has finished elsewhere is not urged to start again.
+    setWeight(this.#submit, screen.name === "ended" && screen.why === "used" ? "link" : "primary");
     // Above a button there is always room for a long notice, so that the button stays where it is.
     const hasButton = action ?? pendingStatus(screen);
     keepRoomFor(this.#notices, hasButton && longNotice(screen, m));
@@ -97,7 +107,7 @@ function tidy(pasted: string, screen: Screen): string | undefined {
 
 function tipFor(screen: Screen, m: Messages): string | undefined {
   if (screen.name === "address") return m("addressTip");
-  return screen.name === "code" && !isUndelivered(screen.status) ? m("codeTip") : undefined;
+  return liveStatus(screen) ? m("codeTip") : undefined;
 }
 
 /** The longest of the notices that are common on this screen. */
@@ -106,23 +116,23 @@ function longNotice(screen: Screen, m: Messages): string {
   return screen.name === "code" ? `${m("oldCode")} ${m("triesLeft", 2)}` : m("offline");
 }
 
-function noticeOf({ screen, isSlow, awaitsChallenge, notice, trouble, handover }: State): Notice | undefined {
+function noticeOf({ screen, activity, notice, trouble, handover }: State): Notice | undefined {
   // Once the address is verified, the person no longer needs the API.
-  const needsApi = screen.name !== "verified" || handover === "failed";
-  if (isSlow) return awaitsChallenge ? CHALLENGE_WAITING : SLOW;
+  const needsApi = screen.name !== "verified" || hasFailed(handover);
+  if (activity.isSlow) return activity.name === "challenged" ? CHALLENGE_WAITING : SLOW;
   return notice ?? (needsApi ? trouble : undefined);
 }
 
-function mainAction({ screen, busy, trouble, handover }: State): Action | undefined {
+function mainAction({ screen, activity, trouble, handover }: State): Action | undefined {
   switch (screen.name) {
     case "address":
       return "start";
     case "code":
       return "confirm";
     case "loading":
-      return trouble || busy === "retry" ? "retry" : undefined;
+      return trouble || activity.action === "retry" ? "retry" : undefined;
     case "verified":
-      return handover === "failed" ? "retry" : undefined;
+      return hasFailed(handover) ? "retry" : undefined;
     case "ended":
       return screen.why === "cancelled" ? undefined : "restart";
     default:

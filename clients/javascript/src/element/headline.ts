@@ -1,4 +1,5 @@
 import type { IconName } from "./dom.js";
+import { hasFailed } from "./handover.js";
 import type { Messages } from "./messages.js";
 import { isUndelivered, type State, type Status } from "./state.js";
 
@@ -29,10 +30,10 @@ export function headline({ screen, handover }: State, m: Messages): Headline {
     case "exhausted":
       return { icon: "alert", title: m("exhaustedTitle"), lead: m("needsNewCode") };
     case "verified":
-      if (handover === "failed")
-        return { icon: "alert", title: m("unfinishedTitle"), lead: m("verifiedLead") };
+      if (hasFailed(handover)) return { icon: "alert", title: m("unfinishedTitle"), lead: m("verifiedLead") };
       return { icon: "check", title: m("verifiedTitle"), lead: m("verifiedLead") };
     case "ended":
+      if (screen.why === "used") return { icon: "check", title: m("verifiedTitle"), lead: m("used") };
       return { icon: "again", title: m("endedTitle"), lead: m(screen.why) };
     case "code": {
       const { delivery } = screen.status;

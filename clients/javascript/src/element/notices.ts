@@ -1,7 +1,8 @@
 // What the person is told about the last thing they did. The server's own sentences are for developers.
 
 import type { Problem } from "../client/index.js";
-import type { Messages } from "./messages.js";
+import type { Key, Messages } from "./messages.js";
+import type { Status } from "./state.js";
 
 export interface Notice {
   /** `invalid` is an error in what was typed. */
@@ -9,10 +10,15 @@ export interface Notice {
   text: (messages: Messages) => string;
   /** An address that one press sends the code to. */
   suggestion?: string;
+  /** Typed text that this news makes useless. The input is emptied if it still holds just that. */
+  outdates?: string | undefined;
+  /** Takes this notice's place once the status shows that no new code was sent. */
+  ifNoNewCode?: Notice;
 }
 
 export const OFFLINE: Notice = { tone: "error", text: (m) => m("offline") };
 export const UNAVAILABLE: Notice = { tone: "error", text: (m) => m("unavailable") };
+export const FAULT: Notice = { tone: "error", text: (m) => m("unfinished") };
 export const SLOW: Notice = { tone: "info", text: (m) => m("slow") };
 export const CHALLENGE_WAITING: Notice = { tone: "info", text: (m) => m("challengeWaiting") };
 export const CHALLENGE_UNAVAILABLE: Notice = { tone: "error", text: (m) => m("challengeUnavailable") };
@@ -43,14 +49,17 @@ export function pageFailed(message: string | undefined): Notice {
   return { tone: "error", text: (m) => message || m("unfinished") };
 }
 
-/** The heading still speaks of the earlier code, so a fault has to say that no other is coming. */
-export function ofResend(notice: Notice | undefined): Notice | undefined {
-  if (notice !== OFFLINE && notice !== UNAVAILABLE) return notice;
-  return { tone: "error", text: (m) => `${m("notResent")} ${notice.text(m)}` };
+/** The heading still speaks of the earlier code, so a fault has to say whether another is coming. */
+export function unansweredResend(cause?: Notice): Notice {
+  const saying = (key: Key): Notice => ({
+    tone: "error",
+    text: (m) => (cause ? `${m(key)} ${cause.text(m)}` : m(key)),
+  });
+  return { ...saying("resendUnknown"), ifNoNewCode: saying("notResent") };
 }
 
-/** `undefined` where the screen that follows says it all. `label` is that of the live code. */
-export function noticeFor(problem: Problem, label: string | undefined): Notice | undefined {
+/** `undefined` where the screen that follows says it all. `live` is the status if its code can be used. */
+export function noticeFor(problem: Problem, live: Status | undefined): Notice | undefined {
   const { attempts_left: tries, retry_after_seconds: wait } = problem;
   const error = (text: Notice["text"]): Notice => ({ tone: "error", text });
   switch (problem.code) {
@@ -60,7 +69,7 @@ export function noticeFor(problem: Problem, label: string | undefined): Notice |
     case "SESSION_INVALID":
       return undefined;
     case "CODE_INVALID":
-      return wrongCode(label, tries);
+      return wrongCode(live?.code_label, tries);
     case "CODE_SUPERSEDED":
       return missed((m) => m("oldCode"), tries);
     case "INVALID_FIELD":
@@ -82,7 +91,7 @@ export function noticeFor(problem: Problem, label: string | undefined): Notice |
     case "SIGNUP_PAUSED":
       return error((m) => m("signupPaused"));
     case "RESEND_PAUSED":
-      return error((m) => m("resendPaused"));
+      return error((m) => m(live ? "resendPaused" : "resendPausedNoCode"));
     case "API_KEY_INVALID":
       console.error(`onceword-verify: ${problem.detail}`);
       return error((m) => m("notAvailable"));

@@ -39,6 +39,9 @@ export function ignoreRepeatedPresses(card: HTMLElement): void {
   });
   card.addEventListener("keydown", (event) => {
     if (event.key === "Enter" && event.repeat) event.preventDefault();
+  });
+  // A Tab's keydown does not get this far (tabbing.ts).
+  card.addEventListener("keyup", (event) => {
     if (event.key === "Tab") last = undefined;
   });
   card.addEventListener("input", () => (last = undefined));

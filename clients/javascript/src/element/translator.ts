@@ -5,6 +5,8 @@ import { pause } from "./polling.js";
 
 /** After this long the element shows English, until the file comes. */
 const PATIENCE_MS = 2000;
+/** A request that hangs for this long has failed. */
+const TIMEOUT_MS = 10_000;
 /** A failed request is repeated after 1, 4 and 16 seconds, which may reach another replica. */
 const FIRST_WAIT_MS = 1000;
 const LAST_WAIT_MS = 16_000;
@@ -44,7 +46,7 @@ export class Translator {
     };
     const timer = setTimeout(showBest, PATIENCE_MS);
     try {
-      const response = await fetch(url, { credentials: "omit" });
+      const response = await fetch(url, { credentials: "omit", signal: AbortSignal.timeout(TIMEOUT_MS) });
       const sentences = (await response.json()) as Sentences;
       // Whatever else a proxy answers with is no catalogue.
       if (!sentences.start) throw new Error(`HTTP ${response.status}`);

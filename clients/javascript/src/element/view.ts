@@ -1,12 +1,14 @@
 // Draws a state. The nodes are made once and then updated, so typing, focus and live regions survive.
 
+import { isAtPuzzle } from "./actions.js";
 import { findCode } from "./code.js";
 import { Countdown } from "./countdown.js";
-import { create, createIcon, keepRoomFor, setText, showText } from "./dom.js";
+import { create, createIcon, keepRoomFor, setText, setWeight, showText } from "./dom.js";
 import { Form, type Act } from "./form.js";
 import { headline } from "./headline.js";
 import type { Messages } from "./messages.js";
 import { ignoreRepeatedPresses } from "./presses.js";
+import { withReadableDomain } from "./punycode.js";
 import { pendingStatus, proofOf, type State } from "./state.js";
 import cardCss from "./card.css";
 import controlsCss from "./controls.css";
@@ -64,7 +66,7 @@ export class View {
 
     ignoreRepeatedPresses(this.#card);
     this.#countdown.button.addEventListener("click", () => {
-      act("resend", "");
+      act("resend", this.#form.input.value);
     });
     this.#change.addEventListener("click", () => {
       act("restart", "");
@@ -94,8 +96,10 @@ export class View {
     const { screen, notice, email } = state;
     const { input } = this.#form;
     const isNewNotice = notice !== before?.notice;
-    const isFresh = screen.name !== before?.screen.name || (isNewNotice && notice?.tone === "success");
-    if (isFresh) input.value = screen.name === "address" ? email : "";
+    const isNewScreen = screen.name !== before?.screen.name;
+    if (isNewScreen) input.value = screen.name === "address" ? email : "";
+    else if (isNewNotice && notice?.outdates === input.value) input.value = "";
+    const isFresh = isNewScreen || (isNewNotice && notice?.tone === "success");
     // Focus follows the person within the element, and is taken from the page only when asked.
     const isFirstScreen = (before?.screen.name ?? "loading") === "loading" && screen.name !== "loading";
     if (!hadFocus && !(autofocus && isFirstScreen)) return;
@@ -130,7 +134,7 @@ export class View {
   #renderHeadline(state: State, m: Messages): void {
     const { screen, email } = state;
     const { icon, title, lead, advice } = headline(state, m);
-    const address = "status" in screen ? email || screen.status.email_hint : "";
+    const address = "status" in screen ? email || withReadableDomain(screen.status.email_hint) : "";
     this.#icon.draw(icon);
     this.#badge.dataset.icon = icon;
     setText(this.#title, title);
@@ -153,20 +157,19 @@ export class View {
     this.#lookFor.style.visibility = this.#tag.style.visibility = awaitsLabel ? "hidden" : "";
   }
 
-  #renderFooter({ screen, busy, resendAt, handover }: State, m: Messages): void {
+  #renderFooter({ screen, activity, resendAt, handover }: State, m: Messages): void {
     const pending = pendingStatus(screen);
     // There is a way back from a verified address until the page has taken the proof.
     const mayGoBack = proofOf(screen) && handover !== "working" && handover !== "done";
-    this.#footer.hidden = !pending && !mayGoBack;
+    this.#footer.hidden = !pending && !mayGoBack && !isAtPuzzle(activity);
     this.#resend.hidden = !pending?.sends_left;
     showText(this.#noSendsLeft, pending?.sends_left === 0 && m("noSendsLeft"));
     setText(this.#change, m("changeAddress"));
-    this.#change.ariaBusy = String(busy === "restart");
+    this.#change.ariaBusy = String(activity.action === "restart");
 
     const { button } = this.#countdown;
-    button.className = screen.name === "code" ? "link" : "primary";
-    button.part.value = screen.name === "code" ? "link" : "button";
-    button.ariaBusy = String(busy === "resend");
+    setWeight(button, screen.name === "code" ? "link" : "primary");
+    button.ariaBusy = String(activity.action === "resend");
     if (pending?.sends_left) this.#countdown.show(resendAt, m);
     else this.#countdown.clear();
   }

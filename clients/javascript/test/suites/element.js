@@ -2,6 +2,7 @@
 
 import "../element.js";
 import "../trouble.js";
+import "../resending.js";
 import "../presses.js";
 import "../typing.js";
 import "../returning.js";
@@ -13,3 +14,4 @@ import "../purposes.js";
 import "../applications.js";
 import "../challenge.js";
 import "../layouts.js";
+import "../dialogs.js";

@@ -2,12 +2,15 @@
 
 import { button, element, enterCode, host, newPage, sees } from "./browser.js";
 import { env, mail, newAddress } from "./stack.js";
+import { waitFor } from "./wait.js";
 
 export const START_URL = `${env.ONCEWORD_URL}/v1/signup`;
 
 export const addressInput = (page) => page.getByLabel("Email address");
 export const proofOn = (page) => page.locator("onceword-verify").evaluate((element) => element.proof);
 export const hasFocus = (target) => target.evaluate((node) => node.matches(":focus"));
+export const setLanguage = (page, lang) =>
+  page.evaluate((lang) => (document.documentElement.lang = lang), lang);
 
 export async function openAnonymous(t, options) {
   const page = await newPage(t, options);
@@ -47,4 +50,18 @@ export async function readsStatus(page) {
       await Promise.race([read, page.waitForTimeout(100)]);
     }
   }
+}
+
+/** Stands in for refusals that need an operator or a fault. */
+export function refuseWith(page, url, status, code) {
+  const json = { status, code, detail: code, retryable: false, trace_id: "4bf92f3577b34da6a3ce929d0e0e4736" };
+  return page.route(url, (route) => route.fulfill({ status, json, contentType: "application/problem+json" }));
+}
+
+/** Gives the request that `act` causes, which the network holds up. */
+export async function hold(page, url, act) {
+  let held;
+  await page.route(url, (route) => (held = route), { times: 1 });
+  await act();
+  return waitFor(`a request for ${url}`, () => held);
 }
