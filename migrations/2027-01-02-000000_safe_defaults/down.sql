@@ -13,7 +13,8 @@ DELETE FROM app_switches WHERE app = 'default';
 DROP TRIGGER append_only ON console_log;
 CREATE TRIGGER append_only BEFORE UPDATE OR DELETE OR TRUNCATE ON console_log
     FOR EACH STATEMENT EXECUTE FUNCTION onceword_refuse_change();
-ALTER TABLE events DROP COLUMN recipient_hash;
+ALTER TABLE event_feeds DROP COLUMN is_gone, DROP COLUMN paused_until;
+ALTER TABLE events DROP COLUMN recipient_hash, DROP COLUMN is_given_up;
 ALTER TABLE new_events DROP COLUMN recipient_hash;
 ALTER TABLE refusals DROP COLUMN quota_subject, DROP COLUMN wait_seconds;
 ALTER TABLE messages DROP COLUMN used_at, DROP COLUMN mailbox;

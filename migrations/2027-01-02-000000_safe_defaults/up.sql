@@ -12,9 +12,13 @@ ALTER TABLE messages ADD COLUMN used_at timestamptz, ADD COLUMN mailbox text;
 -- For a refusal by a quota: the counter's subject, and how long the caller was told to wait.
 ALTER TABLE refusals ADD COLUMN quota_subject bytea, ADD COLUMN wait_seconds integer;
 
+-- `is_gone`: the webhook answered 410, and gets no post until an operator says so. `paused_until`: its Retry-After.
+ALTER TABLE event_feeds ADD COLUMN is_gone boolean NOT NULL DEFAULT false, ADD COLUMN paused_until timestamptz;
+
 -- An event can outlive its signup and its mail, and erasure must still find it.
 ALTER TABLE new_events ADD COLUMN recipient_hash bytea;
-ALTER TABLE events ADD COLUMN recipient_hash bytea;
+-- `is_given_up`: its posts have ended, and none arrived.
+ALTER TABLE events ADD COLUMN recipient_hash bytea, ADD COLUMN is_given_up boolean NOT NULL DEFAULT false;
 
 -- Set for the steps with which `migrate` began a new deployment. Every application starts on their version.
 ALTER TABLE rollout_steps ADD COLUMN is_start boolean NOT NULL DEFAULT false;

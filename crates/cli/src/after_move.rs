@@ -1,10 +1,11 @@
 //! `onceword after-move`: the operator's word that a database in a new place lacks no commit.
 
 use onceword_store::{StoreError, last_seen, transaction};
+use serde_json::{Value, json};
 
 use crate::operator::Operator;
 
-pub fn run(operator: &Operator) -> anyhow::Result<()> {
+pub fn run(operator: &Operator) -> anyhow::Result<Value> {
     let has_moved = transaction(&mut operator.connect()?, |conn| {
         last_seen::lock(conn)?;
         let has_moved = last_seen::change(conn, None)?.is_some();
@@ -19,5 +20,5 @@ pub fn run(operator: &Operator) -> anyhow::Result<()> {
             "Nothing to do: the services know this database. If one has run here, it has cleaned up."
         ),
     }
-    Ok(())
+    Ok(json!({ "has_moved": has_moved }))
 }

@@ -7,14 +7,15 @@ use onceword_explain::show_time;
 use onceword_store::console::sign_in;
 use onceword_store::restore::{Ended, end_everything_live};
 use onceword_store::{Connection, api_keys, last_seen, restore, rollouts, switches, transaction, upgrade};
+use serde_json::{Value, json};
 
-use crate::api_keys::describe;
+use crate::api_keys::{describe, to_json};
 use crate::operator::{Operator, prefix};
 
 /// Every running service writes to the database once a second.
 const WATCH_FOR: Duration = Duration::from_secs(3);
 
-pub fn run(operator: &Operator) -> anyhow::Result<()> {
+pub fn run(operator: &Operator) -> anyhow::Result<Value> {
     let conn = &mut operator.connect()?;
     ensure!(
         !is_a_service_running(conn)?,
@@ -31,17 +32,27 @@ pub fn run(operator: &Operator) -> anyhow::Result<()> {
     println!("Reset links ended: {reset_links}");
     println!("Waiting mail that will not be sent: {waiting_mail}");
     println!("Mail that a provider may have, and that will not be sent again: {mail_in_flight}");
-    if let Some(time) = restore::newest_request(conn)? {
+    let newest_request = restore::newest_request(conn)?;
+    if let Some(time) = newest_request {
         println!("The newest mail in this database was requested at {}.", show_time(time));
     }
-    show_api_keys(conn)?;
-    show_console_keys(conn)?;
-    show_controls(conn)?;
+    let api_keys = show_api_keys(conn)?;
+    let console_keys = show_console_keys(conn)?;
+    let controls = show_controls(conn)?;
     println!(
         "\nRepeat each `onceword erase` and `onceword suppressions lift` that was run after the backup. Once you have \
          checked the keys, run `onceword api-keys confirm`."
     );
-    Ok(())
+    Ok(json!({
+        "signups": signups,
+        "reset_links": reset_links,
+        "waiting_mail": waiting_mail,
+        "mail_in_flight": mail_in_flight,
+        "newest_request_at": newest_request,
+        "api_keys": api_keys,
+        "console_keys": console_keys,
+        "apps": controls,
+    }))
 }
 
 /// A snapshot holds the last note of the services that ran when it was taken, so only a new note counts.
@@ -60,7 +71,7 @@ fn is_a_service_running(conn: &mut Connection) -> anyhow::Result<bool> {
     Ok(false)
 }
 
-fn show_api_keys(conn: &mut Connection) -> anyhow::Result<()> {
+fn show_api_keys(conn: &mut Connection) -> anyhow::Result<Value> {
     let keys = api_keys::list(conn)?;
     if keys.is_empty() {
         println!("\nThere is no API key.");
@@ -71,10 +82,10 @@ fn show_api_keys(conn: &mut Connection) -> anyhow::Result<()> {
         keys.iter().for_each(|key| println!("  {}", describe(key)));
     }
     println!("A key that was made after the backup is gone. Create it again.");
-    Ok(())
+    Ok(keys.iter().map(to_json).collect())
 }
 
-fn show_console_keys(conn: &mut Connection) -> anyhow::Result<()> {
+fn show_console_keys(conn: &mut Connection) -> anyhow::Result<Value> {
     let keys = sign_in::keys(conn)?;
     if !keys.is_empty() {
         println!(
@@ -82,13 +93,15 @@ fn show_console_keys(conn: &mut Connection) -> anyhow::Result<()> {
         );
         keys.iter().for_each(|key| println!("  {}", crate::console::describe(key)));
     }
-    Ok(())
+    Ok(keys.iter().map(crate::console::to_json).collect())
 }
 
-fn show_controls(conn: &mut Connection) -> anyhow::Result<()> {
+fn show_controls(conn: &mut Connection) -> anyhow::Result<Value> {
     let state = |is_paused| if is_paused { "paused" } else { "running" };
     println!("\nSwitches and rollouts are as they were at the backup. Repeat any later change.");
+    let mut apps = json!({});
     for (app, switches) in switches::all(conn)? {
+        apps[app.as_str()]["switches"] = json!(switches);
         println!(
             "  {}signups {}, resends {}, {}% admitted",
             prefix(&app),
@@ -99,6 +112,8 @@ fn show_controls(conn: &mut Connection) -> anyhow::Result<()> {
     }
     for (app, rollouts) in rollouts::all_in_force(conn)? {
         for rollout in rollouts {
+            apps[app.as_str()]["rollouts"][rollout.kind.as_str()] =
+                json!({ "version": rollout.version, "percent": rollout.percent });
             println!(
                 "  {}{} template {} at {}%",
                 prefix(&app),
@@ -108,5 +123,5 @@ fn show_controls(conn: &mut Connection) -> anyhow::Result<()> {
             );
         }
     }
-    Ok(())
+    Ok(apps)
 }

@@ -8,6 +8,7 @@ use onceword_explain::show_time;
 use onceword_keys::random;
 use onceword_store::api_keys::{self, ApiKey, DeleteOutcome, InsertOutcome};
 use onceword_store::restore;
+use serde_json::{Value, json};
 
 use crate::database_advice;
 use crate::operator::{Operator, api_url, wait_for_replicas};
@@ -31,7 +32,7 @@ pub enum Command {
 }
 
 impl Command {
-    pub fn run(self, operator: &Operator) -> anyhow::Result<()> {
+    pub fn run(self, operator: &Operator) -> anyhow::Result<Value> {
         match self {
             Self::Create { name, mut scopes } => {
                 let name = name.trim();
@@ -49,8 +50,9 @@ impl Command {
                 eprintln!("This key is not stored and cannot be shown again:");
                 println!("{}", key.expose());
                 eprintln!("{}", next_step(&api_url(&operator.settings.api), &scopes));
+                Ok(json!({ "app": app, "name": name, "scopes": scopes, "key": key.expose() }))
             }
-            Self::List => list(operator)?,
+            Self::List => list(operator),
             Self::Revoke { name } => {
                 // The application may be gone from the settings.
                 let app = operator.app_name();
@@ -61,17 +63,18 @@ impl Command {
                 );
                 wait_for_replicas();
                 println!("Revoked.");
+                Ok(json!({ "revoked": name.trim() }))
             }
             Self::Confirm => {
                 restore::mark_keys_checked(&mut operator.connect()?)?;
                 println!("Confirmed, for every application.");
+                Ok(json!({ "confirmed": true }))
             }
         }
-        Ok(())
     }
 }
 
-fn list(operator: &Operator) -> anyhow::Result<()> {
+fn list(operator: &Operator) -> anyhow::Result<Value> {
     let keys = api_keys::list(&mut operator.connect()?)?;
     let (own, others): (Vec<_>, Vec<_>) = keys.iter().partition(|key| key.app == operator.app_name());
     if own.is_empty() {
@@ -85,7 +88,7 @@ fn list(operator: &Operator) -> anyhow::Result<()> {
             Vec::from_iter(others).join(", ")
         );
     }
-    Ok(())
+    Ok(own.into_iter().map(to_json).collect())
 }
 
 fn next_step(api: &str, scopes: &[Scope]) -> String {
@@ -105,4 +108,8 @@ fn next_step(api: &str, scopes: &[Scope]) -> String {
 pub fn describe(key: &ApiKey) -> String {
     let app = if key.app.is_default() { String::new() } else { format!("  --app {}", key.app) };
     format!("{:24} {:22} created {}{app}", key.name, key.scopes.join(","), show_time(key.created_at))
+}
+
+pub fn to_json(key: &ApiKey) -> Value {
+    json!({ "app": key.app, "name": key.name, "scopes": key.scopes, "created_at": key.created_at })
 }

@@ -6,6 +6,7 @@ use anyhow::Context;
 use onceword_api::record_feedback;
 use onceword_providers::read_returned_mail;
 use onceword_store::transaction;
+use serde_json::{Value, json};
 
 use crate::operator::Operator;
 
@@ -21,7 +22,7 @@ pub enum Command {
 }
 
 impl Command {
-    pub fn run(self, operator: impl FnOnce() -> anyhow::Result<Operator>) -> anyhow::Result<()> {
+    pub fn run(self, operator: impl FnOnce() -> anyhow::Result<Operator>) -> anyhow::Result<Value> {
         let mut mail = Vec::new();
         let read = io::stdin().take(MOST_BYTES).read_to_end(&mut mail);
         read.and_then(|_| io::copy(&mut io::stdin(), &mut io::sink()))
@@ -31,7 +32,7 @@ impl Command {
             println!(
                 "Nothing changed: this is not a standard report (RFC 3464 or 5965) on a mail of Onceword's."
             );
-            return Ok(());
+            return Ok(json!([]));
         }
         let operator = operator()?;
         let conn = &mut operator.connect_to_diagnose()?;
@@ -42,11 +43,13 @@ impl Command {
                 "Nothing changed: the report tells of a delay, was read before, or names a mail and recipient that are not on record."
             );
         }
+        let mut reported = Vec::new();
         for (feedback, mail) in news {
             let (state, reason) = feedback.state();
+            reported.push(json!({ "message_id": mail.message.id, "state": state, "reason": reason }));
             let reason = reason.map(|reason| format!(" ({reason})")).unwrap_or_default();
             println!("Mail {} is reported as {state}{reason}.", mail.message.id);
         }
-        Ok(())
+        Ok(reported.into())
     }
 }

@@ -10,6 +10,7 @@ use onceword_settings::{ConsoleRole, Settings, SettingsFile, StaffAddress};
 use onceword_store::console::log::{self, NewEntry};
 use onceword_store::console::sign_in::{self, PersonalKey};
 use onceword_store::{Connection, StoreError, transaction};
+use serde_json::{Value, json};
 
 use crate::operator::Operator;
 
@@ -59,11 +60,15 @@ enum Keys {
 }
 
 impl Command {
+    pub fn is_server(&self) -> bool {
+        self.action.is_none()
+    }
+
     pub fn run(
         self,
         file: &SettingsFile,
         operator: impl FnOnce() -> anyhow::Result<Operator>,
-    ) -> anyhow::Result<()> {
+    ) -> anyhow::Result<Value> {
         let Some(action) = self.action else {
             let operator_listen = |settings: &Settings| settings.console.operator_listen;
             onceword_runtime::run_with(
@@ -102,9 +107,14 @@ impl Command {
                     show_time(key.expires_at)
                 );
                 println!("{}", secret.expose());
+                let mut result = to_json(&key);
+                result["key"] = secret.expose().into();
+                Ok(result)
             }
             Action::Keys(Keys::List) => {
-                sign_in::keys(conn)?.iter().for_each(|key| println!("{}", describe(key)))
+                let keys = sign_in::keys(conn)?;
+                keys.iter().for_each(|key| println!("{}", describe(key)));
+                Ok(keys.iter().map(to_json).collect())
             }
             Action::Keys(Keys::Revoke { person }) => {
                 transaction(conn, |conn| {
@@ -116,6 +126,7 @@ impl Command {
                     Ok(record(conn, "revoked a key", person.as_str().into())?)
                 })?;
                 println!("Revoked.");
+                Ok(json!({ "revoked": person.as_str() }))
             }
             Action::SignOut { person } => {
                 let person = person
@@ -126,9 +137,9 @@ impl Command {
                     sign_in::delete_sessions(conn, Some(person.as_str()))
                 })?;
                 println!("Sessions ended: {ended}");
+                Ok(json!({ "sessions_ended": ended }))
             }
         }
-        Ok(())
     }
 }
 
@@ -142,4 +153,8 @@ fn record(conn: &mut Connection, action: &str, detail: String) -> Result<(), Sto
 pub fn describe(key: &PersonalKey) -> String {
     let apps = key.apps.as_ref().map_or("every application".into(), |apps| apps.join(", "));
     format!("{}: {} in {apps}, until {}", key.person, key.roles.join(" and "), show_time(key.expires_at))
+}
+
+pub fn to_json(key: &PersonalKey) -> Value {
+    json!({ "person": key.person, "roles": key.roles, "apps": key.apps, "expires_at": key.expires_at })
 }

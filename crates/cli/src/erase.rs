@@ -1,44 +1,32 @@
 //! `onceword erase`.
 
-use std::collections::BTreeSet;
-
-use onceword_store::{apps, erasure, known_keys, tags};
+use onceword_store::erasure;
+use serde_json::{Value, json};
 
 use crate::operator::Operator;
+use crate::person::Person;
 
-pub fn run(operator: &Operator, address: &str) -> anyhow::Result<()> {
+pub fn run(operator: &Operator, address: &str) -> anyhow::Result<Value> {
     let address = operator.parse_address(address)?;
     let conn = &mut operator.connect()?;
-    let index = operator.index_key(conn)?;
-    let configured = operator.settings.apps.iter().map(|app| app.name.clone());
-    let names = match &operator.app {
-        Some(chosen) => [chosen.clone()].into(),
-        // An application that was taken out of the settings still has rows.
-        None => BTreeSet::from_iter(configured.chain(apps::with_rows(conn)?)),
-    };
-    if let Err(unknown) = operator.app() {
-        eprintln!("warning: {unknown}");
-    }
-    let indexes = names.iter().map(|name| index.for_app(name));
-    let (mut recipients, mailboxes): (Vec<_>, Vec<_>) =
-        indexes.map(|index| (index.recipient(&address), index.mailbox(&address))).unzip();
-    let tagged = if address.has_tag() { Vec::new() } else { tags::of_mailboxes(conn, &mailboxes)? };
-    recipients.extend_from_slice(&tagged);
-    if known_keys::list(conn, "keys.index")?.iter().any(|key| key.is_retired) {
-        eprintln!(
-            "warning: no address finds what was stored before keys.index was replaced; retention deletes that"
-        );
-    }
+    let Person { recipients, mailboxes, tagged_addresses, .. } = Person::find(operator, conn, &address)?;
     let erased = erasure::erase(conn, &recipients, &mailboxes)?;
+    let result = json!({
+        "rows": erased.rows,
+        "tagged_addresses": tagged_addresses,
+        "events": erased.events,
+        "waiting_mail": erased.unsent,
+        "mail_in_flight": erased.in_flight,
+    });
     if erased.events == 0 && erased.rows.values().all(|rows| *rows == 0) {
         println!("Nothing is stored about {}.", address.masked());
-        return Ok(());
+        return Ok(result);
     }
     println!("Erased {}. Rows removed:", address.masked());
     erased.rows.iter().for_each(|(table, rows)| println!("  {table:17} {rows}"));
-    if !tagged.is_empty() {
-        let addresses = if tagged.len() == 1 { "address" } else { "addresses" };
-        println!("That includes {} {addresses} with a +tag.", tagged.len());
+    if tagged_addresses > 0 {
+        let addresses = if tagged_addresses == 1 { "address" } else { "addresses" };
+        println!("That includes {tagged_addresses} {addresses} with a +tag.");
     }
     if erased.events > 0 {
         println!("Events that no longer have your ids: {}", erased.events);
@@ -53,5 +41,5 @@ pub fn run(operator: &Operator, address: &str) -> anyhow::Result<()> {
     if address.has_tag() {
         eprintln!("To cover every +tag, erase the address without one.");
     }
-    Ok(())
+    Ok(result)
 }

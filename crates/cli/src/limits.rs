@@ -8,6 +8,7 @@ use onceword_domain::quotas::is_reached;
 use onceword_explain::reports::{QuotaSubject, running_quotas};
 use onceword_explain::show_time;
 use onceword_store::quotas;
+use serde_json::{Value, json};
 
 use crate::operator::Operator;
 
@@ -35,7 +36,7 @@ enum Action {
 }
 
 impl Command {
-    pub fn run(self, operator: &Operator) -> anyhow::Result<()> {
+    pub fn run(self, operator: &Operator) -> anyhow::Result<Value> {
         let action = self.action.unwrap_or(Action::Show { subject: DEPLOYMENT.into() });
         let (Action::Show { subject } | Action::Clear { subject }) = &action;
         let ip = subject.trim().parse().ok().map(|ip: IpAddr| ip.to_canonical());
@@ -56,12 +57,13 @@ impl Command {
         let running = running_quotas(conn, operator.app()?, &whose)?;
         running.iter().for_each(|quota| println!("{}", describe(quota)));
         // An address's +tags may have used a quota that the address itself has not.
-        if matches!(action, Action::Clear { .. }) && quotas::clear(conn, &[whose.hash])? > 0 {
+        let is_cleared = matches!(action, Action::Clear { .. }) && quotas::clear(conn, &[whose.hash])? > 0;
+        if is_cleared {
             println!("Cleared.");
         } else if running.is_empty() {
             println!("No quota is in use.");
         }
-        Ok(())
+        Ok(json!({ "quotas": running, "cleared": is_cleared }))
     }
 }
 

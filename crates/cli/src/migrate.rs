@@ -10,6 +10,7 @@ use onceword_store::schema::{self, MigrationStep};
 use onceword_store::upgrade::{self, Upgrade};
 use onceword_store::{Connection, StoreError, known_keys, privileges, templates, transaction};
 use onceword_templates::{BUILT_IN_VERSION, TemplateSource, all_built_in};
+use serde_json::{Value, json};
 
 use crate::database_advice;
 use crate::operator::Operator;
@@ -52,14 +53,14 @@ pub struct Command {
 }
 
 impl Command {
-    pub fn run(self, operator: &Operator, voice: Voice) -> anyhow::Result<()> {
+    pub fn run(self, operator: &Operator, voice: Voice) -> anyhow::Result<Value> {
         let conn = &mut operator.connect()?;
         self.refuse_beside(&upgrade::roles_of_too_old_release(conn)?, "nothing was changed")?;
-        apply_all(operator, conn, voice)?;
+        let mut changes = apply_all(operator, conn, voice)?;
         let granted = transaction(conn, |conn| {
             schema::lock(conn)?;
             ensure!(upgrade::read(conn)? != Upgrade::Overtaken, upgrade::OVERTAKEN);
-            tell_of_shut_out(&privileges::shut_out_strangers(conn)?, voice);
+            changes.note_shut_out(privileges::shut_out_strangers(conn)?, voice);
             let granted = privileges::grant(conn)?;
             known_keys::learn_from_rows(conn)?;
             publish_templates(conn, voice)?;
@@ -84,7 +85,12 @@ impl Command {
             (false, true) => voice.result("The upgrade was finished already."),
             (false, false) => {}
         }
-        Ok(())
+        Ok(json!({
+            "applied": changes.applied,
+            "shut_out": changes.shut_out,
+            "granted": granted,
+            "can_roll_back": upgrade::read(conn)? == Upgrade::Unfinished,
+        }))
     }
 
     fn refuse_beside(&self, earlier_roles: &[String], consequence: &str) -> anyhow::Result<()> {
@@ -98,7 +104,8 @@ impl Command {
     }
 }
 
-fn apply_all(operator: &Operator, conn: &mut Connection, voice: Voice) -> anyhow::Result<()> {
+fn apply_all(operator: &Operator, conn: &mut Connection, voice: Voice) -> anyhow::Result<Changes> {
+    let mut changes = Changes::default();
     let options = operator.pool_options()?;
     let connect_to_build = || {
         voice.remark(
@@ -117,10 +124,11 @@ fn apply_all(operator: &Operator, conn: &mut Connection, voice: Voice) -> anyhow
             })
             .call();
         match step {
-            Ok(MigrationStep::UpToDate) => return Ok(()),
+            Ok(MigrationStep::UpToDate) => return Ok(changes),
             Ok(MigrationStep::Applied { version, shut_out }) => {
                 voice.result(&format!("Applied migration {version}."));
-                tell_of_shut_out(&shut_out, voice);
+                changes.applied.push(version);
+                changes.note_shut_out(shut_out, voice);
             }
             Ok(MigrationStep::OtherMigrator) => {
                 told_of_migrator.call_once(|| voice.remark("Waiting for another `onceword migrate`."));
@@ -134,11 +142,20 @@ fn apply_all(operator: &Operator, conn: &mut Connection, voice: Voice) -> anyhow
     }
 }
 
-fn tell_of_shut_out(roles: &[String], voice: Voice) {
-    for role in roles {
-        voice.result(&format!(
-            "Took from {role} its privileges on Onceword's tables: only Onceword's own roles may write."
-        ));
+#[derive(Default)]
+struct Changes {
+    applied: Vec<String>,
+    shut_out: Vec<String>,
+}
+
+impl Changes {
+    fn note_shut_out(&mut self, roles: Vec<String>, voice: Voice) {
+        for role in roles {
+            voice.result(&format!(
+                "Took from {role} its privileges on Onceword's tables: only Onceword's own roles may write."
+            ));
+            self.shut_out.push(role);
+        }
     }
 }
 

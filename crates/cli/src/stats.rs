@@ -16,22 +16,15 @@ pub struct Command {
     /// What to group the mail by
     #[arg(long, value_name = "mailbox|provider|kind", default_value = "mailbox")]
     by: Grouping,
-    /// Print a JSON list
-    #[arg(long)]
-    json: bool,
 }
 
 impl Command {
-    pub fn run(self, operator: &Operator) -> anyhow::Result<()> {
+    pub fn run(self, operator: &Operator) -> anyhow::Result<Value> {
         let (app, mut conn) = operator.connect_for_app()?;
         let now = onceword_store::now(&mut conn)?;
         let app = operator.app.is_some().then_some(app);
         let summaries =
             arrivals::summaries(&mut conn, now - DAY..now + Duration::from_secs(1), app, self.by)?;
-        if self.json {
-            println!("{:#}", Value::from_iter(summaries.iter().map(|summary| self.row(summary))));
-            return Ok(());
-        }
         let width =
             summaries.iter().map(|summary| summary.name.len()).fold(self.by.as_str().len(), usize::max);
         println!(
@@ -52,7 +45,7 @@ impl Command {
             println!("No mail was sent in the last day.");
         }
         troubles::open(&mut conn)?.iter().for_each(|trouble| println!("{}", describe_trouble(trouble)));
-        Ok(())
+        Ok(summaries.iter().map(|summary| self.row(summary)).collect())
     }
 
     fn row(&self, Summary { name, figures, median_seconds_to_use }: &Summary) -> Value {

@@ -4,6 +4,7 @@ use onceword_domain::suppression_after;
 use onceword_explain::show_time;
 use onceword_store::suppressions::{self, LiftOutcome};
 use onceword_store::tags::{self, TaggedAddress};
+use serde_json::{Value, json};
 
 use crate::operator::Operator;
 
@@ -22,7 +23,7 @@ pub enum Command {
 }
 
 impl Command {
-    pub fn run(self, operator: &Operator) -> anyhow::Result<()> {
+    pub fn run(self, operator: &Operator) -> anyhow::Result<Value> {
         let (Self::Show { address } | Self::Add { address, .. } | Self::Lift { address }) = &self;
         let address = operator.parse_address(address)?;
         anyhow::ensure!(
@@ -49,8 +50,9 @@ impl Command {
         }
         let Some(suppression) = suppressions::of_recipient(conn, &recipient)? else {
             println!("This address is not suppressed.");
-            return Ok(());
+            return Ok(json!({ "suppression": null, "lifted": false }));
         };
+        let mut result = json!({ "suppression": suppression, "lifted": false });
         match self {
             Self::Show { .. } | Self::Add { .. } => println!(
                 "Signup codes and invitations are withheld{} after a {}, from {} until {}.",
@@ -65,11 +67,12 @@ impl Command {
             ),
             Self::Lift { .. } => match suppressions::lift(conn, &recipient)? {
                 LiftOutcome::Lifted => {
+                    result["lifted"] = true.into();
                     println!("Lifted. The provider may keep a suppression list of its own.")
                 }
                 LiftOutcome::NotSuppressed => println!("This address is not suppressed."),
             },
         }
-        Ok(())
+        Ok(result)
     }
 }

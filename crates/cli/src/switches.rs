@@ -1,6 +1,7 @@
 //! `onceword switches`. Codes that were issued verify whatever the switches say.
 
 use onceword_store::switches::{self, SwitchUpdate};
+use serde_json::{Value, json};
 
 use crate::operator::{Operator, wait_for_replicas};
 
@@ -46,7 +47,7 @@ fn parse_percent(typed: &str) -> Result<i32, &'static str> {
 }
 
 impl Command {
-    pub fn run(self, operator: &Operator) -> anyhow::Result<()> {
+    pub fn run(self, operator: &Operator) -> anyhow::Result<Value> {
         let (app, conn) = &mut operator.connect_for_app()?;
         let change = match self.action {
             None | Some(Action::Show) => None,
@@ -63,6 +64,6 @@ impl Command {
         println!("signups   {}", state(switches.signups_paused));
         println!("resends   {}", state(switches.resends_paused));
         println!("admitted  {}%", switches.admitted_percent);
-        Ok(())
+        Ok(json!(switches))
     }
 }

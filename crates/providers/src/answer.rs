@@ -68,20 +68,33 @@ impl Answer {
     /// The wait asked for, in any of the spellings that providers use.
     pub fn wait(&self) -> Option<Duration> {
         let seconds = |name| header(&self.headers, name)?.parse::<f64>().ok();
-        let from_now = |unix_seconds: f64| unix_seconds - Utc::now().timestamp_millis() as f64 / 1e3;
-        let wait = seconds("retry-after")
-            .or_else(|| {
-                let date = DateTime::parse_from_rfc2822(header(&self.headers, "retry-after")?).ok()?;
-                Some(from_now(date.timestamp() as f64))
-            })
-            .or_else(|| seconds("ratelimit-reset"))
-            .or_else(|| {
+        let wait =
+            retry_after_seconds(&self.headers).or_else(|| seconds("ratelimit-reset")).or_else(|| {
                 // Mailgun's sources differ on the unit. As seconds, 1e11 would be the year 5138.
                 let reset = seconds("x-ratelimit-reset")?;
                 Some(from_now(if reset > 1e11 { reset / 1e3 } else { reset }))
             })?;
-        Duration::try_from_secs_f64(wait).ok().map(|wait| wait.min(MAX_WAIT))
+        bounded(wait)
     }
+}
+
+/// The wait that the standard header alone asks for.
+pub(crate) fn retry_after(headers: &HeaderMap) -> Option<Duration> {
+    bounded(retry_after_seconds(headers)?)
+}
+
+fn retry_after_seconds(headers: &HeaderMap) -> Option<f64> {
+    let value = header(headers, "retry-after")?;
+    let until_date = || Some(from_now(DateTime::parse_from_rfc2822(value).ok()?.timestamp() as f64));
+    value.parse().ok().or_else(until_date)
+}
+
+fn from_now(unix_seconds: f64) -> f64 {
+    unix_seconds - Utc::now().timestamp_millis() as f64 / 1e3
+}
+
+fn bounded(seconds: f64) -> Option<Duration> {
+    Duration::try_from_secs_f64(seconds).ok().map(|wait| wait.min(MAX_WAIT))
 }
 
 pub(crate) fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {

@@ -1,11 +1,14 @@
 //! Posts an application's events to its backend, as Standard Webhooks.
 
+use std::time::Duration;
+
 use http::header::CONTENT_TYPE;
 use onceword_contracts::Secret;
 use onceword_contracts::events::Event;
 use onceword_settings::{AppSettings, SecretSetting};
 use url::Url;
 
+use crate::answer::retry_after;
 use crate::standard_webhooks::{LEAST_OWN_KEY_BYTES, OWN_KEY_FORM, SigningKey};
 use crate::{SetupError, http_client};
 
@@ -26,8 +29,10 @@ pub enum PostFailure {
     Timeout,
     #[error("the receiver closes the connection without an answer")]
     ConnectionLost,
-    #[error("the receiver answers {0}")]
-    Status(u16),
+    #[error("the receiver answers 410, which stops all posts until `onceword events repost`")]
+    Gone,
+    #[error("the receiver answers {status}")]
+    Status { status: u16, retry_after: Option<Duration> },
 }
 
 impl EventWebhook {
@@ -69,6 +74,10 @@ impl EventWebhook {
         })?;
         // A connection is used again only after its answer was read.
         _ = http_client::read_body(&mut answer, MAX_ANSWER_BYTES).await;
-        if answer.status().is_success() { Ok(()) } else { Err(PostFailure::Status(answer.status().as_u16())) }
+        match answer.status().as_u16() {
+            200..300 => Ok(()),
+            410 => Err(PostFailure::Gone),
+            status => Err(PostFailure::Status { status, retry_after: retry_after(answer.headers()) }),
+        }
     }
 }

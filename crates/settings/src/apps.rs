@@ -10,7 +10,7 @@ use serde::Deserialize;
 
 use crate::{
     BrandSettings, CorsOrigin, EventSettings, HookSettings, IdentitySettings, KindSettings, List,
-    MailSettings, Recipients, ResetSettings, Settings, SignupSettings, TestingSettings,
+    MailSettings, Mistakes, Recipients, ResetSettings, Settings, SignupSettings, TestingSettings,
 };
 
 /// What an application takes from the top level, unless it has its own. Who it is, and who may call it, must
@@ -178,25 +178,36 @@ impl Settings {
 }
 
 /// Copies what is inherited into each table `apps.NAME`, before the settings get their types.
-pub(crate) fn inherit(top: &mut Value) -> anyhow::Result<()> {
-    let ValueKind::Table(top) = &mut top.kind else { return Ok(()) };
+pub(crate) fn inherit(top: &mut Value) {
+    let ValueKind::Table(top) = &mut top.kind else { return };
     let inherited = Vec::from_iter(INHERITED.iter().filter_map(|(section, keys)| {
         let mut table = top.get(*section)?.clone().into_table().ok()?;
         table.retain(|key, _| *keys == EVERY_KEY || keys.contains(&key.as_str()));
         Some((section.to_string(), Value::from(table)))
     }));
-    let Some(ValueKind::Table(apps)) = top.get_mut("apps").map(|apps| &mut apps.kind) else { return Ok(()) };
-    for (written, app) in apps {
-        let name: AppName =
-            written.parse().with_context(|| format!("the table apps.{written:?} is invalid"))?;
-        // Variables are read in lower case, and would else make a second table of the same application.
-        ensure!(name.as_str() == written, "write the table apps.{written} as apps.{name}");
-        let ValueKind::Table(app) = &mut app.kind else { continue };
-        if !name.is_default() {
+    let Some(ValueKind::Table(apps)) = top.get_mut("apps").map(|apps| &mut apps.kind) else { return };
+    for (_, app) in apps.iter_mut().filter(|(name, _)| *name != AppName::default().as_str()) {
+        if let ValueKind::Table(app) = &mut app.kind {
             fill_in(app, inherited.iter().map(|(section, table)| (section, table)));
-        } else if let Some(key) = app.keys().find(|key| *key != "providers") {
-            bail!("apps.default takes only `providers`; its {key} belongs at the top level of the settings");
         }
+    }
+}
+
+/// Notes and removes each table `apps.NAME` that cannot stand under its name.
+pub(crate) fn leave_out_misnamed(top: &mut Value, mistakes: &mut Mistakes) {
+    let ValueKind::Table(top) = &mut top.kind else { return };
+    let Some(ValueKind::Table(apps)) = top.get_mut("apps").map(|apps| &mut apps.kind) else { return };
+    apps.retain(|written, app| check_name(written, app).map_err(|mistake| mistakes.add(mistake)).is_ok());
+}
+
+fn check_name(written: &str, app: &Value) -> anyhow::Result<()> {
+    let name: AppName = written.parse().with_context(|| format!("the table apps.{written:?} is invalid"))?;
+    // Variables are read in lower case, and would else make a second table of the same application.
+    ensure!(name.as_str() == written, "write the table apps.{written} as apps.{name}");
+    if let ValueKind::Table(app) = &app.kind
+        && let Some(key) = app.keys().find(|key| name.is_default() && *key != "providers")
+    {
+        bail!("apps.default takes only `providers`; its {key} belongs at the top level of the settings");
     }
     Ok(())
 }

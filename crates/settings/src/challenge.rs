@@ -2,12 +2,12 @@
 
 use std::time::Duration;
 
-use anyhow::ensure;
 use onceword_contracts::text_enum;
 use serde::Deserialize;
 use url::Url;
 
-use crate::{Domain, List, SecretSetting, parse_link, server_urls, values};
+use crate::mistakes::require;
+use crate::{Domain, List, Mistakes, SecretSetting, parse_link, server_urls, values};
 
 text_enum! {
     pub enum ChallengeKind {
@@ -62,20 +62,26 @@ impl ChallengeSettings {
     }
 
     /// `path` is the name of this table in the settings.
-    pub(crate) fn check(&self, path: &str) -> anyhow::Result<()> {
-        ensure!(
+    pub(crate) fn check(&self, path: &str, mistakes: &mut Mistakes) {
+        require!(
+            mistakes,
             self.kind.is_some() || self.secret.is_none(),
             "the setting {path}.secret does nothing without {path}.kind; set that, to \"none\" for no challenge"
         );
-        ensure!(
+        require!(
+            mistakes,
             self.url.as_ref().is_none_or(|url| parse_link(url.as_str()).is_ok()),
             "the setting {path}.url must begin with https:// (http:// is only for loopback), and have no user name"
         );
-        ensure!((0.0..=1.0).contains(&self.min_score), "the setting {path}.min_score must be 0 to 1");
-        ensure!(
+        require!(
+            mistakes,
+            (0.0..=1.0).contains(&self.min_score),
+            "the setting {path}.min_score must be 0 to 1"
+        );
+        require!(
+            mistakes,
             self.action.is_none() || self.kind != Some(ChallengeKind::Hcaptcha),
             "hCaptcha has no actions; remove the setting {path}.action"
         );
-        Ok(())
     }
 }

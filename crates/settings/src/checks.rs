@@ -6,9 +6,10 @@ use std::time::Duration;
 use anyhow::{Context, bail, ensure};
 use humantime_serde::re::humantime::format_duration;
 
+use crate::mistakes::require;
 use crate::{
-    AppSettings, BackEnd, BrandSettings, ENCODING_ADVICE, LONGEST_LIFE, OnNotFound, Settings, SmtpSettings,
-    has_stray_at_sign, link_with_token, parse_link,
+    AppSettings, BackEnd, BrandSettings, ENCODING_ADVICE, LONGEST_LIFE, Mistakes, OnNotFound, Settings,
+    SmtpSettings, has_stray_at_sign, link_with_token, parse_link,
 };
 
 pub(crate) const SECOND: Duration = Duration::from_secs(1);
@@ -18,19 +19,21 @@ const MOMENT: Duration = Duration::from_millis(10);
 pub(crate) const MAX_COUNT: u32 = i32::MAX as u32;
 
 impl Settings {
-    pub(crate) fn check(&self) -> anyhow::Result<()> {
-        self.check_counts()?;
-        self.check_durations()?;
-        // First, because the others would be blamed for a fault that they inherit.
-        self.apps.default_app().check(self)?;
-        self.apps.iter().try_for_each(|app| app.check(self))?;
-        self.check_providers()?;
-        self.check_provider_lists()?;
-        self.console.check(&self.apps)?;
+    pub(crate) fn check(&self, mistakes: &mut Mistakes, is_written: impl Fn(&str) -> bool) {
+        self.check_counts(mistakes);
+        self.check_durations(mistakes);
+        // `default` first, because the others would be blamed for a fault that they inherit.
+        for app in self.apps.default_first() {
+            let mut of_app = Mistakes::default();
+            app.check(self, &mut of_app);
+            mistakes.add_own(of_app, &format!("apps.{}.", app.name), &is_written);
+        }
+        self.check_providers(mistakes);
+        mistakes.note(self.check_provider_lists());
+        self.console.check(&self.apps, mistakes);
         let cert = self.api.tls_cert.is_some();
         let key = self.api.tls_key.is_some();
-        ensure!(cert == key, "the settings api.tls_cert and api.tls_key must be set together");
-        Ok(())
+        require!(mistakes, cert == key, "the settings api.tls_cert and api.tls_key must be set together");
     }
 
     /// Only the api needs this, so it is no part of loading. No default is right: trusting a proxy that is not there
@@ -63,7 +66,7 @@ impl Settings {
         )
     }
 
-    fn check_counts(&self) -> anyhow::Result<()> {
+    fn check_counts(&self, mistakes: &mut Mistakes) {
         [
             ("database.pool_size", self.database.pool_size, 1..=1000),
             ("api.max_in_flight", self.api.max_in_flight.try_into().unwrap_or(u32::MAX), 1..=100_000),
@@ -72,10 +75,10 @@ impl Settings {
             ("sender.circuit_threshold", self.sender.circuit_threshold, 1..=MAX_COUNT),
         ]
         .into_iter()
-        .try_for_each(|(name, value, range)| check_count(name, value, range))
+        .for_each(|(name, value, range)| mistakes.note(check_count(name, value, range)));
     }
 
-    fn check_durations(&self) -> anyhow::Result<()> {
+    fn check_durations(&self, mistakes: &mut Mistakes) {
         let sender = &self.sender;
         [
             ("database.timeout", self.database.timeout, MOMENT..=DAY),
@@ -93,77 +96,91 @@ impl Settings {
             ("console.session_ttl", self.console.session_ttl, SECOND * 60..=DAY * 30),
         ]
         .into_iter()
-        .try_for_each(|(name, value, range)| check_duration(name, value, range))
+        .for_each(|(name, value, range)| mistakes.note(check_duration(name, value, range)));
     }
 
-    fn check_providers(&self) -> anyhow::Result<()> {
+    fn check_providers(&self, mistakes: &mut Mistakes) {
         for (name, provider) in &self.providers {
             // The name is part of a URL, and of variables, whose names are read in lower case.
             let is_plain = name.bytes().all(|b| matches!(b, b'a'..=b'z' | b'0'..=b'9' | b'_' | b'-'));
-            ensure!(is_plain, "the name of providers.{name} may hold only a-z, 0-9, _ and -");
+            require!(mistakes, is_plain, "the name of providers.{name} may hold only a-z, 0-9, _ and -");
             let sns_url = if let BackEnd::Ses(ses) = &provider.back_end { &ses.sns_url } else { &None };
             for (key, url) in [("url", &provider.url), ("sns_url", sns_url)] {
-                ensure!(
+                require!(
+                    mistakes,
                     !url.as_ref().is_some_and(|url| has_stray_at_sign(url.as_str())),
                     "the setting providers.{name}.{key} has an @ after its host; {ENCODING_ADVICE}"
                 );
             }
-            check_duration(&format!("providers.{name}.timeout"), provider.timeout, MOMENT..=SECOND * 300)?;
+            mistakes.note(check_duration(
+                &format!("providers.{name}.timeout"),
+                provider.timeout,
+                MOMENT..=SECOND * 300,
+            ));
             let settle_time = provider.settle_time.unwrap_or_default();
-            check_duration(&format!("providers.{name}.settle_time"), settle_time, Duration::ZERO..=DAY)?;
+            mistakes.note(check_duration(
+                &format!("providers.{name}.settle_time"),
+                settle_time,
+                Duration::ZERO..=DAY,
+            ));
             if let Some(after) = provider.fail_over_unknown_after {
                 let setting = format!("providers.{name}.fail_over_unknown_after");
-                check_duration(&setting, after, Duration::ZERO..=DAY)?;
-                ensure!(
+                mistakes.note(check_duration(&setting, after, Duration::ZERO..=DAY));
+                require!(
+                    mistakes,
                     provider.on_not_found != OnNotFound::Hold,
                     "the setting {setting} risks a second copy, which on_not_found = \"hold\" forbids; remove one"
                 );
             }
             if let BackEnd::Smtp(SmtpSettings { max_connections: Some(count), .. }) = &provider.back_end {
-                ensure!(
+                require!(
+                    mistakes,
                     (1..=1000).contains(count),
                     "the setting providers.{name}.max_connections must be 1 to 1000"
                 );
             }
-            ensure!(
+            require!(
+                mistakes,
                 provider.max_per_second.is_none_or(|rate| (0.1..=1e6).contains(&rate)),
                 "the setting providers.{name}.max_per_second must be 0.1 to 1000000"
             );
         }
-        Ok(())
     }
 }
 
 impl AppSettings {
-    fn check(&self, deployment: &Settings) -> anyhow::Result<()> {
-        self.check_counts()?;
-        self.check_durations()?;
-        self.check_mail()?;
-        self.check_brand()?;
-        self.check_testing()?;
-        self.check_kinds()?;
-        self.hooks.supabase.check(&self.path("hooks.supabase"))?;
-        self.signup.challenge.check(&self.path("signup.challenge"))?;
-        self.events.check(&self.path("events"))?;
-        ensure!(
+    fn check(&self, deployment: &Settings, mistakes: &mut Mistakes) {
+        self.check_counts(mistakes);
+        self.check_durations(mistakes);
+        mistakes.note(self.check_sender());
+        mistakes.note(self.check_reset_link());
+        self.check_brand(mistakes);
+        self.check_testing(mistakes);
+        self.check_kinds(mistakes);
+        self.hooks.supabase.check(&self.path("hooks.supabase"), mistakes);
+        self.signup.challenge.check(&self.path("signup.challenge"), mistakes);
+        self.events.check(&self.path("events"), mistakes);
+        require!(
+            mistakes,
             self.events.webhook_url.is_none() || deployment.retention.events >= DAY * 2,
             "the setting retention.events must be at least 2 days with a webhook, whose posts are retried for over a day"
         );
-        let (Some(providers), setting) = (&self.providers, self.path("providers")) else { return Ok(()) };
-        ensure!(
+        let (Some(providers), setting) = (&self.providers, self.path("providers")) else { return };
+        require!(
+            mistakes,
             !providers.is_empty(),
             "the setting {setting} is empty; name the providers that the application may use"
         );
         for name in providers.iter() {
-            ensure!(
+            require!(
+                mistakes,
                 deployment.providers.contains_key(&name.to_ascii_lowercase()),
                 "the setting {setting} names {name}, but there is no table providers.{name}"
             );
         }
-        Ok(())
     }
 
-    fn check_counts(&self) -> anyhow::Result<()> {
+    fn check_counts(&self, mistakes: &mut Mistakes) {
         let Self { signup, reset, .. } = self;
         [
             ("signup.code_length", signup.code_length, 6..=12),
@@ -178,10 +195,10 @@ impl AppSettings {
             ("reset.notice_sends_per_hour", reset.notice_sends_per_hour, 1..=MAX_COUNT),
         ]
         .into_iter()
-        .try_for_each(|(name, value, range)| check_count(&self.path(name), value, range))
+        .for_each(|(name, value, range)| mistakes.note(check_count(&self.path(name), value, range)));
     }
 
-    fn check_durations(&self) -> anyhow::Result<()> {
+    fn check_durations(&self, mistakes: &mut Mistakes) {
         let Self { signup, reset, .. } = self;
         [
             ("signup.code_ttl", signup.code_ttl, SECOND..=DAY),
@@ -194,10 +211,10 @@ impl AppSettings {
             ("reset.link_ttl", reset.link_ttl, SECOND..=LONGEST_LIFE),
         ]
         .into_iter()
-        .try_for_each(|(name, value, range)| check_duration(&self.path(name), value, range))
+        .for_each(|(name, value, range)| mistakes.note(check_duration(&self.path(name), value, range)));
     }
 
-    fn check_mail(&self) -> anyhow::Result<()> {
+    fn check_sender(&self) -> anyhow::Result<()> {
         if let Some(from) = &self.mail.from {
             ensure!(
                 self.identity.allows_sender(from),
@@ -207,6 +224,10 @@ impl AppSettings {
                 self.path("identity.sender_domains")
             );
         }
+        Ok(())
+    }
+
+    fn check_reset_link(&self) -> anyhow::Result<()> {
         if let Some(link) = &self.reset.link_url {
             let setting = self.path("reset.link_url");
             let link = parse_link(link).and_then(|link| link_with_token(&link, "").map(|_| link));
@@ -221,21 +242,24 @@ impl AppSettings {
         Ok(())
     }
 
-    fn check_brand(&self) -> anyhow::Result<()> {
+    fn check_brand(&self, mistakes: &mut Mistakes) {
         let name = &self.brand.name;
         let brand = self.path("brand");
         let is_one_line = !name.trim().is_empty() && !name.contains(char::is_control);
-        ensure!(
+        require!(
+            mistakes,
             is_one_line && name.len() <= 200,
             "the setting {brand}.name must be one line of 1 to 200 bytes"
         );
         let BrandSettings { logo_url, support_url, site_url, .. } = &self.brand;
         for (name, url) in [("logo_url", logo_url), ("support_url", support_url), ("site_url", site_url)] {
             if let Some(url) = url.as_ref().filter(|url| name != "support_url" || url.scheme() != "mailto") {
-                parse_link(url.as_str()).with_context(|| format!("the setting {brand}.{name} is invalid"))?;
+                mistakes.note(
+                    parse_link(url.as_str())
+                        .with_context(|| format!("the setting {brand}.{name} is invalid")),
+                );
             }
         }
-        Ok(())
     }
 }
 

@@ -4,13 +4,14 @@ use std::collections::BTreeMap;
 use std::net::SocketAddr;
 use std::time::Duration;
 
-use anyhow::{Context, ensure};
+use anyhow::Context;
 use onceword_contracts::{Address, AppName, text_enum};
 use serde::Deserialize;
 use url::Url;
 
+use crate::mistakes::require;
 use crate::services::loopback;
-use crate::{Apps, List, SecretSetting, parse_link, server_urls};
+use crate::{Apps, List, Mistakes, SecretSetting, parse_link, server_urls};
 
 text_enum! {
     pub enum ConsoleRole {
@@ -119,9 +120,10 @@ impl ConsoleSettings {
         self.url.as_ref().map_or("", |url| url.path().trim_end_matches('/'))
     }
 
-    pub(crate) fn check(&self, apps: &Apps) -> anyhow::Result<()> {
+    pub(crate) fn check(&self, apps: &Apps, mistakes: &mut Mistakes) {
         if let Some(url) = &self.url {
-            ensure!(
+            require!(
+                mistakes,
                 parse_link(url.as_str()).is_ok()
                     && url.query().is_none()
                     && url.fragment().is_none()
@@ -131,23 +133,26 @@ impl ConsoleSettings {
             );
         }
         if let Some(oidc) = &self.oidc {
-            ensure!(
+            require!(
+                mistakes,
                 self.url.is_some(),
                 "console.oidc needs the setting console.url, to which people come back"
             );
-            parse_link(&oidc.issuer).context("the setting console.oidc.issuer is invalid")?;
+            mistakes.note(parse_link(&oidc.issuer).context("the setting console.oidc.issuer is invalid"));
         }
         for (name, rule) in &self.access {
-            ensure!(!rule.roles.is_empty(), "the setting console.access.{name}.roles is empty");
-            ensure!(
+            require!(mistakes, !rule.roles.is_empty(), "the setting console.access.{name}.roles is empty");
+            require!(
+                mistakes,
                 !(rule.people.is_empty() && rule.groups.is_empty()),
                 "console.access.{name} lists nobody; give it `people` or `groups`"
             );
             for app in rule.apps.iter().flat_map(|apps| apps.iter()) {
-                apps.require(app)
-                    .with_context(|| format!("the setting console.access.{name}.apps is invalid"))?;
+                mistakes.note(
+                    apps.require(app)
+                        .with_context(|| format!("the setting console.access.{name}.apps is invalid")),
+                );
             }
         }
-        Ok(())
     }
 }

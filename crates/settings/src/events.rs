@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use anyhow::ensure;
 use serde::Deserialize;
 use url::Url;
 
-use crate::{SecretSetting, parse_link, server_urls};
+use crate::mistakes::require;
+use crate::{Mistakes, SecretSetting, parse_link, server_urls};
 
 #[derive(Debug, Clone, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -39,15 +39,19 @@ impl Default for EventSettings {
 
 impl EventSettings {
     /// `path` is the name of this table in the settings.
-    pub(crate) fn check(&self, path: &str) -> anyhow::Result<()> {
-        let Some(url) = &self.webhook_url else { return Ok(()) };
-        ensure!(self.enabled, "the setting {path}.webhook_url does nothing without {path}.enabled = true");
+    pub(crate) fn check(&self, path: &str, mistakes: &mut Mistakes) {
+        let Some(url) = &self.webhook_url else { return };
+        require!(
+            mistakes,
+            self.enabled,
+            "the setting {path}.webhook_url does nothing without {path}.enabled = true"
+        );
         let is_plain = url.scheme() == "http" && url.username().is_empty() && url.password().is_none();
-        ensure!(
+        require!(
+            mistakes,
             parse_link(url.as_str()).is_ok() || is_plain && self.webhook_allows_http,
             "the setting {path}.webhook_url must begin with https://, and have no user name; \
              http:// is for loopback, or needs {path}.webhook_allows_http = true"
         );
-        Ok(())
     }
 }

@@ -2,13 +2,14 @@
 
 use std::time::Duration;
 
-use anyhow::{Context, ensure};
+use anyhow::Context;
 use onceword_contracts::text_enum;
 use serde::Deserialize;
 use url::Url;
 
 use crate::checks::{SECOND, check_duration};
-use crate::{LONGEST_LIFE, SecretSetting, parse_link, server_urls, values};
+use crate::mistakes::require;
+use crate::{LONGEST_LIFE, Mistakes, SecretSetting, parse_link, server_urls, values};
 
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -55,15 +56,19 @@ impl Default for SupabaseSettings {
 
 impl SupabaseSettings {
     /// `path` is the name of this table in the settings. Only the api needs the secret, so only it asks for one.
-    pub(crate) fn check(&self, path: &str) -> anyhow::Result<()> {
-        ensure!(
+    pub(crate) fn check(&self, path: &str, mistakes: &mut Mistakes) {
+        require!(
+            mistakes,
             self.secret.is_none() || self.verify_url.is_some(),
             "the setting {path}.secret needs {path}.verify_url, such as \"https://PROJECT.supabase.co/auth/v1/verify\""
         );
         if let Some(url) = &self.verify_url {
-            parse_link(url.as_str()).with_context(|| format!("the setting {path}.verify_url is invalid"))?;
+            mistakes.note(
+                parse_link(url.as_str()).with_context(|| format!("the setting {path}.verify_url is invalid")),
+            );
         }
-        let check_expiry = |life| check_duration(&format!("{path}.otp_expiry"), life, SECOND..=LONGEST_LIFE);
-        self.otp_expiry.map_or(Ok(()), check_expiry)
+        if let Some(life) = self.otp_expiry {
+            mistakes.note(check_duration(&format!("{path}.otp_expiry"), life, SECOND..=LONGEST_LIFE));
+        }
     }
 }

@@ -2,12 +2,14 @@
 
 use std::time::Duration;
 
-use anyhow::{Context, ensure};
+use anyhow::Context;
 use onceword_contracts::MailKind;
 use serde::Deserialize;
 
 use crate::AppSettings;
+use crate::Mistakes;
 use crate::checks::{MAX_COUNT, SECOND, check_count, check_duration};
+use crate::mistakes::require;
 
 /// The longest that a code or link may live, and that a mail may wait.
 pub const LONGEST_LIFE: Duration = Duration::from_hours(30 * 24);
@@ -25,24 +27,25 @@ impl AppSettings {
         self.kinds.get(kind.as_str()).copied().unwrap_or_default()
     }
 
-    pub(crate) fn check_kinds(&self) -> anyhow::Result<()> {
+    pub(crate) fn check_kinds(&self, mistakes: &mut Mistakes) {
         let kinds = self.path("kinds");
         for (name, settings) in &self.kinds {
             let table = format!("{kinds}.{name}");
-            let kind: MailKind = name.parse().with_context(|| format!("the table {table} is invalid"))?;
-            ensure!(kind.as_str() == name, "write the table {table} as {kinds}.{kind}");
-            ensure!(
+            let kind = name.parse::<MailKind>().with_context(|| format!("the table {table} is invalid"));
+            let Ok(kind) = kind.map_err(|mistake| mistakes.add(mistake)) else { continue };
+            require!(mistakes, kind.as_str() == name, "write the table {table} as {kinds}.{kind}");
+            require!(
+                mistakes,
                 !kind.has_own_code(),
                 "the table {table} does nothing: the limits of Onceword's own codes are under {}",
                 self.path("signup")
             );
             if let Some(sends) = settings.sends_per_hour {
-                check_count(&format!("{table}.sends_per_hour"), sends, 1..=MAX_COUNT)?;
+                mistakes.note(check_count(&format!("{table}.sends_per_hour"), sends, 1..=MAX_COUNT));
             }
             if let Some(wait) = settings.send_within {
-                check_duration(&format!("{table}.send_within"), wait, SECOND..=LONGEST_LIFE)?;
+                mistakes.note(check_duration(&format!("{table}.send_within"), wait, SECOND..=LONGEST_LIFE));
             }
         }
-        Ok(())
     }
 }

@@ -3,7 +3,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, anyhow};
 use config::{Config, Environment, File, FileFormat, Map, Source, Value, ValueKind};
 
-use crate::{Settings, apps, recipients};
+use crate::{Mistakes, Settings, apps, recipients};
 
 const DEFAULT_FILE: &str = "onceword.toml";
 
@@ -21,6 +21,12 @@ impl SettingsFile {
     }
 
     pub fn load(&self) -> anyhow::Result<Settings> {
+        up_to_first_mistake(|mistakes| self.load_noting(mistakes))
+    }
+
+    /// Goes on after each mistake, so the settings are only fit for further checks. It fails where it cannot go on,
+    /// as when the file is not TOML.
+    pub fn load_noting(&self, mistakes: &mut Mistakes) -> anyhow::Result<Settings> {
         let path = self.path();
         let text = if self.config.is_some() || path.exists() {
             std::fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()))?
@@ -28,11 +34,11 @@ impl SettingsFile {
             String::new()
         };
         let lossy = |text: std::ffi::OsString| text.to_string_lossy().into_owned();
-        recipients::check_allowlist_variables(
+        mistakes.note(recipients::check_allowlist_variables(
             std::env::vars_os().map(|(name, value)| (lossy(name), lossy(value))),
-        )?;
+        ));
         let variables = Environment::with_prefix("ONCEWORD").separator("__").ignore_empty(true);
-        parse(&text, path, variables)
+        parse_noting(&text, path, variables, mistakes)
     }
 }
 
@@ -44,6 +50,23 @@ impl Settings {
 }
 
 fn parse(text: &str, path: &Path, variables: Environment) -> anyhow::Result<Settings> {
+    up_to_first_mistake(|mistakes| parse_noting(text, path, variables, mistakes))
+}
+
+fn up_to_first_mistake(
+    load: impl FnOnce(&mut Mistakes) -> anyhow::Result<Settings>,
+) -> anyhow::Result<Settings> {
+    let mut mistakes = Mistakes::default();
+    let loaded = load(&mut mistakes);
+    mistakes.into_iter().next().map_or(loaded, Err)
+}
+
+fn parse_noting(
+    text: &str,
+    path: &Path,
+    variables: Environment,
+    mistakes: &mut Mistakes,
+) -> anyhow::Result<Settings> {
     // TOML's own error would quote the line, which may hold a secret.
     if let Err(error) = text.parse::<toml::Table>() {
         let line = text[..error.span().map_or(0, |span| span.start)].matches('\n').count() + 1;
@@ -55,18 +78,31 @@ fn parse(text: &str, path: &Path, variables: Environment) -> anyhow::Result<Sett
     let mut table = File::from_str(text, FileFormat::Toml).collect()?;
     anchor_files(&mut table, path.parent().unwrap_or(Path::new("")));
     let mut merged = Config::builder().add_source(Table(table)).add_source(variables).build()?;
-    let read = |merged: &Config| {
-        let settings = merged.clone().try_deserialize::<Settings>();
-        let settings = settings.map_err(|error| anyhow!(hide_passwords(error.to_string(), &merged.cache)));
-        settings.context("a setting is unknown or invalid")
-    };
+    apps::leave_out_misnamed(&mut merged.cache, mistakes);
     // First as it was written, so that no application is blamed for a value that it only inherits.
-    read(&merged)?;
-    apps::inherit(&mut merged.cache)?;
-    let mut settings = read(&merged)?;
+    read(&mut merged, mistakes)?;
+    let written = merged.clone();
+    apps::inherit(&mut merged.cache);
+    let mut settings = read(&mut merged, mistakes)?;
     settings.complete_apps(|setting| merged.get_string(setting).is_ok());
-    settings.check()?;
+    settings.check(mistakes, |setting| written.get::<Value>(setting).is_ok());
     Ok(settings)
+}
+
+/// Serde stops at the first mistake, so this leaves that setting out and tries again.
+fn read(merged: &mut Config, mistakes: &mut Mistakes) -> anyhow::Result<Settings> {
+    loop {
+        let error = match merged.clone().try_deserialize() {
+            Ok(settings) => return Ok(settings),
+            Err(error) => error,
+        };
+        let text = hide_passwords(error.to_string(), &merged.cache);
+        let mistake = || anyhow!(text.clone()).context("a setting is unknown or invalid");
+        mistakes.add(mistake());
+        if !mistakes.leave_out(&error, &mut merged.cache) {
+            return Err(mistake());
+        }
+    }
 }
 
 /// An error quotes a value of the wrong type, which may be a URL under the wrong name.

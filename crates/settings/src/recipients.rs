@@ -6,7 +6,8 @@ use anyhow::{Context, ensure};
 use onceword_contracts::{Address, Code};
 use serde::Deserialize;
 
-use crate::{AppSettings, Domain, List, SecretSetting, Settings, unquoted};
+use crate::mistakes::require;
+use crate::{AppSettings, Domain, List, Mistakes, SecretSetting, Settings, unquoted};
 
 /// By RFC 2606, no real mailbox is at these, or below them.
 const RESERVED: [&str; 7] =
@@ -99,9 +100,10 @@ impl AppSettings {
         code.map(Some).with_context(|| format!("the setting {setting} must be 6 to 12 digits"))
     }
 
-    pub(crate) fn check_testing(&self) -> anyhow::Result<()> {
+    pub(crate) fn check_testing(&self, mistakes: &mut Mistakes) {
         for (number, recipients) in (1..).zip(self.testing.recipients.iter()) {
-            ensure!(
+            require!(
+                mistakes,
                 recipients.are_reserved(),
                 "entry {number} of the setting {} could be a real mailbox; use a domain that is reserved for tests: {}",
                 self.path("testing.recipients"),
@@ -110,7 +112,6 @@ impl AppSettings {
                     .join(", ")
             );
         }
-        Ok(())
     }
 }
 

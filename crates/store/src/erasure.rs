@@ -36,20 +36,24 @@ pub fn erase(
     let mut ids = Vec::new();
     // The first pass may wait for requests that are writing new rows. The second pass takes those rows.
     for _ in 0..2 {
-        // One statement, so that a signup is found with its mail or not at all.
-        let signups =
-            signups::table.filter(signups::recipient_hash.eq_any(recipient_hashes)).select(signups::id);
-        let messages =
-            messages::table.filter(messages::recipient_hash.eq_any(recipient_hashes)).select(messages::id);
-        // An event that 0.1.0 wrote names only its signup, whose row may be gone.
-        let mailed = messages::table.filter(messages::recipient_hash.eq_any(recipient_hashes));
-        let mailed =
-            mailed.filter(messages::signup_id.is_not_null()).select(messages::signup_id.assume_not_null());
-        ids.extend(signups.union_all(messages).union_all(mailed).load::<Uuid>(conn)?);
+        ids.extend(ids_of(conn, recipient_hashes)?);
         transaction(conn, |conn| erased.pass(conn, &ids, recipient_hashes, mailbox_hashes))?;
     }
     erased.events = events::blank(conn, recipient_hashes, &ids)?;
     Ok(erased)
+}
+
+/// Of these recipients' signups and messages.
+pub(crate) fn ids_of(conn: &mut Connection, recipient_hashes: &[Vec<u8>]) -> Result<Vec<Uuid>> {
+    // One statement, so that a signup is found with its mail or not at all.
+    let signups = signups::table.filter(signups::recipient_hash.eq_any(recipient_hashes)).select(signups::id);
+    let messages =
+        messages::table.filter(messages::recipient_hash.eq_any(recipient_hashes)).select(messages::id);
+    // An event that 0.1.0 wrote names only its signup, whose row may be gone.
+    let mailed = messages::table.filter(messages::recipient_hash.eq_any(recipient_hashes));
+    let mailed =
+        mailed.filter(messages::signup_id.is_not_null()).select(messages::signup_id.assume_not_null());
+    Ok(signups.union_all(messages).union_all(mailed).load(conn)?)
 }
 
 impl Erased {

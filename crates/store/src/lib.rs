@@ -34,6 +34,7 @@ pub mod console;
 pub mod disk;
 pub mod erasure;
 pub mod events;
+pub mod export;
 pub mod health;
 pub mod hot;
 pub mod idempotency;

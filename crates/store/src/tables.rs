@@ -88,6 +88,8 @@ tables! {
         declared_at -> Nullable<Timestamptz>,
         failing_since -> Nullable<Timestamptz>,
         failure -> Nullable<Text>,
+        is_gone -> Bool,
+        paused_until -> Nullable<Timestamptz>,
     }
 
     events (app, position) {
@@ -101,6 +103,7 @@ tables! {
         post_due_at -> Nullable<Timestamptz>,
         posts -> Int4,
         recipient_hash -> Nullable<Bytea>,
+        is_given_up -> Bool,
     }
 
     idempotency_keys (key_digest) {

@@ -7,7 +7,7 @@ use diesel::prelude::*;
 use crate::tables::tagged_addresses;
 use crate::{Connection, Result, hot};
 
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
+#[derive(PartialEq, Eq, PartialOrd, Ord, Queryable)]
 pub struct TaggedAddress {
     pub recipient_hash: Vec<u8>,
     pub mailbox_hash: Vec<u8>,
@@ -23,8 +23,8 @@ pub fn note(conn: &mut Connection, used: impl IntoIterator<Item = TaggedAddress>
     Ok(())
 }
 
-/// The recipient hashes. It reads the whole table.
-pub fn of_mailboxes(conn: &mut Connection, mailbox_hashes: &[Vec<u8>]) -> Result<Vec<Vec<u8>>> {
+/// It reads the whole table.
+pub fn of_mailboxes(conn: &mut Connection, mailbox_hashes: &[Vec<u8>]) -> Result<Vec<TaggedAddress>> {
     let tagged = tagged_addresses::table.filter(tagged_addresses::mailbox_hash.eq_any(mailbox_hashes));
-    Ok(tagged.select(tagged_addresses::recipient_hash).load(conn)?)
+    Ok(tagged.select((tagged_addresses::recipient_hash, tagged_addresses::mailbox_hash)).load(conn)?)
 }

@@ -2,9 +2,11 @@
 
 use std::net::TcpListener;
 use std::sync::Mutex;
+use std::time::{Duration, SystemTime};
 
 use actix_web::dev::ServerHandle;
 use actix_web::http::StatusCode;
+use actix_web::http::header::HttpDate;
 use actix_web::web::{self, Data};
 use actix_web::{App, HttpRequest, HttpResponse, HttpServer};
 use anyhow::Result;
@@ -22,6 +24,11 @@ pub struct EventReceiver {
 pub enum ReceiverFault {
     Hang,
     Status(u16),
+    /// 429, with `Retry-After` in seconds or as a date.
+    Busy {
+        seconds: u32,
+        as_date: bool,
+    },
 }
 
 #[derive(Debug, Clone)]
@@ -97,6 +104,11 @@ async fn answer(state: Data<Mutex<State>>, request: HttpRequest, event: web::Jso
         Some(ReceiverFault::Hang) => std::future::pending().await,
         Some(ReceiverFault::Status(status)) => {
             HttpResponse::new(StatusCode::from_u16(status).expect("a test gives a real status"))
+        }
+        Some(ReceiverFault::Busy { seconds, as_date }) => {
+            let date = HttpDate::from(SystemTime::now() + Duration::from_secs(seconds.into()));
+            let wait = if as_date { date.to_string() } else { seconds.to_string() };
+            HttpResponse::TooManyRequests().insert_header(("retry-after", wait)).finish()
         }
         None => HttpResponse::NoContent().finish(),
     }

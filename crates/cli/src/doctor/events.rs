@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::ensure;
-use onceword_providers::EventWebhook;
+use onceword_providers::{EventWebhook, PostFailure};
 use onceword_settings::{AppSettings, Apps};
 use onceword_store::Connection;
 use onceword_store::events::posts;
@@ -26,6 +26,7 @@ fn webhook(app: &AppSettings, conn: Option<&mut Connection>) -> Outcome {
     let Some(health) = posts::health(conn)?.into_iter().find(|health| health.app == app.name) else {
         return warn("no sender knows of the webhook; start the senders with these settings");
     };
+    ensure!(!health.is_gone, PostFailure::Gone);
     let delay = humantime::format_duration(Duration::from_secs(health.delay().as_secs()));
     let trouble = match &health.failure {
         Some(failure) => format!("every post to the webhook has failed for {delay}: {failure}"),

@@ -15,19 +15,17 @@ mod signing_records;
 mod storage;
 mod test_mail;
 
-use anyhow::{Context, ensure};
+use anyhow::Context;
 use onceword_contracts::{Mailbox, text_enum};
 use onceword_providers::Dns;
 use onceword_settings::{AppSettings, NameServer, Settings};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::operator::{Operator, block_on, parse_recipient, printable};
+use crate::output;
 
 #[derive(clap::Args)]
 pub struct Command {
-    /// Print one JSON object
-    #[arg(long)]
-    json: bool,
     /// Also send a test mail to this address through each provider, and print each one's whole answer
     #[arg(long, value_name = "ADDRESS")]
     send_to: Option<String>,
@@ -74,7 +72,7 @@ fn ok(detail: impl Into<String>) -> Outcome {
 }
 
 impl Command {
-    pub fn run(self, operator: anyhow::Result<Operator>) -> anyhow::Result<()> {
+    pub fn run(self, operator: anyhow::Result<Operator>) -> anyhow::Result<Value> {
         let send_to = self
             .send_to
             .as_deref()
@@ -114,17 +112,13 @@ impl Command {
             }
             Err(error) => findings.add("settings", Err(error)),
         }
-        if self.json {
-            println!("{:#}", json!({ "checks": findings.0 }));
-        } else {
-            for Finding { check, status, detail } in &findings.0 {
-                println!("{status:8} {check:21} {}", printable(detail));
-            }
+        for Finding { check, status, detail } in &findings.0 {
+            println!("{status:8} {check:21} {}", printable(detail));
         }
         let failed =
             Vec::from_iter(findings.0.iter().filter(|f| f.status == Status::Failed).map(|f| &f.check[..]));
-        ensure!(failed.is_empty(), "these checks failed: {}", failed.join(", "));
-        Ok(())
+        let error = format!("these checks failed: {}", failed.join(", "));
+        output::failing_if(!failed.is_empty(), json!({ "checks": findings.0 }), error)
     }
 
     async fn check_dns(&self, operator: &Operator, app: &AppSettings, findings: &mut Findings) {

@@ -6,7 +6,7 @@ use std::collections::HashMap;
 
 use onceword_explain::{Case, every_app, looks_like_address, show_time, timeline, verdict};
 use onceword_store::{Connection, StoreError};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::limits;
 use crate::operator::{Operator, printable};
@@ -16,20 +16,11 @@ pub struct Command {
     /// An e-mail address, a mailbox host such as outlook.com, a correlation id, or the id of a message, signup, attempt, reset command or event
     #[arg(value_name = "ADDRESS|ID")]
     subject: String,
-    /// Print one JSON object
-    #[arg(long)]
-    json: bool,
 }
 
 impl Command {
-    pub fn run(self, operator: &Operator) -> anyhow::Result<()> {
+    pub fn run(self, operator: &Operator) -> anyhow::Result<Value> {
         let cases = gather(operator, self.subject.trim())?;
-        if self.json {
-            let mut report = json!(cases[0].explanation());
-            report["other_apps"] = cases[1..].iter().map(|case| json!(case.explanation())).collect();
-            println!("{report:#}");
-            return Ok(());
-        }
         for (before, case) in cases.iter().enumerate() {
             let gap = if before > 0 { "\n" } else { "" };
             let is_named = operator.settings.apps.are_several()
@@ -42,7 +33,9 @@ impl Command {
             case.report.quotas.iter().for_each(|quota| println!("  quota {}", limits::describe(quota)));
             println!("Verdict: {}", printable(&verdict::of(case).to_string()));
         }
-        Ok(())
+        let mut report = json!(cases[0].explanation());
+        report["other_apps"] = cases[1..].iter().map(|case| json!(case.explanation())).collect();
+        Ok(report)
     }
 }
 

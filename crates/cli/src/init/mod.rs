@@ -16,6 +16,7 @@ use onceword_keys::{Key, Ring};
 use onceword_providers::{Provider, WebhookReceiver};
 use onceword_settings::{ENCODING_ADVICE, Settings, SettingsFile, has_stray_at_sign, parse_link, unquoted};
 use onceword_store::PoolOptions;
+use serde_json::{Value, json};
 
 use crate::operator::block_on;
 use settings_text::{KEY_FOLDER, SettingsText};
@@ -42,11 +43,12 @@ pub struct Command {
 }
 
 impl Command {
-    pub fn run(self, file: &SettingsFile) -> anyhow::Result<()> {
+    pub fn run(self, file: &SettingsFile) -> anyhow::Result<Value> {
         let draft = self.draft().and_then(|draft| check(&draft).map(|()| draft));
-        write(&draft.map_err(|error| anyhow::anyhow!("{error:#}; nothing was written"))?, file.path())?;
+        let written =
+            write(&draft.map_err(|error| anyhow::anyhow!("{error:#}; nothing was written"))?, file.path())?;
         eprintln!("{}", next_step(file, self.from.is_some()));
-        Ok(())
+        Ok(json!({ "written": written }))
     }
 
     fn draft(&self) -> anyhow::Result<SettingsText> {
@@ -95,7 +97,8 @@ fn check(draft: &SettingsText) -> anyhow::Result<()> {
     })
 }
 
-fn write(draft: &SettingsText, settings_file: &Path) -> anyhow::Result<()> {
+/// Gives the files' names.
+fn write(draft: &SettingsText, settings_file: &Path) -> anyhow::Result<Vec<String>> {
     let folder = settings_file.parent().unwrap_or(Path::new(""));
     let key_folder = folder.join(KEY_FOLDER);
     let key_files = KEYS.map(|name| key_folder.join(name));
@@ -129,7 +132,7 @@ fn write(draft: &SettingsText, settings_file: &Path) -> anyhow::Result<()> {
     if !credentials.is_empty() {
         eprintln!("The credentials are in {}.", credentials.join(", "));
     }
-    Ok(())
+    Ok(files.iter().map(|(file, _)| file.display().to_string()).collect())
 }
 
 /// Variables may give what the flags did not.

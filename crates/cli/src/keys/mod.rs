@@ -12,6 +12,7 @@ use onceword_settings::{KeySettings, SecretSetting};
 use onceword_store::Connection;
 use onceword_store::key_uses::{self, KeyUse};
 use onceword_store::known_keys::{self};
+use serde_json::{Value, json};
 
 use self::ring_file::RingFile;
 use crate::operator::Operator;
@@ -93,49 +94,58 @@ pub fn describe_use(used: &KeyUse) -> String {
 }
 
 impl Command {
-    pub fn run(self, operator: impl FnOnce() -> anyhow::Result<Operator>) -> anyhow::Result<()> {
+    pub fn run(self, operator: impl FnOnce() -> anyhow::Result<Operator>) -> anyhow::Result<Value> {
         match self {
-            Self::Generate => print!("{}", Ring::new(vec![Key::generate()])?.to_text().expose()),
-            Self::List => list(&operator()?.settings.keys)?,
-            Self::Add(target) => add(&operator()?, &target)?,
-            Self::Activate { target, id } => activate(&operator()?, &target, &id)?,
-            Self::Retire { target, id } => retire(&operator()?, &target, &id)?,
-            Self::Replace { names } => replace::run(&operator()?, &names)?,
+            Self::Generate => {
+                let key = Ring::new(vec![Key::generate()])?.to_text();
+                print!("{}", key.expose());
+                Ok(json!({ "key": key.expose().trim() }))
+            }
+            Self::List => list(&operator()?.settings.keys),
+            Self::Add(target) => add(&operator()?, &target),
+            Self::Activate { target, id } => activate(&operator()?, &target, &id),
+            Self::Retire { target, id } => retire(&operator()?, &target, &id),
+            Self::Replace { names } => replace::run(&operator()?, &names),
         }
-        Ok(())
     }
 }
 
-fn list(keys: &KeySettings) -> anyhow::Result<()> {
+fn list(keys: &KeySettings) -> anyhow::Result<Value> {
+    let mut listed = Vec::new();
+    let mut show = |name: &str, id: KeyId, role: &str| {
+        println!("{name:8} {id} {role}");
+        listed.push(json!({ "name": name, "id": id.to_string(), "role": role }));
+    };
     for (name, ring) in
         [("code", CodeRing::from_settings(keys)?.0), ("payload", PayloadRing::from_settings(keys)?.0)]
     {
         for key in ring.keys() {
             let role = if key.id() == ring.active().id() { "active" } else { "standby" };
-            println!("{name:8} {} {role}", key.id());
+            show(name, key.id(), role);
         }
     }
-    println!("{:8} {} active", "index", IndexKey::from_settings(keys)?.0.id());
-    Ok(())
+    show("index", IndexKey::from_settings(keys)?.0.id(), "active");
+    Ok(listed.into())
 }
 
-fn add(operator: &Operator, target: &Target) -> anyhow::Result<()> {
+fn add(operator: &Operator, target: &Target) -> anyhow::Result<Value> {
     let key = Key::generate();
     let id = key.id();
-    target.edit(operator, |keys| {
+    let mut result = target.edit(operator, |keys| {
         keys.push(key);
         Ok(format!("Added key {id}, on standby."))
     })?;
     eprintln!(
-        "Only when all have restarted, activate {id}: a replica without it could not read what the others write."
+        "Only when all have read it, activate {id}: a replica without it could not read what the others write."
     );
     if !target.print {
         println!("{id}");
     }
-    Ok(())
+    result["added"] = id.to_string().into();
+    Ok(result)
 }
 
-fn activate(operator: &Operator, target: &Target, typed: &str) -> anyhow::Result<()> {
+fn activate(operator: &Operator, target: &Target, typed: &str) -> anyhow::Result<Value> {
     target.edit(operator, |keys| {
         let id = find(keys, typed)?;
         keys.sort_by_key(|key| key.id() != id);
@@ -143,7 +153,7 @@ fn activate(operator: &Operator, target: &Target, typed: &str) -> anyhow::Result
     })
 }
 
-fn retire(operator: &Operator, target: &Target, typed: &str) -> anyhow::Result<()> {
+fn retire(operator: &Operator, target: &Target, typed: &str) -> anyhow::Result<Value> {
     target.edit(operator, |keys| {
         let id = find(keys, typed)?;
         ensure!(keys[0].id() != id, "key {id} is the active one; activate another first");
@@ -152,7 +162,7 @@ fn retire(operator: &Operator, target: &Target, typed: &str) -> anyhow::Result<(
         let uses = target.ring.uses(conn)?;
         if let Some(used) = uses.iter().find(|used| used.key_id == id.0) {
             bail!(
-                "key {id} is {}; nothing was changed. If that time moves on, an api has not been restarted; \
+                "key {id} is {}; nothing was changed. If that time moves on, an api has not read the new ring; \
                  if it has passed, mail is waiting for a sender",
                 describe_use(used)
             );
@@ -161,7 +171,7 @@ fn retire(operator: &Operator, target: &Target, typed: &str) -> anyhow::Result<(
         let is_in_use = |key_id: KeyId| known.iter().any(|key| key.id == key_id.0 && !key.is_retired);
         ensure!(
             !is_in_use(id) || is_in_use(keys[0].id()),
-            "no api has started with key {} yet; restart them first, or this would stop them; nothing was changed",
+            "no api has read key {} yet; give them the new ring first, or this would stop them; nothing was changed",
             keys[0].id()
         );
         known_keys::retire(conn, target.ring.setting(), &id.0)?;
@@ -187,7 +197,7 @@ impl Target {
         &self,
         operator: &Operator,
         change: impl FnOnce(&mut Vec<Key>) -> anyhow::Result<String>,
-    ) -> anyhow::Result<()> {
+    ) -> anyhow::Result<Value> {
         let settings = &operator.settings.keys;
         let name = self.ring.setting();
         let (setting, holders) = match self.ring {
@@ -203,6 +213,7 @@ impl Target {
         };
         let mut keys = self.ring.load(settings)?.keys().to_vec();
         let done = change(&mut keys)?;
+        let ids = Vec::from_iter(keys.iter().map(|key| key.id().to_string()));
         let text = Ring::new(keys)?.to_text();
         match file {
             Some(file) => file.replace(&text)?,
@@ -210,8 +221,10 @@ impl Target {
         }
         eprintln!("{done}");
         eprintln!(
-            "Services read {name} only at start: give the new ring to {holders}, and restart them one at a time."
+            "Give the new {name} to {holders}. They notice a changed secret file by themselves, and read the settings file again on SIGHUP."
         );
-        Ok(())
+        Ok(
+            json!({ "setting": name, "active": ids[0], "standby": ids[1..], "ring": self.print.then(|| text.expose()) }),
+        )
     }
 }

@@ -2,6 +2,7 @@
 
 use onceword_keys::{IndexKey, held_keys};
 use onceword_store::{known_keys, reset_links};
+use serde_json::{Value, json};
 
 use super::RingName;
 use crate::operator::{Operator, wait_for_replicas};
@@ -13,7 +14,7 @@ pub enum KeyName {
     Index,
 }
 
-pub fn run(operator: &Operator, names: &[KeyName]) -> anyhow::Result<()> {
+pub fn run(operator: &Operator, names: &[KeyName]) -> anyhow::Result<Value> {
     let keys = &operator.settings.keys;
     let conn = &mut operator.connect()?;
     let held = names.iter().map(|name| match name {
@@ -21,16 +22,22 @@ pub fn run(operator: &Operator, names: &[KeyName]) -> anyhow::Result<()> {
         KeyName::Payload => RingName::Payload.held(keys),
         KeyName::Index => Ok(held_keys::index(&IndexKey::from_settings(keys)?)),
     });
+    let mut replaced = Vec::new();
     for (name, held) in names.iter().zip(held.collect::<anyhow::Result<Vec<_>>>()?) {
         let given_up = known_keys::replace(conn, &held)?;
-        let old = Vec::from_iter(given_up.iter().map(hex::encode)).join(", ");
+        let old = Vec::from_iter(given_up.iter().map(hex::encode));
         let setting = held.setting;
         let new = hex::encode(&held.ids[0]);
+        replaced.push(json!({ "setting": setting, "active": new, "given_up": old }));
         if given_up.is_empty() {
             println!("{setting}: the database has key {new}. It gave up no other.");
             continue;
         }
-        println!("{setting}: the database has key {new}, and has given up {old}. {}", name.loss());
+        println!(
+            "{setting}: the database has key {new}, and has given up {}. {}",
+            old.join(", "),
+            name.loss()
+        );
         eprintln!("Each service that has the old key stops now. Start it again with the new one.");
         if *name == KeyName::Index {
             // Until an api has stopped, it may file a link where no revoke would find it.
@@ -39,7 +46,7 @@ pub fn run(operator: &Operator, names: &[KeyName]) -> anyhow::Result<()> {
             given_up.iter().try_for_each(|id| reset_links::delete_filed_under(conn, id).map(drop))?;
         }
     }
-    Ok(())
+    Ok(replaced.into())
 }
 
 impl KeyName {

@@ -90,5 +90,5 @@ async fn migrate(service: &Service) -> anyhow::Result<()> {
     let operator = Operator { app: None, settings: Settings::clone(&service.settings) };
     let migrating =
         tokio::task::spawn_blocking(move || migrate::Command::default().run(&operator, Voice::Log));
-    migrating.await.context("the migration panicked")?
+    migrating.await.context("the migration panicked")?.map(drop)
 }

@@ -6,11 +6,13 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use onceword_settings::AppSettings;
-use onceword_templates::{Comparison, Reading, Template, compare, fold};
+use onceword_templates::{Comparison, Difference, Reading, Template, compare, fold};
+use serde_json::{Value, json};
 
 use super::sample::Sample;
 use super::versions;
 use crate::operator::Operator;
+use crate::output;
 
 #[derive(Debug, clap::Args)]
 pub struct Compare {
@@ -28,7 +30,7 @@ enum Side {
 }
 
 impl Compare {
-    pub fn run(self, operator: &Operator) -> Result<()> {
+    pub fn run(self, operator: &Operator) -> Result<Value> {
         let settings = operator.app()?;
         let sides = [Side::open(&self.old, operator)?, Side::open(&self.new, operator)?];
         let templates: Vec<&Template> = sides.iter().filter_map(Side::template).collect();
@@ -74,11 +76,16 @@ impl Compare {
             println!("no difference");
         }
         let is_critical = folded.iter().any(|(_, comparison)| comparison.is_critical());
-        ensure!(
-            !is_critical,
-            "the mails differ in destination, link host or expiry wording: see the lines with `!`"
-        );
-        Ok(())
+        let differences = folded.iter().flat_map(|(locales, comparison)| {
+            comparison.differences.iter().map(move |Difference { aspect, old, new }| {
+                json!({ "locales": locales, "aspect": aspect.title(), "is_critical": aspect.is_critical(), "old": old, "new": new })
+            })
+        });
+        output::failing_if(
+            is_critical,
+            differences.collect(),
+            "the mails differ in destination, link host or expiry wording: see the lines with `!`",
+        )
     }
 }
 

@@ -10,6 +10,7 @@ mod versions;
 use std::path::PathBuf;
 
 use onceword_contracts::MailKind;
+use serde_json::Value;
 
 use crate::operator::Operator;
 
@@ -43,7 +44,7 @@ pub enum Command {
 }
 
 impl Command {
-    pub fn run(self, operator: impl FnOnce() -> anyhow::Result<Operator>) -> anyhow::Result<()> {
+    pub fn run(self, operator: impl FnOnce() -> anyhow::Result<Operator>) -> anyhow::Result<Value> {
         match self {
             Self::New(new) => new.run(&operator()?),
             Self::List => rollout::list(&operator()?),

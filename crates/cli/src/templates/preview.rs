@@ -8,6 +8,7 @@ use onceword_contracts::{AttemptId, Mailbox, SubmitOutcome};
 use onceword_providers::Provider;
 use onceword_settings::AppSettings;
 use onceword_templates::Template;
+use serde_json::{Value, json};
 use uuid::Uuid;
 
 use super::sample::Sample;
@@ -29,7 +30,7 @@ pub struct Preview {
 }
 
 impl Preview {
-    pub fn run(self, operator: &Operator) -> Result<()> {
+    pub fn run(self, operator: &Operator) -> Result<Value> {
         let settings = operator.app()?;
         let source = versions::find(&self.source, operator)?;
         let checked = if source.is_built_in() {
@@ -44,13 +45,14 @@ impl Preview {
         }
     }
 
-    fn write(&self, template: &Template, settings: &AppSettings) -> Result<()> {
+    fn write(&self, template: &Template, settings: &AppSettings) -> Result<Value> {
         let sample = self.sample.checked_for(&[template])?;
         let locales = match &self.sample.locale {
             Some(wish) => vec![template.resolve_locale(&[wish, &settings.mail.default_locale])],
             None => template.locales().collect(),
         };
         fs::create_dir_all(&self.out).with_context(|| format!("cannot make {}", self.out.display()))?;
+        let mut written = Vec::new();
         for locale in locales {
             let mail = sample.render(template, locale, settings)?;
             let text = format!("Subject: {}\n\n{}", mail.subject.expose(), mail.text.expose());
@@ -59,13 +61,14 @@ impl Preview {
                     self.out.join(format!("{}-{}-{locale}.{extension}", template.kind(), template.version()));
                 fs::write(&path, content).with_context(|| format!("cannot write {}", path.display()))?;
                 println!("{}", path.display());
+                written.push(path.display().to_string());
             }
         }
-        Ok(())
+        Ok(json!({ "written": written }))
     }
 
     /// Straight to the provider: a preview is not stored as a message, and uses no quota.
-    fn send(&self, template: &Template, to: &Mailbox, operator: &Operator) -> Result<()> {
+    fn send(&self, template: &Template, to: &Mailbox, operator: &Operator) -> Result<Value> {
         let settings = operator.app()?;
         let default = settings.mail.default_locale.as_str();
         let locale = template.resolve_locale(&[self.sample.locale.as_deref().unwrap_or(default), default]);
@@ -84,6 +87,6 @@ impl Preview {
             | SubmitOutcome::AccountRefused(reason)
             | SubmitOutcome::NotTaken { reason, .. } => bail!("{name} did not take the preview: {reason}"),
         }
-        Ok(())
+        Ok(json!({ "accepted_by": name, "locale": locale }))
     }
 }

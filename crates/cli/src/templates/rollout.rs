@@ -8,6 +8,7 @@ use onceword_publishing::{RollOutOutcome, parse_percent, shares};
 use onceword_store::rollouts::RollBackOutcome;
 use onceword_store::{Connection, rollouts, transaction};
 use onceword_templates::Template;
+use serde_json::{Value, json};
 
 use super::versions;
 use crate::operator::{Operator, wait_for_replicas};
@@ -28,7 +29,7 @@ pub struct RollOut {
 }
 
 impl RollOut {
-    pub fn run(self, operator: &Operator) -> Result<()> {
+    pub fn run(self, operator: &Operator) -> Result<Value> {
         let Self { kind, version, percent, callers_are_ready } = self;
         let (app, conn) = &mut operator.connect_for_app()?;
         let source = versions::published(conn, app, kind, &version)?;
@@ -69,7 +70,7 @@ impl RollOut {
     }
 }
 
-pub fn roll_back(kind: MailKind, operator: &Operator) -> Result<()> {
+pub fn roll_back(kind: MailKind, operator: &Operator) -> Result<Value> {
     let (app, conn) = &mut operator.connect_for_app()?;
     versions::require_kind(conn, app, kind)?;
     transaction(conn, |conn| {
@@ -89,30 +90,39 @@ pub fn roll_back(kind: MailKind, operator: &Operator) -> Result<()> {
     take_effect(conn, app, kind)
 }
 
-pub fn list(operator: &Operator) -> Result<()> {
+pub fn list(operator: &Operator) -> Result<Value> {
     let (app, conn) = &mut operator.connect_for_app()?;
     let published = built_in_templates::list(conn, app)?;
     let width = published.iter().map(|row| row.version.len()).fold("VERSION".len(), usize::max);
     let kinds = onceword_publishing::kinds(conn, app)?;
     let kind_width = kinds.iter().map(|kind| kind.as_str().len()).max().unwrap_or_default();
     println!("{:kind_width$}  {:width$}  SHARE  {:20}  DIGEST", "KIND", "VERSION", "PUBLISHED");
+    let mut listed = Vec::new();
     for kind in kinds {
         let shares = shares(conn, app, kind)?;
         for row in published.iter().filter(|row| row.kind == kind) {
             let share = shares.iter().find(|(version, _)| *version == row.version);
+            listed.push(json!({
+                "kind": kind,
+                "version": row.version,
+                "percent": share.map_or(0, |(_, percent)| *percent),
+                "published_at": row.published_at,
+                "digest": row.digest,
+            }));
             let share = share.map_or("-".to_owned(), |(_, percent)| format!("{percent}%"));
             let at = row.published_at.map_or("built-in".to_owned(), show_time);
             println!("{kind:kind_width$}  {:width$}  {share:>5}  {at:20}  {:.12}", row.version, row.digest);
         }
     }
-    Ok(())
+    Ok(listed.into())
 }
 
-fn take_effect(conn: &mut Connection, app: &AppName, kind: MailKind) -> Result<()> {
+fn take_effect(conn: &mut Connection, app: &AppName, kind: MailKind) -> Result<Value> {
     wait_for_replicas();
-    let shares =
-        shares(conn, app, kind)?.into_iter().map(|(version, percent)| format!("{percent}% get {version}"));
+    let shares = shares(conn, app, kind)?;
+    let result = json!({ "kind": kind, "percent_by_version": Value::from_iter(shares.clone()) });
+    let shares = shares.into_iter().map(|(version, percent)| format!("{percent}% get {version}"));
     let shares = Vec::from_iter(shares).join(", ");
     println!("{kind}: {}", if shares.is_empty() { NOT_SENT } else { &shares });
-    Ok(())
+    Ok(result)
 }

@@ -9,6 +9,7 @@ use onceword_store::Connection;
 use onceword_templates::{
     Fault, Faults, NEWEST_BUILT_IN, TemplateSource, all_built_in, built_in_kinds, first_built_in,
 };
+use serde_json::{Value, json};
 
 use crate::operator::Operator;
 
@@ -28,7 +29,7 @@ pub struct New {
 }
 
 impl New {
-    pub fn run(self, operator: &Operator) -> Result<()> {
+    pub fn run(self, operator: &Operator) -> Result<Value> {
         let Self { kind, version, from: chosen, out } = self;
         let base = base_of(kind, chosen.as_deref(), operator)?;
         let copy = if base.kind == kind {
@@ -55,7 +56,8 @@ impl New {
                 "note: `--from {NEWEST_BUILT_IN}` copies the newest built-in mail, which has more languages and local times"
             );
         }
-        Ok(())
+        let from = format!("{}:{}", base.kind, base.version);
+        Ok(json!({ "kind": kind, "version": version, "from": from, "folder": folder.display().to_string() }))
     }
 }
 

@@ -3,7 +3,7 @@
 
 mod receiver;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -41,10 +41,15 @@ struct Outcomes {
     next: Vec<NextPost>,
     /// `None` if any of the application's posts arrived.
     failures: BTreeMap<AppName, Option<PostFailure>>,
+    gone: BTreeSet<AppName>,
+    /// The longest `Retry-After`.
+    pauses: BTreeMap<AppName, Duration>,
 }
 
 impl Outcomes {
     fn write(&self, conn: &mut Connection) -> Result<(), StoreError> {
+        self.gone.iter().try_for_each(|app| posts::stop(conn, app))?;
+        self.pauses.iter().try_for_each(|(app, wait)| posts::pause(conn, app, *wait))?;
         if !self.next.is_empty() {
             posts::schedule(conn, &self.next)?;
         }
@@ -174,19 +179,30 @@ impl Events {
         let outcome = match (result, wait) {
             (Ok(()), _) => "arrived",
             (Err(error), Some(_)) => {
-                if was_working {
+                if error == PostFailure::Gone {
+                    tracing::error!(app, event_id, %error, "a webhook is gone; its events wait");
+                } else if was_working {
                     tracing::warn!(app, event_id, %error, "an event did not reach its webhook; retrying");
                 }
                 "failed"
             }
             (Err(error), None) => {
-                tracing::error!(app, event_id, %error, "an event did not reach its webhook for a day; it stays in the feed");
+                tracing::error!(app, event_id, %error, "an event did not reach its webhook for a day; it stays in the feed, and `onceword events repost` tries again");
                 "given_up"
             }
         };
         self.posts.add(1, &[app_label(&post.app), label("outcome", outcome)]);
         let failure = self.unwritten.failures.entry(post.app.clone()).or_insert(result.err());
         *failure = failure.and(result.err());
-        self.unwritten.next.push(NextPost { app: post.app, position: post.position, wait });
+        match result {
+            Err(PostFailure::Gone) => _ = self.unwritten.gone.insert(post.app.clone()),
+            Err(PostFailure::Status { retry_after: Some(asked), .. }) => {
+                let pause = self.unwritten.pauses.entry(post.app.clone()).or_default();
+                *pause = asked.max(*pause);
+            }
+            _ => {}
+        }
+        let is_given_up = result.is_err() && wait.is_none();
+        self.unwritten.next.push(NextPost { app: post.app, position: post.position, wait, is_given_up });
     }
 }

@@ -70,6 +70,7 @@ pub struct NextPost {
     pub position: i64,
     /// `None` when the event has arrived, or is given up.
     pub wait: Option<Duration>,
+    pub is_given_up: bool,
 }
 
 pub fn schedule(conn: &mut Connection, next: &[NextPost]) -> Result<()> {
@@ -78,8 +79,41 @@ pub fn schedule(conn: &mut Connection, next: &[NextPost]) -> Result<()> {
         .column(next, |next| next.app.as_str())
         .column(next, |next| next.position)
         .column(next, |next| next.wait.map(|wait| wait.as_secs_f64()))
+        .column(next, |next| next.is_given_up)
         .execute(conn)?;
     Ok(())
+}
+
+/// No sender posts to this webhook until [`repost`]. Its events stay owed.
+pub fn stop(conn: &mut Connection, app: &AppName) -> Result<()> {
+    diesel::update(event_feeds::table.find(app.as_str())).set(event_feeds::is_gone.eq(true)).execute(conn)?;
+    Ok(())
+}
+
+/// No sender posts to this webhook for at least `wait`.
+pub fn pause(conn: &mut Connection, app: &AppName, wait: Duration) -> Result<()> {
+    use event_feeds::{paused_until, table};
+    let until = crate::now(conn)? + wait;
+    let sooner = table.find(app.as_str()).filter(paused_until.is_null().or(paused_until.lt(until)));
+    diesel::update(sooner).set(paused_until.eq(until)).execute(conn)?;
+    Ok(())
+}
+
+pub struct Reposted {
+    pub was_gone: bool,
+    pub given_up: usize,
+}
+
+/// Ends a stop or a pause, and owes the webhook each event that was given up, with fresh retries.
+pub fn repost(conn: &mut Connection, app: &AppName) -> Result<Reposted> {
+    let given_up = events::table.filter(events::app.eq(app.as_str())).filter(events::is_given_up);
+    let owed =
+        (events::post_due_at.eq(crate::now(conn)?), events::posts.eq(0), events::is_given_up.eq(false));
+    let given_up = diesel::update(given_up).set(owed).execute(conn)?;
+    let feed = || event_feeds::table.find(app.as_str());
+    diesel::update(feed()).set(event_feeds::paused_until.eq(None::<Timestamp>)).execute(conn)?;
+    let gone = diesel::update(feed().filter(event_feeds::is_gone));
+    Ok(Reposted { was_gone: gone.set(event_feeds::is_gone.eq(false)).execute(conn)? > 0, given_up })
 }
 
 /// Makes every owed post due if the database's clock has stepped back since it read `before`. Gives its time now.
@@ -93,6 +127,9 @@ pub fn undo_clock_step(
         let owed = events::table.filter(events::app.eq_any(Vec::from_iter(apps.iter().map(AppName::as_str))));
         diesel::update(owed.filter(events::post_due_at.gt(now)))
             .set(events::post_due_at.eq(now))
+            .execute(conn)?;
+        diesel::update(event_feeds::table.filter(event_feeds::paused_until.gt(now)))
+            .set(event_feeds::paused_until.eq(now))
             .execute(conn)?;
     }
     Ok(now)
@@ -142,6 +179,8 @@ pub struct WebhookHealth {
     #[diesel(deserialize_as = StoredApp)]
     pub app: AppName,
     pub failure: Option<String>,
+    /// See [`stop`].
+    pub is_gone: bool,
     failing_since: Option<Timestamp>,
     first_due_at: Option<Timestamp>,
     now: Timestamp,
@@ -162,11 +201,11 @@ impl WebhookHealth {
 
 /// Of every application that has a webhook.
 pub fn health(conn: &mut Connection) -> Result<Vec<WebhookHealth>> {
-    use event_feeds::{app, failing_since, failure, has_webhook, table};
+    use event_feeds::{app, failing_since, failure, has_webhook, is_gone, table};
     let first_due_at =
         events::table.filter(events::app.eq(app)).select(min(events::post_due_at)).single_value();
     Ok(table
         .filter(has_webhook)
-        .select((app, failure, failing_since, first_due_at, onceword_now()))
+        .select((app, failure, is_gone, failing_since, first_due_at, onceword_now()))
         .load(conn)?)
 }

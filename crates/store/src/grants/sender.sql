@@ -11,9 +11,9 @@ GRANT SELECT, INSERT, UPDATE ON provider_paces, provider_checks TO onceword_send
 GRANT SELECT, INSERT, UPDATE, DELETE ON provider_health TO onceword_sender;
 GRANT SELECT ON __diesel_schema_migrations, upgrades TO onceword_sender;
 GRANT SELECT, INSERT, DELETE ON new_events TO onceword_sender;
-GRANT SELECT, INSERT, UPDATE (last_position, has_webhook, declared_at, failing_since, failure)
+GRANT SELECT, INSERT, UPDATE (last_position, has_webhook, declared_at, failing_since, failure, is_gone, paused_until)
     ON event_feeds TO onceword_sender;
-GRANT SELECT, INSERT, UPDATE (post_due_at, posts) ON events TO onceword_sender;
+GRANT SELECT, INSERT, UPDATE (post_due_at, posts, is_given_up) ON events TO onceword_sender;
 GRANT SELECT ON known_keys TO onceword_sender;
 GRANT SELECT, UPDATE ON last_seen TO onceword_sender;
 

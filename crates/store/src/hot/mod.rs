@@ -291,6 +291,9 @@ hot_statements! {
                 ORDER BY post_due_at LIMIT room.size FOR UPDATE SKIP LOCKED
             ) AS positions
             FROM unnest($1::text[], $2::int[], $3::float8[]) AS room (app, size, lease)
+            WHERE (
+                SELECT is_gone OR paused_until > (SELECT now FROM clock) FROM event_feeds WHERE app = room.app
+            ) IS NOT TRUE
         )
         UPDATE events e SET post_due_at = now + make_interval(secs => due.lease), posts = posts + 1
         FROM due, clock WHERE e.app = ANY(ARRAY[due.app]) AND e.position = ANY(due.positions)
@@ -299,8 +302,8 @@ hot_statements! {
 
     /// A wait of null ends the posts of that event.
     SCHEDULE_POSTS = "
-        UPDATE events e SET post_due_at = onceword_now() + make_interval(secs => next.wait)
-        FROM unnest($1::text[], $2::bigint[], $3::float8[]) AS next (app, position, wait)
+        UPDATE events e SET post_due_at = onceword_now() + make_interval(secs => next.wait), is_given_up = next.is_given_up
+        FROM unnest($1::text[], $2::bigint[], $3::float8[], $4::bool[]) AS next (app, position, wait, is_given_up)
         WHERE e.app = ANY(ARRAY[next.app]) AND e.position = ANY(ARRAY[next.position])
           AND (e.post_due_at IS NULL) IS FALSE";
 

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use onceword_testkit::{EventReceiver, ReceiverFault, Service, at_once, wait_until};
+use onceword_testkit::{EventReceiver, ReceiverFault, Service, at_once, random_key, wait_until};
 
 use super::*;
 
@@ -44,6 +44,75 @@ async fn a_failing_receiver_is_tried_for_a_day_and_shows_in_the_metrics() -> Res
     hosted.reset("bo@example.org").await?;
     wait_until("the delay to end", async || Ok(sender.metric(DELAY, &[]).await? == 0.0)).await?;
     assert_eq!(receiver.taken(), all(&api).await?[1..]);
+
+    assert_eq!(repost(&hosted.stack).await?, json!({ "resumed": false, "reposted": 1 }));
+    wait_until("the event that was given up", async || Ok(receiver.taken().get(1) == Some(&feed[0]))).await?;
+    assert_eq!(repost(&hosted.stack).await?["reposted"], 0);
+    Ok(())
+}
+
+async fn repost(stack: &Stack) -> Result<Value> {
+    Ok(serde_json::from_str(&stack.cli(&["events", "repost", "--json"]).await?.success()?)?)
+}
+
+/// Makes an event, and shows that the sender leaves it alone. A sender claims posts right after it places events,
+/// so it has passed over this one once it has placed a second.
+async fn assert_nothing_is_posted(hosted: &Hosted) -> Result<()> {
+    let database = hosted.stack.database();
+    let claims = "SELECT sum(posts) FROM events";
+    let before: u64 = database.value(claims).await?;
+    for _ in 0..2 {
+        let id = hosted.reset(&format!("{}@example.org", random_key())).await?;
+        let is_placed = format!("SELECT count(*) = 1 FROM events WHERE subject_id = '{id}'");
+        wait_until("the event to be placed", async || database.value(&is_placed).await).await?;
+    }
+    assert_eq!(database.value::<u64>(claims).await?, before);
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_410_stops_the_posts_until_an_operator_resumes_them() -> Result<()> {
+    let receiver = EventReceiver::start()?;
+    let hosted = start(|builder| receiver.set_in(builder, "events")).await?;
+    let (stack, database) = (&hosted.stack, hosted.stack.database());
+    database.freeze_clock().await?;
+    receiver.set_fault(Some(ReceiverFault::Status(410)));
+    hosted.reset(ANA).await?;
+    let has_failed = "SELECT count(failure) = 1 FROM event_feeds";
+    wait_until("the post to fail", async || database.value(has_failed).await).await?;
+
+    receiver.set_fault(None);
+    stack.replica(Service::Sender).restart().await?;
+    database.advance_clock(Duration::from_hours(3)).await?;
+    assert_nothing_is_posted(&hosted).await?;
+    let doctor = stack.cli(&["doctor"]).await?;
+    assert!(!doctor.status.success() && doctor.stdout.contains("onceword events repost"), "{doctor:?}");
+
+    assert_eq!(repost(stack).await?, json!({ "resumed": true, "reposted": 0 }));
+    wait_until("every event that waited", async || Ok(receiver.taken().len() == 3)).await
+}
+
+#[tokio::test]
+async fn retry_after_pauses_the_webhook_for_at_most_an_hour() -> Result<()> {
+    let receiver = EventReceiver::start()?;
+    let hosted = start(|builder| receiver.set_in(builder, "events")).await?;
+    let database = hosted.stack.database();
+    database.freeze_clock().await?;
+    for (round, (seconds, as_date, minutes)) in
+        (1..).zip([(600, false, 10), (1200, true, 20), (31_536_000, false, 60)])
+    {
+        receiver.set_fault(Some(ReceiverFault::Busy { seconds, as_date }));
+        hosted.reset(&format!("{round}@example.org")).await?;
+        let is_paused = "SELECT count(*) = 1 FROM event_feeds WHERE paused_until > onceword_now()";
+        wait_until("the pause", async || database.value(is_paused).await).await?;
+        receiver.set_fault(None);
+        database.advance_clock(Duration::from_mins(minutes - 1)).await?;
+        assert_nothing_is_posted(&hosted).await?;
+        database.advance_clock(Duration::from_mins(1)).await?;
+        wait_until("the posts", async || Ok(receiver.taken().len() == round * 3)).await?;
+        let is_done = "SELECT count(post_due_at) = 0 FROM events";
+        wait_until("their outcomes", async || database.value(is_done).await).await?;
+    }
     Ok(())
 }
 

@@ -1,8 +1,10 @@
 //! The operator's commands, retention, and the hand-over from another system.
 
+mod check;
 mod doctor;
 mod erasure;
 mod explain;
+mod export;
 mod hand_over;
 mod limits;
 mod output;
