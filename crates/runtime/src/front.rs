@@ -45,7 +45,7 @@ impl Service {
         Listen: FnOnce(InForce<State>) -> anyhow::Result<Server>,
     {
         let listening = self.readiness.need("not listening yet");
-        listening.set(self.former_settings.is_some());
+        listening.set(self.is_reload);
         let (running, stopping, exiting) =
             (self.lasting::<Running<State>>(), self.stopping.clone(), self.exiting.clone());
         async move {

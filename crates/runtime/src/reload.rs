@@ -6,8 +6,9 @@
 use std::net::SocketAddr;
 use std::pin::Pin;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
+use backon::{BackoffBuilder, ExponentialBuilder};
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 use onceword_settings::{Settings, SettingsFile, changed_files};
@@ -23,6 +24,7 @@ const LOOK_EVERY: Duration = Duration::from_secs(1);
 pub(crate) struct Plan<'a, Prepare> {
     pub file: &'a SettingsFile,
     pub operator_listen: fn(&Settings) -> SocketAddr,
+    pub exports_telemetry: bool,
     pub prepare: Prepare,
 }
 
@@ -32,6 +34,9 @@ impl<Work, Prepare: AsyncFn(Service) -> anyhow::Result<Work>> Plan<'_, Prepare> 
         service.settings.staging_notices().iter().for_each(|notice| tracing::warn!("{notice}"));
         service.is_as_at_start("operator_listen", (self.operator_listen)(&service.settings));
         service.is_as_at_start("telemetry", &service.settings.telemetry);
+        if self.exports_telemetry {
+            service.is_as_at_start("outbound.proxy, for OTLP", service.settings.outbound.proxy_url().ok());
+        }
         Box::pin((self.prepare)(service.clone())).await.map(Box::pin)
     }
 }
@@ -45,7 +50,8 @@ pub(crate) async fn work<Work: Future<Output = anyhow::Result<()>>>(
 ) -> anyhow::Result<()> {
     let exiting = in_force.get().exiting.clone();
     let (started, mut starting) = mpsc::unbounded_channel();
-    let reloader = Reloader { plan, in_force, started, report: Report::new(), wanted: None };
+    let reloader =
+        Reloader { plan, in_force, started, report: Report::new(), wanted: None, has_new_secrets: false };
     let reloading = async {
         let misfit = exiting.run_until_cancelled(reloader.run(hangups)).await;
         exiting.cancel();
@@ -69,14 +75,6 @@ pub(crate) async fn work<Work: Future<Output = anyhow::Result<()>>>(
     fits.and(worked).inspect(|()| tracing::info!("stopped"))
 }
 
-#[derive(PartialEq)]
-enum Cause {
-    /// Only this reads the settings file, which somebody may otherwise be in the middle of editing.
-    Asked,
-    Secret,
-    Retry,
-}
-
 struct Reloader<'a, Prepare, Work> {
     plan: Plan<'a, Prepare>,
     in_force: InForce<Service>,
@@ -84,6 +82,7 @@ struct Reloader<'a, Prepare, Work> {
     report: Report,
     /// Settings that were read and refused. The file of a secret that they name may yet arrive.
     wanted: Option<Arc<Settings>>,
+    has_new_secrets: bool,
 }
 
 impl<Work, Prepare: AsyncFn(Service) -> anyhow::Result<Work>> Reloader<'_, Prepare, Work> {
@@ -92,26 +91,34 @@ impl<Work, Prepare: AsyncFn(Service) -> anyhow::Result<Work>> Reloader<'_, Prepa
         self.report.in_force(&self.in_force.get());
         let (misfits, mut misfit) = mpsc::channel(1);
         tokio::spawn(database_watch::run(self.in_force.clone(), misfits));
-        let mut awaits_database = false;
+        let mut pauses = ExponentialBuilder::new().without_max_times().build();
+        let mut retry_at = None;
         loop {
-            let (cause, is_misfit) = tokio::select! {
-                _ = hangups.recv() => (Cause::Asked, false),
+            let (is_asked, is_misfit) = tokio::select! {
+                _ = hangups.recv() => (true, false),
                 // A new key may be in its file, and not noticed yet.
-                Some(()) = misfit.recv() => (Cause::Secret, true),
+                Some(()) = misfit.recv() => (false, true),
                 () = tokio::time::sleep(LOOK_EVERY) => {
-                    match &tokio::task::spawn_blocking(changed_files).await.unwrap_or_default()[..] {
-                        [] if awaits_database => (Cause::Retry, false),
-                        [] => continue,
-                        files if files.iter().any(|file| file == self.plan.file.path()) => (Cause::Asked, false),
-                        _ => (Cause::Secret, false),
+                    let changed = tokio::task::spawn_blocking(changed_files).await.unwrap_or_default();
+                    if changed.is_empty() && retry_at.is_none_or(|at| Instant::now() < at) {
+                        continue;
                     }
+                    let (own, others): (Vec<_>, Vec<_>) = changed.iter().partition(|it| *it == self.plan.file.path());
+                    self.has_new_secrets |= !others.is_empty();
+                    (!own.is_empty(), false)
                 }
             };
-            let outcome = self.reload(cause).await;
-            // Only its answer can change by itself: it may come back, or be told of a new key.
-            awaits_database = outcome.as_ref().is_err_and(|error| error.is::<StoreError>());
-            if let Err(error) = outcome {
-                self.report.refused(&error);
+            self.has_new_secrets |= is_misfit;
+            let errors = self.reload(is_asked).await;
+            errors.iter().take(1).for_each(|error| self.report.refused(error));
+            if errors
+                .iter()
+                .filter_map(anyhow::Error::downcast_ref)
+                .any(|it| !matches!(it, StoreError::WrongSettings(_)))
+            {
+                retry_at = pauses.next().map(|pause| Instant::now() + pause);
+            } else {
+                (retry_at, pauses) = (None, ExponentialBuilder::new().without_max_times().build());
             }
             if is_misfit
                 && let Err(misfit @ StoreError::WrongSettings(_)) =
@@ -122,20 +129,21 @@ impl<Work, Prepare: AsyncFn(Service) -> anyhow::Result<Work>> Reloader<'_, Prepa
         }
     }
 
-    async fn reload(&mut self, cause: Cause) -> anyhow::Result<()> {
-        if cause == Cause::Asked {
-            self.report.last_refusal = None;
-            (self.wanted, self.report.is_file_refused) = (None, true);
-            self.wanted = Some(Arc::new(self.plan.file.load()?));
+    /// Reads the settings file only when asked to, as somebody may be in the middle of editing it.
+    async fn reload(&mut self, is_asked: bool) -> Vec<anyhow::Error> {
+        let mut errors = Vec::new();
+        if is_asked {
+            (self.report.last_refusal, self.report.is_file_refused) = (None, true);
+            self.wanted = self.plan.file.load().map(Arc::new).map_err(|error| errors.push(error)).ok();
         }
-        let in_force = self.in_force.get().settings.clone();
-        let Some(wanted) = self.wanted.clone() else { return self.switch_to(in_force).await };
-        let outcome = self.switch_to(wanted).await;
+        if let Some(wanted) = self.wanted.clone() {
+            errors.extend(self.switch_to(wanted).await.err());
+        }
         // A mistake in the settings must not hold up a renewed certificate.
-        if outcome.is_err() && cause == Cause::Secret {
-            self.switch_to(in_force).await?;
+        if self.has_new_secrets {
+            errors.extend(self.switch_to(self.in_force.get().settings.clone()).await.err());
         }
-        outcome
+        errors
     }
 
     async fn switch_to(&mut self, settings: Arc<Settings>) -> anyhow::Result<()> {
@@ -145,6 +153,7 @@ impl<Work, Prepare: AsyncFn(Service) -> anyhow::Result<Work>> Reloader<'_, Prepa
         new.database.check_requirements().await?;
         _ = self.started.send(work);
         old.stopping.cancel();
+        self.has_new_secrets = false;
         self.report.is_file_refused &= self.wanted.take_if(|it| Arc::ptr_eq(it, &new.settings)).is_none();
         self.report.reloaded(&new);
         self.in_force.replace(new);

@@ -71,7 +71,7 @@ pub fn run_with<Work: Future<Output = anyhow::Result<()>>>(
         let outcome = runtime.block_on(async {
             let hangups = signal(SignalKind::hangup())?;
             let service = Service::first(settings)?;
-            let plan = Plan { file, operator_listen, prepare };
+            let plan = Plan { file, operator_listen, exports_telemetry: telemetry.exports, prepare };
             let work = plan.work_of(&service).await?;
             if options.check {
                 tracing::info!("the settings are valid");

@@ -14,7 +14,8 @@ use crate::{CleanUp, Readiness};
 #[derive(Clone)]
 pub struct Service {
     pub settings: Arc<Settings>,
-    /// Those that a reload is replacing.
+    pub is_reload: bool,
+    /// Those that a reload is replacing, if they have ever fitted the database.
     pub former_settings: Option<Arc<Settings>>,
     pub database: Database,
     pub readiness: Readiness,
@@ -40,6 +41,7 @@ impl Service {
         Ok(Self {
             database: Database::new(PoolOptions::from_settings(&settings.database)?),
             settings,
+            is_reload: false,
             former_settings: None,
             readiness: Readiness::default(),
             clean_up: CleanUp::default(),
@@ -54,7 +56,8 @@ impl Service {
         Ok(Self {
             database: self.database.renewed(PoolOptions::from_settings(&settings.database)?),
             settings,
-            former_settings: Some(self.settings.clone()),
+            is_reload: true,
+            former_settings: self.database.were_requirements_met().then(|| self.settings.clone()),
             readiness: Readiness::default(),
             clean_up: CleanUp::default(),
             stopping: self.exiting.child_token(),

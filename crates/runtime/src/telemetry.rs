@@ -33,6 +33,7 @@ pub struct Telemetry {
     tracer: SdkTracerProvider,
     meter: SdkMeterProvider,
     registry: Registry,
+    pub exports: bool,
 }
 
 impl Telemetry {
@@ -57,6 +58,7 @@ impl Telemetry {
 
         let resource = resource(logs.service, settings);
         let exporters = Exporters::from_variables(outbound);
+        let exports = exporters.spans.is_some() || exporters.metrics.is_some();
         let exported = if exporters.spans.is_some() { LevelFilter::INFO } else { LevelFilter::OFF };
 
         let tracer = SdkTracerProvider::builder().with_resource(resource.clone());
@@ -96,7 +98,7 @@ impl Telemetry {
         let subscriber = tracing_subscriber::registry().with(ours).with(spans).with(logs.layer(level));
         drop(while_starting);
         tracing::subscriber::set_global_default(subscriber)?;
-        Ok(Self { tracer, meter, registry })
+        Ok(Self { tracer, meter, registry, exports })
     }
 
     pub fn registry(&self) -> Registry {

@@ -30,6 +30,8 @@ pub struct Courier {
     pub at_work: Arc<AtWork>,
     pub metrics: Metrics,
     pub stopping: CancellationToken,
+    /// A reload stops a courier too, but leaves it the time to record what it knows.
+    pub exiting: CancellationToken,
 }
 
 pub enum Next {
@@ -120,8 +122,8 @@ impl Courier {
             match written.await {
                 Ok(Next::Done) => return Ok(()),
                 Ok(Next::PlanAgain) => {}
-                Err(error) if self.stopping.is_cancelled() => return Err(error),
-                Err(error) => outage.wait("recording an outcome", &error.into(), &self.stopping).await,
+                Err(error) if self.exiting.is_cancelled() => return Err(error),
+                Err(error) => outage.wait("recording an outcome", &error.into(), &self.exiting).await,
             }
         }
     }

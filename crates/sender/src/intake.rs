@@ -64,6 +64,7 @@ pub async fn prepare_on(
         at_work: Default::default(),
         metrics,
         stopping: stopping.clone(),
+        exiting: service.exiting.clone(),
     });
     let events = Events::new(&service)?;
     let slots = settings.sender.concurrency.saturating_mul(settings.providers.len() as u16);

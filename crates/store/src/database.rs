@@ -132,6 +132,10 @@ impl Database {
         self.requirements.were_met.store(false, Ordering::Relaxed);
     }
 
+    pub fn were_requirements_met(&self) -> bool {
+        self.requirements.were_met.load(Ordering::Relaxed)
+    }
+
     /// Checks again what [`Self::require`] was given, as an operator may have replaced a key.
     pub async fn check_requirements(&self) -> Result<()> {
         let requirements = self.requirements.clone();

@@ -38,7 +38,9 @@ pub fn run(operator: &Operator, names: &[KeyName]) -> anyhow::Result<Value> {
             old.join(", "),
             name.loss()
         );
-        eprintln!("Each service that has the old key stops now. Start it again with the new one.");
+        eprintln!(
+            "Each service that cannot read the new key from its file stops now. Start it with the new one."
+        );
         if *name == KeyName::Index {
             // Until an api has stopped, it may file a link where no revoke would find it.
             wait_for_replicas();

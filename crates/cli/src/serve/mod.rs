@@ -9,6 +9,7 @@ use onceword_broker::Doorbell;
 use onceword_relay::Nudges;
 use onceword_runtime::{RunOptions, Service};
 use onceword_settings::{Settings, SettingsFile};
+use onceword_store::{StoreError, schema};
 
 use crate::migrate::{self, Voice};
 use crate::operator::{Operator, is_not_set_up};
@@ -39,6 +40,12 @@ async fn prepare(
     service: Service,
     migrates: bool,
 ) -> anyhow::Result<impl Future<Output = anyhow::Result<()>>> {
+    if migrates && service.is_reload {
+        // A reload must not overtake the migration.
+        let require_schema =
+            |conn: &mut _| schema::pending(conn)?.is_empty().then_some(()).ok_or(StoreError::NotMigrated);
+        service.database.run("check database", require_schema).await?;
+    }
     let doorbell = Doorbell::within_process(&service.settings.broker)?;
     let nudges = Nudges::default();
     let to_relay = nudges.clone();
@@ -48,8 +55,7 @@ async fn prepare(
     let relay = Box::pin(onceword_relay::prepare_on(service.in_background(), doorbell.clone(), nudges));
     let sender = onceword_sender::prepare_on(service.in_background(), doorbell.clone()).await?;
     Ok(async move {
-        let is_start = service.former_settings.is_none();
-        if migrates && is_start {
+        if migrates && !service.is_reload {
             // A migration is safe to interrupt.
             let Some(migrated) = service.exiting.run_until_cancelled(migrate(&service)).await else {
                 return Ok(());
@@ -63,7 +69,7 @@ async fn prepare(
             relayed
         };
         let first_look = async {
-            if is_start {
+            if !service.is_reload {
                 service.stopping.run_until_cancelled(Box::pin(first_look::report(&service))).await;
             }
         };

@@ -95,7 +95,13 @@ impl Events {
         {
             outage.wait("moving events", &error.into(), &stopping).await;
         }
-        // A post that is still in flight is made again when its lease ends.
+        let exiting = self.service.exiting.clone();
+        while let Some(Some(Ok((post, result)))) =
+            exiting.run_until_cancelled(self.in_flight.join_next()).await
+        {
+            self.note(post, result);
+        }
+        // A post that is in flight when the process ends is made again when its lease ends.
         self.gather();
         let outcomes = self.unwritten;
         if !outcomes.next.is_empty() {

@@ -143,7 +143,7 @@ async fn the_mail_and_keys_of_an_application_that_the_settings_lack_go_nowhere()
         Ok(Some(stack.cli(&["explain", &id]).await?.stdout).filter(|it| it.contains("Verdict: held")))
     };
     assert!(wait_for("the mail to be held", explained).await?.contains("apps.NAME"));
-    wait_for("the key to be refused", async || Ok((zephyr.start(ANA).await?.status == 401).then_some(())))
+    wait_for("the key to be refused", async || Ok((zephyr.start(ANA).await?.status == 503).then_some(())))
         .await?;
     assert!(stack.cli(&["doctor"]).await?.stdout.contains("the settings lack gone"));
     assert!(hosted.copies(&id).is_empty());

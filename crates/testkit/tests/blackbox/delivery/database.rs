@@ -78,6 +78,8 @@ async fn a_call_that_ends_while_the_database_is_down_is_recorded_afterwards() ->
     hosted.fake.fail_all(Fault::Hang { taken: true });
     let id = hosted.signup(ANA).await?.message;
     hosted.taken(&id).await?;
+    // The call is then one of work that has been told to stop.
+    crate::deploy::hang_up(&sender, "applied").await?;
 
     link.cut().await;
     hosted.restart_provider().await;

@@ -21,6 +21,8 @@ use std::process::Command;
 use anyhow::{Result, ensure};
 use onceword_testkit::{Api, Inbox, Replica, isolated, wait_until};
 
+pub use self::reload::{hang_up, reloads};
+
 fn checkout() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../..")
 }

@@ -132,6 +132,10 @@ async fn day_two_under_load_fails_no_request_and_sends_each_mail_once() -> Resul
         let good = fs::read_to_string(settings_file(&stack))?;
         fs::write(settings_file(&stack), "[broken")?;
         try_join_all(copies.iter().map(|copy| hang_up(copy, "refused"))).await?;
+        let expiring = expiry(&copies[0]).await?;
+        make_certificate(folder, "api", 365).await?;
+        wait_until("a renewal beside a broken file", async || Ok(expiry(&copies[0]).await? > expiring))
+            .await?;
         mail_flows().await?;
         fs::write(settings_file(&stack), good)?;
 

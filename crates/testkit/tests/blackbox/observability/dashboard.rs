@@ -52,7 +52,10 @@ async fn each_query_gives_what_the_traffic_should_show() -> Result<()> {
 
     // The alerts' own tests use made-up series, so this shows that the real ones fit their selectors.
     for selector in selectors(&fs::read_to_string(project_file(ALERTS))?) {
-        prometheus.wait_for(selector).await?;
+        // This api has no certificate. The test behind nginx reads that series.
+        if selector != "onceword_certificate_expiry_timestamp_seconds" {
+            prometheus.wait_for(selector).await?;
+        }
     }
     prometheus.wait_for(r#"ALERTS{alertname="OncewordDatabaseUnreachable", environment="staging"}"#).await?;
     prometheus.wait_for(r#"ALERTS{alertname="OncewordProviderOutage", environment="staging"}"#).await?;

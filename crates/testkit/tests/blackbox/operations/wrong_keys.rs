@@ -60,23 +60,28 @@ async fn a_command_with_another_index_key_refuses_and_changes_nothing() -> Resul
 #[tokio::test]
 async fn replacing_a_key_is_a_command_and_stops_each_process_that_has_the_old_one() -> Result<()> {
     let stack = &reset::builder().start().await?;
-    let (api, sender) = (stack.replica(Service::Api), stack.replica(Service::Sender));
+    let api = stack.replica(Service::Api);
     reset::issue(stack, "ana", ANA).await?.assert_status(202);
     let token = reset::token_in(&stack.inbox().wait_for_mail(ANA, 1).await?)?;
+    let old_key = fs::read_to_string(stack.folder().join("keys/index"))?;
+    api.set("keys.index", old_key).restart().await?;
     fs::write(stack.folder().join("keys/index"), run(stack, "keys generate").await?)?;
     // A link that is filed under the old key could not be revoked any more.
     assert_says(&run(stack, "keys replace index").await?, &["keys.index"]);
     wait_until("the api to stop", async || Ok(api.ensure_running().is_err())).await?;
-    api.start().await?;
+    api.set("keys.index", "").start().await?;
     reset::post(stack, "links/redeem", json!({ "token": token })).await?.assert_refused(410, "TOKEN_INVALID");
 
     for name in ["code", "payload"] {
         fs::write(stack.folder().join("keys").join(name), run(stack, "keys generate").await?)?;
     }
     run(stack, "keys replace code payload").await?;
-    for replica in [api, sender] {
-        wait_until("the service to stop", async || Ok(replica.ensure_running().is_err())).await?;
-        replica.start().await?;
+    // These have the new keys in their files.
+    for replica in [api, stack.replica(Service::Sender)] {
+        wait_until("the service to reload", async || {
+            Ok(crate::deploy::reloads(&replica, "applied").await? > 0.0)
+        })
+        .await?;
     }
     crate::deploy::verify_a_signup(stack.api(), stack.inbox(), BOB).await?;
     run(stack, "doctor").await.map(drop)
