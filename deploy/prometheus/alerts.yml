@@ -351,6 +351,18 @@ groups:
 
   - name: onceword-people
     rules:
+      # A stranger can cause some of these with another site's token, so they must outnumber the checks that pass.
+      - alert: OncewordChallengeUnavailable
+        expr: |
+          sum by (environment, app) (increase(onceword_challenges_total{outcome="unavailable"}[30m])) > 2
+          and sum by (environment, app) (increase(onceword_challenges_total{outcome="unavailable"}[5m]))
+            > sum by (environment, app) (increase(onceword_challenges_total{outcome="passed"}[5m]))
+        for: 2m
+        labels: { severity: page }
+        annotations:
+          summary: The challenge of {{ $labels.app }} cannot be checked, so its anonymous signups fail.
+          runbook_url: docs/runbooks.md#challenge-unavailable
+
       - alert: OncewordTooMany429s
         expr: |
           (sum by (environment) (increase(onceword_requests_total{outcome="limited"}[15m])) > 20)

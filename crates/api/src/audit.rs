@@ -52,7 +52,7 @@ pub async fn record(
         };
         let recipient = address(to).or_else(|| address(text("email")));
         refused.recipient_hash = recipient.as_ref().map(|address| app.index.recipient(address));
-        let ip = text("client_ip").and_then(fields::ip_address);
+        let ip = text("client_ip").and_then(crate::spellings::ip_address);
         refused.quota_subject = recipient.as_ref().and_then(|to| quota_subject(app, &problem, to, ip));
         tags::note(conn, recipient.as_ref().and_then(|address| app.tagged(address)))?;
         if problem.code == ErrorCode::LinkOriginNotAllowed {

@@ -20,7 +20,25 @@ use crate::failure::UNAVAILABLE_RETRY_SECONDS;
 const MAX_ANSWER_BYTES: usize = 64 << 10;
 const MAX_TURNSTILE_TOKEN_CHARS: usize = 2048;
 /// The vendors' codes for a fault of theirs or of the operator, which a fresh token cannot mend. Others blame the token.
-const NOT_THE_TOKENS_FAULT: [&str; 3] = ["missing-input-secret", "invalid-input-secret", "internal-error"];
+const NOT_THE_TOKENS_FAULT: [(&[&str], &str); 3] = [
+    (
+        &[
+            "missing-input-secret",
+            "invalid-input-secret",
+            "invalid-parsed-secret",
+            "invalid-widget-id",
+            "invalid-keys",
+        ],
+        "check that signup.challenge.secret is the secret of the page's site key",
+    ),
+    (
+        &["sitekey-secret-mismatch", "invalid-sitekey", "missing-sitekey", "not-using-dummy-passcode"],
+        "check that signup.challenge.site_key is the page's, and belongs to signup.challenge.secret",
+    ),
+    (&["internal-error"], "the fault is the vendor's"),
+];
+/// hCaptcha gives this in place of the host name while a site has much traffic.
+const HOSTNAME_WITHHELD: &str = "not-provided";
 /// So that one script with made-up tokens cannot keep everyone else's checks out.
 const CHECKS_PER_NETWORK: usize = 8;
 
@@ -86,6 +104,16 @@ fn unavailable(cause: &str) -> Box<Problem> {
     let detail =
         "The challenge cannot be checked now. Repeat the request with the same key and a fresh token.";
     Problem::new(ErrorCode::ChallengeUnavailable, detail).retry_after(UNAVAILABLE_RETRY_SECONDS)
+}
+
+/// `None` for a code that blames the token.
+fn cause_of_outage(code: &str) -> Option<String> {
+    // reCAPTCHA says this in several sentences, and may then call every token a success.
+    if code.to_ascii_lowercase().contains("quota") {
+        return Some("the account at the verifier is over its quota; raise that with the vendor".into());
+    }
+    let (_, advice) = NOT_THE_TOKENS_FAULT.iter().find(|(codes, _)| codes.contains(&code))?;
+    Some(format!("the verifier says {code}; {advice}"))
 }
 
 impl Challenge {
@@ -176,19 +204,18 @@ impl Challenge {
     fn judge(&self, answer: Verification) -> Result<(), Box<Problem>> {
         let ChallengeSettings { kind, hostnames, action, min_score, .. } = &self.settings;
         let codes = answer.error_codes.unwrap_or_default();
-        if let Some(code) = NOT_THE_TOKENS_FAULT.iter().find(|code| codes.iter().any(|given| given == *code))
-        {
-            return Err(unavailable(&format!(
-                "the verifier says {code}; if that lasts, check signup.challenge.secret"
-            )));
+        if let Some(cause) = codes.iter().find_map(|code| cause_of_outage(code)) {
+            return Err(unavailable(&cause));
         }
         if let Some(code) = codes.first() {
             tracing::info!(verifier_code = printable_name(code), "the verifier refused a token");
         }
         let hostname = answer.hostname.unwrap_or_default();
+        let is_withheld = *kind == Some(ChallengeKind::Hcaptcha) && hostname == HOSTNAME_WITHHELD;
         let fault = if !answer.success {
             "The token is wrong, used or expired."
         } else if !hostnames.is_empty()
+            && !is_withheld
             && !hostnames.iter().any(|own| own.as_str().eq_ignore_ascii_case(&hostname))
         {
             "The token was made on a page that signup.challenge.hostnames does not list."

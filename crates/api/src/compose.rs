@@ -69,6 +69,7 @@ impl App {
 
     /// The template's locale for the first wish that it can meet, else for the default.
     pub fn locale<'a>(&self, template: &'a Template, wishes: &[String]) -> &'a str {
+        let wishes = Vec::from_iter(wishes.iter().flat_map(|wish| crate::spellings::ranked_languages(wish)));
         let wishes = wishes.iter().chain([&self.settings.mail.default_locale]);
         let wishes = Vec::from_iter(wishes.map(String::as_str));
         match &self.settings.mail.locales[..] {

@@ -2,12 +2,14 @@
 //! secret.
 
 use std::fmt::Display;
-use std::net::{IpAddr, SocketAddr};
+use std::net::IpAddr;
 
 use onceword_contracts::reset::RequestVariables;
 use onceword_contracts::strict_json::printable_name;
 use onceword_contracts::{Address, ErrorCode, Mailbox, Problem, Secret, Timestamp, Variables};
 use onceword_settings::MailSettings;
+
+use crate::spellings;
 
 type Parsed<T> = Result<T, Box<Problem>>;
 
@@ -42,28 +44,13 @@ fn invalid_address(field: &str, cause: impl Display) -> Box<Problem> {
         .field(field)
 }
 
-/// Proxies and web frameworks may add a port, brackets or an IPv6 zone.
-pub fn ip_address(typed: &str) -> Option<IpAddr> {
-    let typed = typed.trim();
-    let bare = typed.trim_start_matches('[').split([']', '%']).next()?;
-    // Some write a port after an IPv4 address in IPv6's form, with no brackets.
-    let ip = bare
-        .parse()
-        .or_else(|_| typed.trim_start_matches("::ffff:").parse::<SocketAddr>().map(|socket| socket.ip()));
-    // In a list, the first entry is whatever the client claims.
-    ip.ok().filter(|_| !typed.contains(',')).map(|ip| ip.to_canonical())
-}
-
 pub fn client_ip(typed: &Secret) -> Parsed<IpAddr> {
-    ip_address(typed.expose()).ok_or_else(|| Problem::invalid_field("client_ip", "must be one IP address"))
+    let ip = spellings::ip_address(typed.expose());
+    ip.ok_or_else(|| Problem::invalid_field("client_ip", "must be one IP address"))
 }
 
-/// Rounded down to the microseconds that the database keeps.
 pub fn instant(field: &str, typed: &str) -> Parsed<Timestamp> {
-    let parsed = chrono::DateTime::parse_from_rfc3339(typed.trim()).ok();
-    parsed.and_then(|instant| Timestamp::from_timestamp_micros(instant.timestamp_micros())).ok_or_else(|| {
-        Problem::invalid_field(field, "must be an RFC 3339 time with an offset, such as 2030-01-31T12:00:00Z")
-    })
+    spellings::instant(typed).map_err(|rule| Problem::invalid_field(field, rule))
 }
 
 pub fn reference(typed: &Secret) -> Parsed<()> {

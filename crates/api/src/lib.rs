@@ -24,6 +24,7 @@ mod reset;
 mod restore;
 mod sending;
 mod signup;
+mod spellings;
 mod supabase;
 mod testing;
 

@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use onceword_contracts::{AppName, Feedback, Layer, MailKind, Problem};
+use onceword_contracts::{AppName, ErrorCode, Feedback, Layer, MailKind, Problem};
 use onceword_instruments::metrics::{
     app_label, counter, counter_from_zero, kind_label, label, reason_label, seconds,
 };
@@ -31,6 +31,7 @@ pub struct Metrics {
     rejections: Counter<u64>,
     messages_queued: Counter<u64>,
     signups_started: Counter<u64>,
+    challenges: Counter<u64>,
     resend_requested: Counter<u64>,
     resend_queued: Counter<u64>,
     resend_limited: Counter<u64>,
@@ -55,6 +56,7 @@ impl Metrics {
             rejections: counter("rejections", "Refused requests"),
             messages_queued: counter("messages_queued", "Messages written to the outbox"),
             signups_started: counter("signups_started", "New signups"),
+            challenges: counter("challenges", "Challenge tokens that were to be checked"),
             resend_requested: counter(
                 "resend_requested",
                 "Resends that a live session asked for, without replays",
@@ -77,6 +79,9 @@ impl Metrics {
             own.messages_queued.add(0, &own.with(kind_label(Some(kind))));
         }
         own.signups_started.add(0, own.app());
+        for outcome in ["passed", "refused", "unavailable"] {
+            own.challenges.add(0, &own.with(label("outcome", outcome)));
+        }
         own.resend_requested.add(0, own.app());
         own.resend_limited.add(0, &own.with(label("reason", "signup.resend_cooldown")));
         for value in [true, false] {
@@ -135,6 +140,15 @@ impl Metrics {
 
     pub fn signup_started(&self) {
         self.signups_started.add(1, self.app());
+    }
+
+    pub fn challenge_checked(&self, refusal: Option<ErrorCode>) {
+        let outcome = match refusal {
+            None => "passed",
+            Some(ErrorCode::ChallengeUnavailable) => "unavailable",
+            Some(_) => "refused",
+        };
+        self.challenges.add(1, &self.with(label("outcome", outcome)));
     }
 
     pub fn resend_requested(&self) {

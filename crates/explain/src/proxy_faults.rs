@@ -13,8 +13,9 @@ pub fn proxy_faults(conn: &mut Connection, app: &AppName) -> Result<Vec<String>>
     let faults = running.filter_map(|(id, usage)| {
         let fault = match id.counter {
             Counter::UnnamedClient => {
-                "came from a trusted proxy that named no client, and counted against no IP quota. Have the proxy \
-                 send X-Forwarded-For, and keep your clients' own networks out of api.trusted_proxies"
+                "came from a trusted proxy that named no client, or none that could be read, and counted against \
+                 no IP quota. Have the proxy send IP addresses in X-Forwarded-For, and keep your clients' own \
+                 networks out of api.trusted_proxies"
             }
             Counter::UntrustedProxy => {
                 "came with a forwarding header from a peer that api.trusted_proxies does not list. If that peer is \

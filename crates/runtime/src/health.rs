@@ -70,6 +70,12 @@ impl Need {
 #[derive(Default)]
 struct BeyondRepair(AtomicBool);
 
+/// Monitors and caches ask with `HEAD`. The server leaves the body out by itself.
+pub fn get_or_head() -> actix_web::Route {
+    use actix_web::guard::{Any, Get, Head};
+    web::route().guard(Any(Get()).or(Head()))
+}
+
 /// Serves until the process ends, so that a draining service can still be watched.
 pub fn serve(address: SocketAddr, service: InForce<Service>, registry: Registry) -> anyhow::Result<()> {
     let beyond_repair = Data::new(BeyondRepair::default());
@@ -81,9 +87,9 @@ pub fn serve(address: SocketAddr, service: InForce<Service>, registry: Registry)
             .app_data(service.clone())
             .app_data(registry.clone())
             .app_data(beyond_repair.clone())
-            .route("/livez", web::get().to(live))
-            .route("/readyz", web::get().to(ready))
-            .route("/metrics", web::get().to(metrics))
+            .route("/livez", get_or_head().to(live))
+            .route("/readyz", get_or_head().to(ready))
+            .route("/metrics", get_or_head().to(metrics))
     });
     let server =
         server.workers(1).max_connections(MAX_CONNECTIONS).keep_alive(None).disable_signals().bind(address);

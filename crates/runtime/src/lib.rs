@@ -16,7 +16,7 @@ mod telemetry;
 pub use database_watch::CleanUp;
 pub use endings::{Ending, Endings};
 pub use front::InForce;
-pub use health::{Need, Readiness};
+pub use health::{Need, Readiness, get_or_head};
 pub use outage::Outage;
 pub use run::{RunOptions, open_file_limit, run, run_with};
 pub use service::Service;

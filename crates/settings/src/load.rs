@@ -37,8 +37,13 @@ impl SettingsFile {
         mistakes.note(recipients::check_allowlist_variables(
             std::env::vars_os().map(|(name, value)| (lossy(name), lossy(value))),
         ));
+        let given = std::env::vars_os().map(|(name, value)| {
+            let name = lossy(name);
+            let value = crate::values::of_variable(&name, &lossy(value));
+            (name, value)
+        });
         let variables = Environment::with_prefix("ONCEWORD").separator("__").ignore_empty(true);
-        parse_noting(&text, path, variables, mistakes)
+        parse_noting(&text, path, variables.source(Some(given.collect())), mistakes)
     }
 }
 

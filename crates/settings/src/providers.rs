@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
 use config::{ConfigError, Map, Value};
-use onceword_contracts::{Mailbox, MailboxHost};
+use onceword_contracts::{Mailbox, MailboxHost, text_enum};
 use serde::{Deserialize, Deserializer, de};
 use url::Url;
 
@@ -15,18 +15,18 @@ const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
 /// Mail servers pause before they greet and scan before they answer, and a lost answer cannot be made up for.
 const DEFAULT_SMTP_TIMEOUT: Duration = Duration::from_secs(20);
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum ProviderKind {
-    Mailpit,
-    Resend,
-    Postmark,
-    Sendgrid,
-    Mailgun,
-    Ses,
-    Smtp,
-    /// The operator's own endpoint.
-    Http,
+text_enum! {
+    pub enum ProviderKind {
+        Mailpit = "mailpit",
+        Resend = "resend",
+        Postmark = "postmark",
+        Sendgrid = "sendgrid",
+        Mailgun = "mailgun",
+        Ses = "ses",
+        Smtp = "smtp",
+        /// The operator's own endpoint.
+        Http = "http",
+    }
 }
 
 impl ProviderKind {
@@ -36,12 +36,12 @@ impl ProviderKind {
     }
 }
 
-/// For an `smtp://` URL.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum SmtpTls {
-    None,
-    Starttls,
+text_enum! {
+    /// For an `smtp://` URL.
+    pub enum SmtpTls {
+        None = "none",
+        Starttls = "starttls",
+    }
 }
 
 /// Where an SMTP provider gets its tokens for XOAUTH2.
@@ -55,13 +55,14 @@ pub struct OauthSettings {
     pub scope: Option<String>,
 }
 
-/// What to do when searches still find nothing after the settle time.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum OnNotFound {
-    #[default]
-    Resubmit,
-    Hold,
+text_enum! {
+    /// What to do when searches still find nothing after the settle time.
+    #[derive(Default)]
+    pub enum OnNotFound {
+        #[default]
+        Resubmit = "resubmit",
+        Hold = "hold",
+    }
 }
 
 #[derive(Debug, Clone)]
@@ -131,7 +132,9 @@ impl ProviderSettings {
     pub fn read(name: &str, keys: Map<String, Value>) -> Result<Self> {
         use ProviderKind::{Http, Ses, Smtp};
         let table = &mut Table { name, keys };
-        let kind = table.take("kind")?.with_context(|| format!("providers.{name}.kind is required"))?;
+        let kind = table
+            .take_with("kind", values::word)?
+            .with_context(|| format!("providers.{name}.kind is required"))?;
         let default_timeout = if kind == Smtp { DEFAULT_SMTP_TIMEOUT } else { DEFAULT_TIMEOUT };
         let settings = Self {
             kind,
@@ -139,7 +142,7 @@ impl ProviderSettings {
             url: table.take_with("url", server_urls::url)?.flatten(),
             timeout: table.take_with("timeout", humantime_serde::deserialize)?.unwrap_or(default_timeout),
             settle_time: table.take_with("settle_time", humantime_serde::deserialize)?,
-            on_not_found: table.take("on_not_found")?.unwrap_or_default(),
+            on_not_found: table.take_with("on_not_found", values::word)?.unwrap_or_default(),
             fail_over_unknown_after: table
                 .take_with("fail_over_unknown_after", humantime_serde::deserialize)?,
             max_per_second: table.take("max_per_second")?,
@@ -192,7 +195,7 @@ impl BackEnd {
                 sns_url: table.take_with("sns_url", server_urls::url)?.flatten(),
             }),
             ProviderKind::Smtp => Self::Smtp(SmtpSettings {
-                tls: table.take("tls")?,
+                tls: table.take_with("tls", values::word)?,
                 username: table.take("username")?,
                 password: table.take("password")?,
                 oauth: table.take("oauth")?,

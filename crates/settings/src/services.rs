@@ -4,6 +4,7 @@ use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::time::Duration;
 
 use crate::{CorsOrigin, SecretSetting};
+use onceword_contracts::text_enum;
 use serde::Deserialize;
 
 use crate::values::{List, NameServer, Network};
@@ -137,18 +138,19 @@ pub struct DnsSettings {
     pub servers: Option<List<NameServer>>,
 }
 
-#[derive(Debug, Clone, Copy, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum LogLevel {
-    Error,
-    Warn,
-    Info,
-    Debug,
+text_enum! {
+    pub enum LogLevel {
+        Error = "error",
+        Warn = "warn",
+        Info = "info",
+        Debug = "debug",
+    }
 }
 
 #[derive(Debug, Clone, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct TelemetrySettings {
+    #[serde(deserialize_with = "crate::values::word")]
     pub log_level: LogLevel,
     /// Labels every metric and span.
     pub environment: String,

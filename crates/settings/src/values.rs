@@ -97,7 +97,9 @@ impl FromStr for Network {
     type Err = anyhow::Error;
 
     fn from_str(text: &str) -> anyhow::Result<Self> {
-        let network = text.parse().ok().or_else(|| text.parse::<IpAddr>().ok().map(IpNet::from));
+        // Logs show an IPv4 peer as `::ffff:10.0.0.1`, and it is compared in its plain form.
+        let address = || text.parse().ok().map(|ip: IpAddr| ip.to_canonical().into());
+        let network = text.parse().ok().or_else(address);
         network.map(Self).context("expected an IP address or a range such as 10.0.0.0/8")
     }
 }
@@ -130,10 +132,15 @@ pub(crate) fn mailbox<'de, D: Deserializer<'de>>(setting: D) -> Result<Option<Ma
 }
 
 /// In any letter case, and with spaces or quotes around it.
+pub(crate) fn word<'de, D: Deserializer<'de>, T: FromStr<Err: Display>>(setting: D) -> Result<T, D::Error> {
+    unquoted(&String::deserialize(setting)?).parse().map_err(D::Error::custom)
+}
+
+/// A [`word`] that has no default.
 pub(crate) fn parsed<'de, D: Deserializer<'de>, T: FromStr<Err: Display>>(
     setting: D,
 ) -> Result<Option<T>, D::Error> {
-    unquoted(&String::deserialize(setting)?).parse().map(Some).map_err(D::Error::custom)
+    word(setting).map(Some)
 }
 
 pub(crate) fn link<'de, D: Deserializer<'de>>(setting: D) -> Result<Option<String>, D::Error> {
@@ -146,6 +153,17 @@ pub fn unquoted(text: &str) -> &str {
     ['"', '\''].iter().find_map(|&quote| text.strip_prefix(quote)?.strip_suffix(quote)).unwrap_or(text)
 }
 
+/// A variable's value without the quotes and line end of an environment file. A secret that people choose may
+/// really have quotes. An empty value would count as unset, so `""` stays too.
+pub(crate) fn of_variable(name: &str, value: &str) -> String {
+    let name = name.to_ascii_uppercase();
+    let is_chosen = ["PASSWORD", "WEBHOOK_SECRET", "CLIENT_SECRET"].iter().any(|end| name.ends_with(end));
+    let (trimmed, inner) = (value.trim(), unquoted(value));
+    // In `"en", "de"`, the first and last quotes are no pair.
+    let has_several_pairs = inner != trimmed && inner.contains(&trimmed[..1]);
+    if is_chosen || has_several_pairs || inner.trim().is_empty() { value } else { inner }.to_owned()
+}
+
 /// As a setting may be written, such as `24h` or `90s`.
 pub fn show_duration(duration: Duration) -> String {
     let milliseconds = duration.as_millis();
@@ -153,4 +171,18 @@ pub fn show_duration(duration: Duration) -> String {
     let (size, unit) =
         units.into_iter().find(|&(size, _)| milliseconds.is_multiple_of(size)).unwrap_or((1, "ms"));
     format!("{}{unit}", milliseconds / size)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn quotes_stay_where_they_may_be_meant() {
+        for (name, value) in [("PASSWORD", "'a'"), ("NAME", "\"A\" & \"B\""), ("NAME", "\"\""), ("NAME", "é")]
+        {
+            assert_eq!(of_variable(name, value), value);
+        }
+        assert_eq!(of_variable("API_KEY", "'a'\r\n"), "a");
+    }
 }

@@ -32,12 +32,7 @@ pub struct PoolOptions {
 impl PoolOptions {
     pub fn from_settings(settings: &DatabaseSettings) -> anyhow::Result<Self> {
         let url = SecretSetting::require_url(&settings.url, "database.url")?;
-        let is_url = ["postgres://", "postgresql://"].iter().any(|scheme| url.expose().starts_with(scheme));
-        anyhow::ensure!(
-            is_url,
-            "the setting database.url must look like postgres://user:password@host/database"
-        );
-        crate::database_url::check_url(url.expose())?;
+        let url = Secret::new(crate::database_url::for_libpq(url.expose())?);
         let &DatabaseSettings { pool_size: size, timeout, transaction_pooler, .. } = settings;
         Ok(Self { url, size, timeout, transaction_pooler })
     }

@@ -12,17 +12,53 @@ use crate::upgrade::APPLICATION_NAME;
 const KEEPALIVES: &str = "keepalives_idle=10&keepalives_interval=2&keepalives_count=3";
 pub const CONNECT_TIMEOUT_SECONDS: u32 = 5;
 
-/// Refuses what libpq would, but with the remedy, and before part of a password is looked up as a host.
-pub fn check_url(url: &str) -> anyhow::Result<()> {
-    let url = Url::split(url);
+/// Parameters of Prisma, JDBC, asyncpg, pgx and others, each group with what takes its place.
+const FOREIGN_PARAMETERS: [(&[&str], &str); 6] = [
+    (&["search_path", "schema", "currentSchema"], "write options=-csearch_path%3DNAME"),
+    (
+        &[
+            "pgbouncer",
+            "prepareThreshold",
+            "statement_cache_size",
+            "prepared_statement_cache_size",
+            "prepared_statements",
+        ],
+        "set database.transaction_pooler = true behind a pooler in transaction mode",
+    ),
+    (&["connection_limit", "pool", "pool_size", "pool_max_conns"], "set database.pool_size"),
+    (&["pool_timeout", "socket_timeout", "socketTimeout", "statement_timeout"], "set database.timeout"),
+    (&["connectTimeout", "loginTimeout"], "write connect_timeout=SECONDS"),
+    (&["ssl", "sslaccept", "sslfactory"], "choose the kind of TLS with sslmode"),
+];
+
+/// Takes other drivers' schemes. Refuses what libpq would, but with the remedy, and before part of a password is
+/// looked up as a host.
+pub fn for_libpq(typed: &str) -> anyhow::Result<String> {
+    let (scheme, rest) = typed.split_once("://").unwrap_or_default();
+    let scheme = scheme.to_ascii_lowercase();
+    // SQLAlchemy writes `postgresql+asyncpg`.
+    let scheme = scheme.trim_start_matches("jdbc:").split('+').next().unwrap_or_default();
+    anyhow::ensure!(
+        ["postgres", "postgresql", "postgis"].contains(&scheme),
+        "the setting database.url must look like postgres://user:password@host/database"
+    );
+    let text = format!("postgres://{rest}");
+    let url = Url::split(&text);
     // A leading @ names an abstract Unix socket.
     let has_stray_at_sign = url.hosts.trim_start_matches('@').contains('@');
     anyhow::ensure!(!has_stray_at_sign, "the setting database.url has an @ in its host; {ENCODING_ADVICE}");
+    // libpq itself takes JDBC's `ssl=true`.
+    let is_foreign =
+        |name: &&&str| url.parameter(name).is_some_and(|value| (**name, value) != ("ssl", "true"));
+    let remedies = Vec::from_iter(FOREIGN_PARAMETERS.iter().filter_map(|(names, remedy)| {
+        names.iter().find(is_foreign).map(|name| format!("remove {name}, and {remedy}"))
+    }));
     anyhow::ensure!(
-        ["search_path", "schema", "currentSchema"].iter().all(|name| url.parameter(name).is_none()),
-        "the setting database.url names a schema as other drivers do; write options=-csearch_path%3DNAME"
+        remedies.is_empty(),
+        "the setting database.url has parameters of another driver: {}",
+        remedies.join("; ")
     );
-    Ok(())
+    Ok(text)
 }
 
 /// Split as libpq does it. Other parsers refuse a list of hosts.
@@ -50,6 +86,12 @@ impl<'a> Url<'a> {
 
     pub fn has_at_sign_after_login(&self) -> bool {
         self.hosts.contains('@') || self.path.contains('@')
+    }
+
+    /// Whether a parameter could be the rest of a password with a `?` or `&` in it.
+    pub fn may_have_password_in_parameters(&self) -> bool {
+        let is_telling = |one: &&str| one.contains('@') || one.contains("password=");
+        self.has_at_sign_after_login() || self.parameters.iter().any(is_telling)
     }
 
     /// A whole URL for each host.

@@ -149,6 +149,8 @@ fn login_error(message: &str, url: &Url<'_>) -> StoreError {
     let advise = |fault| StoreError::Unreachable(format!("database.url {fault}; {ENCODING_ADVICE}"));
     if says(&["session is read-only", "server is in hot standby mode"]) {
         StoreError::read_only()
+    } else if says(&["invalid URI query parameter"]) && !url.may_have_password_in_parameters() {
+        StoreError::Unreachable(format!("{}; remove it from database.url", message.trim()))
     } else if says(&["URI", "percent-encoded", "connection option \"port\""]) {
         advise("is malformed, or has a parameter that libpq does not know")
     } else if url.has_at_sign_after_login() {

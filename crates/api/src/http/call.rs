@@ -4,19 +4,18 @@ use std::future::{Ready, ready};
 use std::sync::Arc;
 
 use actix_web::error::ErrorInternalServerError;
-use actix_web::http::header::{AcceptLanguage, Header};
+use actix_web::http::header::ACCEPT_LANGUAGE;
 use actix_web::web::Data;
 use actix_web::{FromRequest, HttpMessage, HttpRequest, dev};
-use onceword_contracts::{ErrorCode, Problem, Secret, strict_json};
+use onceword_contracts::{ErrorCode, Problem, Secret};
 use onceword_instruments::trace;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::body::Body;
 use crate::apps::Apps;
-use crate::fields;
+use crate::{fields, spellings};
 
-const MAX_LANGUAGES: usize = 16;
 const KEY_HEADER: &str = "Idempotency-Key";
 
 type Parsed<T> = Result<T, Box<Problem>>;
@@ -59,16 +58,16 @@ impl Call {
 
     pub fn json<T: DeserializeOwned>(&self) -> Parsed<T> {
         let body = self.body()?;
-        if !body.is_empty() && !self.request.content_type().eq_ignore_ascii_case("application/json") {
+        if !body.is_empty() && !names_json(self.request.content_type()) {
             let detail = "The body must be JSON, sent with `Content-Type: application/json`.";
             return Err(Problem::new(ErrorCode::UnsupportedMediaType, detail));
         }
-        strict_json::fit(&strict_json::parse(body)?)
+        spellings::decode(body)
     }
 
     /// As much as can be read of a body that was refused.
     pub fn lenient_json(&self) -> Value {
-        strict_json::first_value(self.body().unwrap_or_default())
+        spellings::read_leniently(self.body().unwrap_or_default())
     }
 
     pub fn optional_key(&self) -> Parsed<Option<Secret>> {
@@ -88,19 +87,19 @@ impl Call {
 
     /// The body's locale, then those of `Accept-Language`.
     pub fn locale_wishes(&self, locale: Option<String>) -> Vec<String> {
-        let accepted = AcceptLanguage::parse(&self.request).map(|mut accepted| {
-            accepted.0.truncate(MAX_LANGUAGES);
-            accepted.0.retain(|language| language.quality > actix_web::http::header::Quality::ZERO);
-            accepted.ranked()
-        });
-        locale
-            .into_iter()
-            .chain(accepted.into_iter().flatten().map(|language| language.to_string()))
-            .collect()
+        let lines = self.request.headers().get_all(ACCEPT_LANGUAGE).filter_map(|line| line.to_str().ok());
+        locale.into_iter().chain(spellings::ranked_languages(&Vec::from_iter(lines).join(","))).collect()
     }
 
     /// Stored with a message, whose further way then belongs to this request's trace.
     pub fn traceparent(&self) -> Option<String> {
         trace::traceparent(&tracing::Span::current())
     }
+}
+
+/// No page may send one of these to another origin without asking first.
+fn names_json(content_type: &str) -> bool {
+    let name = content_type.to_ascii_lowercase();
+    ["application/json", "text/json"].contains(&&*name)
+        || name.starts_with("application/") && name.ends_with("+json")
 }

@@ -5,7 +5,7 @@ use std::net::IpAddr;
 use onceword_domain::quotas::Counter;
 
 use super::Call;
-use crate::fields;
+use crate::spellings;
 
 const FORWARDED_FOR: &str = "x-forwarded-for";
 /// Only the first is read. The others, too, show that the peer is a proxy.
@@ -38,8 +38,8 @@ impl Call {
 
 /// Walks left for as long as a trusted proxy vouches for the next hop.
 fn forwarded_client(forwarded_for: &str, is_trusted: impl Fn(IpAddr) -> bool) -> Option<IpAddr> {
-    for hop in forwarded_for.rsplit(',') {
-        let hop = fields::ip_address(hop)?;
+    for hop in forwarded_for.rsplit(',').filter(|hop| !hop.trim().is_empty()) {
+        let hop = spellings::ip_address(hop)?;
         if !is_trusted(hop) {
             return Some(hop);
         }

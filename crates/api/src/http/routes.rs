@@ -4,6 +4,7 @@ use actix_web::http::header::{ALLOW, HeaderValue};
 use actix_web::web::{self, ServiceConfig};
 use actix_web::{HttpResponse, Resource};
 use onceword_contracts::{ErrorCode, Problem};
+use onceword_runtime::get_or_head;
 
 use super::documents;
 use crate::failure::Failure;
@@ -15,11 +16,18 @@ pub fn add(routes: &mut ServiceConfig) {
             resource($path, "POST").post($handler)
         };
     }
+    macro_rules! get {
+        ($path:literal, $handler:path) => {
+            resource($path, "GET, HEAD").route(get_or_head().to($handler))
+        };
+    }
     routes.service(vec![
         post!("/v1/signup", signup::start),
         post!("/v1/signup/verification/resend", signup::resend),
         post!("/v1/signup/verification/confirm", signup::confirm),
-        resource("/v1/signup/verification", "GET, DELETE").get(signup::status).delete(signup::cancel),
+        resource("/v1/signup/verification", "GET, HEAD, DELETE")
+            .route(get_or_head().to(signup::status))
+            .delete(signup::cancel),
         post!("/v1/signup/proofs/redeem", signup::redeem),
         post!("/v1/password-reset/emails", reset::send),
         post!("/v1/password-reset/links", reset::issue),
@@ -32,14 +40,14 @@ pub fn add(routes: &mut ServiceConfig) {
         post!("/v1/messages/used", sending::used),
         post!("/v1/messages/search", lookup::search),
         post!("/v1/messages/explain", lookup::explain),
-        resource("/v1/events", "GET").get(events::feed),
-        resource("/v1/messages/{message_id}", "GET").get(lookup::message),
+        get!("/v1/events", events::feed),
+        get!("/v1/messages/{message_id}", lookup::message),
         post!("/v1/webhooks/{provider}", feedback::receive),
         post!("/v1/hooks/supabase", supabase::receive),
         post!("/v1/hooks/supabase/{app}", supabase::receive),
-        resource("/v1/openapi.json", "GET").get(documents::openapi),
-        resource("/v1/onceword.js", "GET").get(documents::web_component),
-        resource("/v1/languages/{file}", "GET").get(documents::language),
+        get!("/v1/openapi.json", documents::openapi),
+        get!("/v1/onceword.js", documents::web_component),
+        get!("/v1/languages/{file}", documents::language),
     ]);
     routes.default_service(web::to(async || {
         refuse(ErrorCode::NotFound, "There is no such route. /v1/openapi.json lists them.".into())

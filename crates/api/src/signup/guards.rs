@@ -29,7 +29,9 @@ pub async fn pass_challenge(start: &mut Start, token: Option<&Secret>) -> Result
     let ip = start.details.client_ip;
     let visitor = Visitor { ip, network: ip.map(|ip| app.index.network(ip)) };
     let check_id = app.index.fingerprint(&digest, token.as_bytes()).last_chunk().copied().unwrap_or_default();
-    match challenge.verify(token, visitor, Builder::from_random_bytes(check_id).into_uuid()).await {
+    let verdict = challenge.verify(token, visitor, Builder::from_random_bytes(check_id).into_uuid()).await;
+    app.metrics.challenge_checked(verdict.as_ref().err().map(|problem| problem.code));
+    match verdict {
         Ok(()) => start.lacks_challenge = false,
         // A copy of this request may have used the token up meanwhile.
         Err(_) if is_replay().await? => {}

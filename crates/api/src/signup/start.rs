@@ -144,7 +144,7 @@ fn check_anonymous(request: &StartRequest, key: &Secret) -> Result<(), Box<Probl
     let for_backends = [
         ("purpose", request.purpose.is_some_and(|purpose| !purpose.is_signup())),
         ("variables", request.variables.is_some()),
-        ("reference", request.reference.is_some()),
+        ("reference", request.reference.as_ref().is_some_and(|given| !given.expose().is_empty())),
         ("client_ip", request.client_ip.is_some()),
         ("existing_code", request.existing_code.is_some()),
     ];

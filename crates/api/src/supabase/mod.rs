@@ -93,7 +93,7 @@ fn parse(
     let expiry = settings.otp_expiry.filter(|_| code.is_some() || link.is_some());
     let mut mail = Mail {
         lifetime: expiry.map_or(Lifetime::Unstated, Lifetime::For),
-        client_ip: payload.client_ip().and_then(fields::ip_address),
+        client_ip: payload.client_ip().and_then(crate::spellings::ip_address),
         code,
         link,
         ..Mail::parse(call, app, wanted.kind, typed)?

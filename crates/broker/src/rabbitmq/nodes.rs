@@ -80,17 +80,39 @@ impl Broker {
                     self.first.store(index, Ordering::Relaxed);
                     return Ok(link);
                 }
-                Err(error) if count == 1 => failures.push(format!("{error:#}")),
+                Err(error) if count == 1 => failures.push(causes(&error)),
                 // By number, since a mistyped URL can put part of the password where the host belongs.
-                Err(error) => failures.push(format!("node {}: {error:#}", index + 1)),
+                Err(error) => failures.push(format!("node {}: {}", index + 1, causes(&error))),
             }
         }
         if self.hides_causes {
             failures = vec![format!(
                 "broker.url has an @ after its host, so the cause is not shown; {ENCODING_ADVICE}"
             )];
+        } else {
+            failures.extend(slash_advice(&self.nodes[0].vhost).map(String::from));
         }
         bail!("cannot connect to the broker: {}", failures.join("; "))
+    }
+}
+
+/// lapin's errors repeat their sources.
+fn causes(error: &anyhow::Error) -> String {
+    let mut causes = Vec::from_iter(error.chain().map(ToString::to_string));
+    causes.dedup_by(|source, outer| outer.contains(source.as_str()));
+    causes.join(": ")
+}
+
+/// Some clients pass over a last slash. A virtual host may really have such a name, so this only follows a failure.
+fn slash_advice(vhost: &str) -> Option<&'static str> {
+    match vhost {
+        "" => Some(
+            "the slash at the end of broker.url selects an empty virtual host; remove it for the default one",
+        ),
+        "/" => None,
+        _ => vhost
+            .ends_with('/')
+            .then_some("the slash at the end of broker.url is part of the virtual host's name"),
     }
 }
 

@@ -5,6 +5,8 @@ mod limits;
 mod links;
 mod origins;
 mod server_urls;
+mod setting_words;
+mod spellings;
 mod typed_text;
 
 use anyhow::Result;

@@ -124,3 +124,58 @@ async fn the_tables_may_live_in_their_own_schema_with_the_split_roles() -> Resul
     );
     Ok(())
 }
+
+#[tokio::test]
+async fn another_drivers_scheme_connects() -> Result<()> {
+    let stack = without_services().await?;
+    let own_url = stack.database().url(Role::Owner);
+    for scheme in ["postgresql+psycopg2", "jdbc:postgresql", "POSTGRES", "postgis"] {
+        let url = format!("{scheme}{}", &own_url[own_url.find("://").unwrap_or_default()..]);
+        let mut command = stack.cli_command().await?;
+        let output = command.env(variable("database.url"), &url).args(["api-keys", "list"]).output().await?;
+        assert!(output.status.success(), "{scheme}: {}", String::from_utf8_lossy(&output.stderr));
+    }
+    Ok(())
+}
+
+#[tokio::test]
+async fn another_drivers_parameter_is_named_with_what_takes_its_place() -> Result<()> {
+    let stack = without_services().await?;
+    let with = async |parameters: &str| {
+        let url = format!("{}?{parameters}", stack.database().url(Role::Owner));
+        complaint(&stack, "migrate", &[("database.url", &url)]).await
+    };
+    for (parameters, words) in [
+        ("pgbouncer=true", &["pgbouncer", "database.transaction_pooler"][..]),
+        ("prepareThreshold=0", &["prepareThreshold", "database.transaction_pooler"]),
+        (
+            "connection_limit=1&pool_timeout=9",
+            &["connection_limit", "database.pool_size", "database.timeout"],
+        ),
+        ("ssl=require", &["ssl", "sslmode"]),
+        ("supa=base-pooler.x", &["supa", "remove"]),
+        ("reWriteBatchedInserts=true", &["reWriteBatchedInserts", "remove"]),
+    ] {
+        let printed = with(parameters).await?;
+        assert_says(&printed, words);
+        assert!(!printed.contains("password"), "{printed}");
+    }
+    assert_advises_and_hides(&with("password=s3cret&hunter2=x").await?);
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_slash_at_the_end_of_the_brokers_url_is_named() -> Result<()> {
+    let stack = without_services().await?;
+    let own_url = stack.broker().url();
+    let (server, _) = own_url.rsplit_once('/').unwrap_or_default();
+    for (url, advice) in [
+        (format!("{server}/"), "selects an empty virtual host"),
+        (format!("{own_url}/"), "part of the virtual host's name"),
+    ] {
+        let printed = complaint(&stack, "doctor", &[("broker.url", &url)]).await?;
+        assert_says(&printed, &[advice]);
+        assert!(printed.matches("NOT_ALLOWED - ").count() <= 1, "{printed}");
+    }
+    Ok(())
+}

@@ -111,9 +111,7 @@ async fn every_spelling_of_an_instant_is_that_instant_or_is_refused_by_name() ->
         let queued = send(&stack, &command(json!({ "expires_at": typed }))).await?.assert_status(202);
         assert_eq!(report(&stack, &queued).await?["expires_at"], meant, "{typed}");
     }
-    for typed in
-        [json!("2040-03-01T12:30:00"), json!("01/03/2040 12:30"), json!("2040-03-01"), json!(2214217800_u64)]
-    {
+    for typed in [json!("2040-03-01T12:30:00"), json!("01/03/2040 12:30"), json!("2040-03-01"), json!(1800)] {
         let refused = send(&stack, &command(json!({ "expires_at": typed })))
             .await?
             .assert_refused(400, "INVALID_FIELD");

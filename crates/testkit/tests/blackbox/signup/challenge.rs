@@ -176,3 +176,51 @@ async fn checks_that_hang_are_bounded_for_each_network_and_for_all_applications_
     stack.api().start(ANA).await?.assert_status(202);
     Ok(())
 }
+
+#[tokio::test]
+async fn a_vendor_over_its_quota_is_down_and_alerts() -> Result<()> {
+    let (builder, verifier) = challenged(Recaptcha)?;
+    let stack = &builder.start().await?;
+    let prometheus = crate::observability::start_prometheus(stack).await?;
+    prometheus.wait_for(r#"onceword_challenges_total{outcome="unavailable"} == 0"#).await?;
+    let passes = json!({ "success": true, "score": 0.9, "error-codes": ["Over free quota."] });
+    let fails = json!({ "success": false, "error-codes": ["Over Enterprise free quota. Please ensure…"] });
+    for answer in [&passes, &fails, &passes, &fails] {
+        verifier.set_fault(Some(VerifierFault::Answer(200, answer.to_string())));
+        stranger(stack, "any").await?.assert_refused(503, "CHALLENGE_UNAVAILABLE");
+    }
+    stack.replica(Service::Api).logged("over its quota").await?;
+    prometheus.wait_for(r#"ALERTS{alertname="OncewordChallengeUnavailable", app="default"}"#).await.map(drop)
+}
+
+#[tokio::test]
+async fn a_wrong_site_key_or_secret_is_the_operators_fault() -> Result<()> {
+    for (kind, codes) in [
+        (Hcaptcha, &["sitekey-secret-mismatch", "invalid-sitekey", "not-using-dummy-passcode"][..]),
+        (Turnstile, &["invalid-widget-id", "invalid-parsed-secret"]),
+        (Recaptcha, &["invalid-keys"]),
+    ] {
+        let (builder, verifier) = challenged(kind)?;
+        let stack = &builder.start().await?;
+        for code in codes {
+            let answer = json!({ "success": false, "error-codes": [code] });
+            verifier.set_fault(Some(VerifierFault::Answer(200, answer.to_string())));
+            stranger(stack, "any").await?.assert_refused(503, "CHALLENGE_UNAVAILABLE");
+            stack.replica(Service::Api).logged(&format!("{code}; check that signup.challenge.s")).await?;
+        }
+    }
+    Ok(())
+}
+
+#[tokio::test]
+async fn only_hcaptcha_may_withhold_the_host_name() -> Result<()> {
+    for (kind, status) in [(Hcaptcha, 202), (Turnstile, 403)] {
+        let (builder, verifier) = challenged(kind)?;
+        let stack = &builder.set("signup.challenge.hostnames", "app.example.com").start().await?;
+        stranger(stack, &verifier.token(json!({ "hostname": "not-provided" }))).await?.assert_status(status);
+        stranger(stack, &verifier.token(json!({ "hostname": "other.example.com" })))
+            .await?
+            .assert_status(403);
+    }
+    Ok(())
+}

@@ -86,3 +86,19 @@ async fn anonymous_starts_off_loopback_need_the_list_of_proxies_even_if_it_is_em
     }
     Ok(())
 }
+
+#[tokio::test]
+async fn empty_hops_are_passed_over_and_an_unreadable_one_is_reported_without_its_text() -> Result<()> {
+    let builder = two_an_hour().set("api.trusted_proxies", "::ffff:127.0.0.1");
+    let stack = frozen(builder.set("telemetry.log_level", "debug")).await?;
+    let from = |client: &str| stranger(&stack).header("X-Forwarded-For", client);
+    let spellings = ["203.0.113.7,", "unknown, 203.0.113.7, , ::FFFF:127.0.0.1:80", "\"203.0.113.7\""];
+    assert_eq!(tally(&at_once(spellings.map(from)).await?), "2 202, 1 SIGNUP_LIMITED");
+    from("203.0.113.7, s3cret.example").await?.assert_status(202);
+    for diagnosis in diagnoses(&stack).await? {
+        assert_says(&diagnosis, &["1 anonymous start ", "could be read"]);
+        assert!(!diagnosis.contains("s3cret"), "{diagnosis}");
+    }
+    assert!(!stack.database().dump().await?.contains("s3cret"));
+    Ok(())
+}
