@@ -107,6 +107,15 @@ describe("the element's resend", () => {
     assert.match((await mail(email, 2)).html, /<html[^>]* lang="de/);
   });
 
+  test("names no language while the page keeps its own, so the backend's choice holds", async (t) => {
+    const { page } = await openResendable(t);
+    const [request] = await Promise.all([
+      page.waitForRequest(RESEND_URL),
+      button(page, "Send a new code").click(),
+    ]);
+    assert.equal(request.postData(), null);
+  });
+
   test("sends no second mail, and shows no fault, when it is repeated in another language", async (t) => {
     const { page, email } = await openResendable(t);
     await resendUnheard(page);

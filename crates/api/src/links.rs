@@ -32,7 +32,7 @@ impl Link {
             let table = setting.trim_end_matches(".link_origins");
             return Err(refuse(&format_args!(
                 "must be at an origin that the setting {setting} lists. If this one is yours, write \
-                 `link_origins = {origins:?}` under [{table}], and restart"
+                 `link_origins = {origins:?}` under [{table}], and reload"
             )));
         }
         Ok(url)

@@ -1,9 +1,13 @@
 //! `onceword check`. It opens no secret and asks no server, so it can run wherever the settings are reviewed.
 
 use anyhow::anyhow;
+use onceword_broker::Broker;
 use onceword_contracts::Secret;
 use onceword_providers::{Provider, SetupError};
-use onceword_settings::{BackEnd, Mistakes, ProviderSettings, SecretSetting, Settings, SettingsFile};
+use onceword_settings::{
+    BackEnd, BrokerSettings, Mistakes, ProviderSettings, SecretSetting, Settings, SettingsFile,
+};
+use onceword_store::PoolOptions;
 use serde_json::{Value, json};
 
 use crate::operator::{block_on, printable};
@@ -31,6 +35,10 @@ pub fn run(file: &SettingsFile) -> anyhow::Result<Value> {
 /// What loading lets pass, because only the api or the sender needs it.
 fn check_needs_of_services(settings: &Settings, mistakes: &mut Mistakes) {
     mistakes.note(settings.check_trusted_proxies());
+    check_inline_urls(settings, mistakes);
+    if settings.api.listen == settings.api.operator_listen && settings.api.listen.port() != 0 {
+        mistakes.add(anyhow!("api.listen and api.operator_listen must differ"));
+    }
     settings.apps.iter().for_each(|app| mistakes.note(app.sender()));
     if settings.providers.is_empty() && !mistakes.has_left_out("providers") {
         mistakes.add(anyhow!("a table providers.NAME is required"));
@@ -41,6 +49,19 @@ fn check_needs_of_services(settings: &Settings, mistakes: &mut Mistakes) {
         {
             mistakes.add(error.into());
         }
+    }
+}
+
+/// One in a file is not opened.
+fn check_inline_urls(settings: &Settings, mistakes: &mut Mistakes) {
+    if let Some(SecretSetting::Inline(_)) = settings.database.url {
+        mistakes.note(PoolOptions::from_settings(&settings.database));
+    }
+    if let Some(SecretSetting::Inline(_)) = settings.broker.url {
+        mistakes.note(Broker::from_settings(&BrokerSettings { ca_cert: None, ..settings.broker.clone() }));
+    }
+    if let Some(SecretSetting::Inline(_)) = settings.outbound.proxy {
+        mistakes.note(settings.outbound.proxy_url());
     }
 }
 

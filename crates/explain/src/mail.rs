@@ -250,7 +250,7 @@ fn setback(reason: Reason, why: &str, provider: &str, sender_domain: &str) -> Op
     Some(match reason {
         Reason::CredentialsRefused => Cause::ProviderKeyRefused.verdict(
             format!("Our key was refused by {provider}{why}."),
-            "Correct the provider's credentials, check with `onceword doctor`, and restart the senders.",
+            "Correct the provider's credentials, check with `onceword doctor`, and reload the senders.",
         ),
         Reason::SenderNotVerified => {
             account(&format!("the From domain {sender_domain} is not verified there"), "Verify it with the provider.")
@@ -271,7 +271,7 @@ fn setback(reason: Reason, why: &str, provider: &str, sender_domain: &str) -> Op
             account("the plan's quota is used up", "Raise the plan, or add another provider.")
         }
         Reason::ProviderMisconfigured => {
-            account("its settings are wrong", "Correct its table, and restart the senders.")
+            account("its settings are wrong", "Correct its table, and reload the senders.")
         }
         Reason::RateLimited => Cause::RateLimited.verdict(
             format!("There is no room for it at {provider}: its rate or its connections are used up{why}. Newer mail goes first."),
@@ -302,7 +302,7 @@ fn setback(reason: Reason, why: &str, provider: &str, sender_domain: &str) -> Op
         ),
         Reason::ApplicationUnknown => Cause::Held.verdict(
             format!("A sender's settings do not have its application{why}."),
-            "Give every sender the application's table apps.NAME, and restart it.",
+            "Give every sender the application's table apps.NAME, and reload it.",
         ),
         Reason::KeyMissing => {
             held("lacks the key that sealed it", "Put that key back in keys.payload. If it is lost, the person must ask again.")

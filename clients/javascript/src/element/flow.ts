@@ -57,6 +57,8 @@ export class Flow {
   #state: State = { screen: { name: "loading" }, activity: IDLE, guess: NO_GUESS, email: "", resendAt: 0 };
   /** The address whose spelling the person has been asked about. */
   #doubted: string | undefined;
+  /** The page's, until it changes. Till then a resend keeps the signup's own, which a backend may have chosen. */
+  #languageAtStart: string | null | undefined;
   /** That of the newest `verified` event. */
   #waitUntil: ((work: unknown) => void) | undefined;
 
@@ -74,6 +76,7 @@ export class Flow {
   }
 
   begin(): void {
+    if (!this.#saved) this.#languageAtStart = this.#host?.startFields().locale;
     this.#resume();
     this.#saved?.meetOtherTabs(
       () => pendingStatus(this.#state.screen) !== undefined,
@@ -144,7 +147,11 @@ export class Flow {
     this.#doubted = email;
     if (!email) this.#set({ notice: notices.INVALID_ADDRESS });
     else if (suggestion) this.#set({ notice: notices.didYouMean(suggestion) });
-    else await this.#send(JSON.stringify({ email, ...this.#host?.startFields() }));
+    else {
+      const fields = this.#host?.startFields();
+      this.#languageAtStart = fields?.locale;
+      await this.#send(JSON.stringify({ email, ...fields }));
+    }
   }
 
   /** `sending` is the request, as JSON. */
@@ -215,7 +222,9 @@ export class Flow {
     const session = this.#session;
     if (!before || !session || Date.now() < this.#state.resendAt) return;
     await this.#act("resend", async ({ signal }) => {
-      const outcome = await session.resend({ locale: this.#host?.startFields().locale });
+      const locale = this.#host?.startFields().locale;
+      if (locale !== this.#languageAtStart) this.#languageAtStart = undefined;
+      const outcome = await session.resend(this.#languageAtStart ? undefined : { locale });
       if (signal.aborted) return;
       if (outcome.kind === "ok") {
         // After a replay, what was typed may be the new code.

@@ -69,8 +69,10 @@ impl Step for Redeem {
         };
         let verified_at = signup.history.verified_at.filter(|_| is_redeemable).ok_or_else(invalid)?;
         let Details { address, reference, purpose, is_test, .. } = Details::open(app, &signup)?;
-        let is_left_out = self.reference.as_ref().is_none_or(|given| given.expose().is_empty());
-        let is_own_reference = self.reference == reference || purpose.is_signup() && is_left_out;
+        // Go writes an unset text as "". So does a backend that has lost the reference, which must not pass.
+        let is_unset = |given: &Secret| given.expose().is_empty() && reference.is_none();
+        let is_own_reference = self.reference == reference
+            || purpose.is_signup() && self.reference.as_ref().is_none_or(is_unset);
         if self.purpose != purpose || !is_own_reference {
             return Err(invalid().into());
         }

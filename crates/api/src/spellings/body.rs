@@ -26,6 +26,9 @@ const EMPTY_MEANS_UNSET: [&str; 14] = [
     "to",
 ];
 
+/// A larger number that fits no integer has been rounded.
+const LARGEST_EXACT: f64 = 1e15;
+
 pub fn decode<T: DeserializeOwned>(body: &[u8]) -> Result<T, Box<Problem>> {
     // PHP cannot tell an empty map from an empty list, and Go's unset map is `null`.
     let is_empty = matches!(body.trim_ascii(), b"[]" | b"null");
@@ -68,7 +71,12 @@ fn respell(object: &mut Value, is_optional: impl Fn(&str) -> bool) -> Result<(),
 fn respell_field(field: &str, value: &mut Value) -> Result<(), Box<Problem>> {
     match (field, &mut *value) {
         ("variables", Value::Object(variables)) => {
-            variables.values_mut().filter(|it| it.is_number() || it.is_boolean()).for_each(into_text);
+            let is_exact =
+                |it: &Value| !it.is_f64() || it.as_f64().is_some_and(|it| it.abs() < LARGEST_EXACT);
+            variables
+                .values_mut()
+                .filter(|it| it.is_number() && is_exact(it) || it.is_boolean())
+                .for_each(into_text);
         }
         // A number that is too large for an integer has been rounded, and could name another user.
         (

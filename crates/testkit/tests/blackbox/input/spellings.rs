@@ -63,6 +63,14 @@ async fn a_proof_without_a_reference_is_redeemed_with_an_empty_one() -> Result<(
     let proof = api.confirm(&signup.session, &signup.code).await?.string("proof");
     let body = json!({ "proof": proof, "purpose": "", "reference": "" });
     api.redeem(&proof).json(body).await?.assert_status(200);
+
+    let started = api.start_with(json!({ "email": "bia@example.org", "reference": "user-1" })).await?;
+    let code = stack.inbox().wait_for_mail("bia@example.org", 1).await?.code()?;
+    let proof = api.confirm(&started.string("session_token"), &code).await?.string("proof");
+    assert_eq!(
+        api.redeem(&proof).json(json!({ "proof": proof, "reference": "" })).await?["code"],
+        "PROOF_INVALID"
+    );
     Ok(())
 }
 
@@ -83,6 +91,7 @@ async fn a_number_or_boolean_is_its_text_unless_digits_may_be_lost() -> Result<(
     api.start_with(json!({ "email": ANA, "reference": 42 })).await?.assert_status(202);
 
     assert_invalid(issue.json(json!({ "user_id": 1e21, "to": ANA })), "user_id", "string").await?;
+    message(api, "no_account", json!({ "variables": { "name": 1e21 } })).await?.assert_status(400);
     assert_invalid(message(api, "sign_in", json!({ "code": 42517 })), "code", "leading zeros").await
 }
 

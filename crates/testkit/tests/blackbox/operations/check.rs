@@ -69,3 +69,11 @@ async fn check_lists_each_mistake_once() -> Result<()> {
     assert_says(&check("[database]\nurl = s3cret").await?.concat(), &["line 2"]);
     Ok(())
 }
+
+#[tokio::test]
+async fn check_reads_the_urls_that_need_no_file() -> Result<()> {
+    let urls = "database.url = 'mysql://localhost/x'\nbroker.url = 'http://x'\noutbound.proxy = 'socks9://'";
+    let found = check(urls).await?.join("\n");
+    assert!(["database.url", "broker.url", "outbound.proxy"].iter().all(|it| found.contains(it)), "{found}");
+    Ok(())
+}
