@@ -71,7 +71,7 @@ describe("the console for editors", () => {
     await audit(author, "console-editor-failing");
     await intro.fill("Willkommen bei {brand}! <b>Schön</b>, dass Sie da sind.");
     await preview(author).getByText("Willkommen bei Juniper! <b>Schön</b>").waitFor();
-    await field(author, "Code lasts").fill("Der Code gilt eine Woche lang.");
+    await field(author, "Code lasts").fill("Der Code gilt {duration}, nicht eine Woche.");
     await saved(author);
     await sees(author, "Passes");
     await audit(author, "console-editor");
