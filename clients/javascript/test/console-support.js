@@ -140,10 +140,14 @@ describe("the console for support", () => {
     assert.deepEqual(figures, ["1,990", "1,950", "1,350"]);
     await audit(page, "console-overview-full");
     assert.match(await page.locator("#mailboxes tbody").innerText(), /^other\s+1,99\d\s+1,950\s+40\s+1,35\d/);
-    for (const cell of await page.locator("#groups td, #mailboxes td").all()) {
-      const { x, width } = await cell.boundingBox();
-      assert(x + width <= page.viewportSize().width, "a figure is off a phone's screen");
-    }
+    // In one step, because the page refreshes itself.
+    const edges = await page
+      .locator("#groups td, #mailboxes td")
+      .evaluateAll((cells) => cells.map((cell) => cell.getBoundingClientRect().right));
+    assert(
+      edges.length > 0 && Math.max(...edges) <= page.viewportSize().width,
+      "a figure is off a phone's screen",
+    );
     await page.getByLabel("Kind of mail").selectOption("Password reset");
     await page.getByLabel("Period").selectOption("Last 30 days");
     await Promise.all([page.waitForEvent("load"), button(page, "Show").click()]);

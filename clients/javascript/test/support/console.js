@@ -90,7 +90,8 @@ process.on("exit", () => children.forEach((child) => child.kill()));
 export async function launchConsole(changed) {
   const settings = { ...SETTINGS, ...changed };
   const variables = Object.entries(settings).map(([name, value]) => [`ONCEWORD__CONSOLE__${name}`, value]);
-  const env = { ...process.env, ...Object.fromEntries(variables) };
+  // A debug build on a busy machine needs long to check every kind of mail in one transaction.
+  const env = { ...process.env, ONCEWORD__DATABASE__TIMEOUT: "20s", ...Object.fromEntries(variables) };
   const child = spawn(COMMAND, ["console"], { env, stdio: ["ignore", "pipe", "inherit"] });
   children.push(child);
   const launched = { env, log: "", stop: async () => child.kill("SIGKILL") && once(child, "exit") };

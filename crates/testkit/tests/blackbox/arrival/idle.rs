@@ -81,10 +81,10 @@ async fn a_check_that_mails_nobody_does_not_end_a_fault_that_only_mail_can_meet(
 
 #[tokio::test]
 async fn a_canary_that_does_not_exist_is_mailed_once_and_the_checks_go_on() -> Result<()> {
+    let fake = FakeProvider::start(ProviderKind::Postmark).await;
+    fake.fail_all(Fault::RecipientRefused);
     let hosted =
-        start(ProviderKind::Postmark, |builder| often(builder).set("mail.canary_to", "typo@example.org"))
-            .await?;
-    hosted.fake.fail_all(Fault::RecipientRefused);
+        Hosted::start_with(fake, |builder| often(builder).set("mail.canary_to", "typo@example.org")).await?;
     wait_until("the canary and two checks", async || Ok(hosted.fake.request_count() >= 3)).await?;
     assert_eq!(hosted.fake.submits().len(), 1);
     hosted.stack.replica(Service::Sender).logged("mail.canary_to is refused").await.map(drop)
