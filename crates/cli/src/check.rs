@@ -61,7 +61,7 @@ fn check_inline_urls(settings: &Settings, mistakes: &mut Mistakes) {
         mistakes.note(Broker::from_settings(&BrokerSettings { ca_cert: None, ..settings.broker.clone() }));
     }
     if let Some(SecretSetting::Inline(_)) = settings.outbound.proxy {
-        mistakes.note(settings.outbound.proxy_url());
+        mistakes.note(settings.outbound.proxy_url().map_err(Into::into));
     }
 }
 
