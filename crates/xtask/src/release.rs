@@ -16,14 +16,19 @@ pub struct Release {
     released_binaries: Option<PathBuf>,
 }
 
+/// The whole path of a folder that must hold the four binaries.
+pub fn checked_binaries(folder: &Path) -> Result<PathBuf> {
+    for name in BINARIES {
+        ensure!(folder.join(name).is_file(), "{} has no {name}", folder.display());
+    }
+    Ok(folder.canonicalize()?)
+}
+
 impl Release {
     /// Their folder. They are built as this program was, with or without `--release`.
     pub async fn binaries(&self) -> Result<PathBuf> {
         if let Some(folder) = &self.released_binaries {
-            for name in BINARIES {
-                ensure!(folder.join(name).is_file(), "{} has no {name}", folder.display());
-            }
-            return Ok(folder.canonicalize()?);
+            return checked_binaries(folder);
         }
         let (source, profile) = (self.source().await?, Profile::default());
         let (manifest, target) = (source.join("Cargo.toml"), source.join("target"));

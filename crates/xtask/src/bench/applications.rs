@@ -6,10 +6,12 @@ use anyhow::{Result, ensure};
 use futures_util::future::try_join_all;
 use onceword_testkit::{Service, wait_for};
 
+use super::delivered::percentiles_ms;
 use super::load::Pace;
 use super::provider::address;
 use super::report::Target;
-use super::run::{Run, SUSTAINED, WARM_UP, percentiles_ms};
+use super::run::{Run, WARM_UP};
+use super::turns::there_and_back;
 use super::usage;
 
 const APPS: usize = 200;
@@ -140,7 +142,8 @@ impl Run {
             *self.load.api_keys.write().unwrap() = [&own_key, api_keys][side].to_vec();
             let start_up = self.restart_with([&unset, changes][side]).await?;
             self.deliver(WARM_UP).await?;
-            let (delivered, memory) = usage::with_peak_memory(&self.pids()?, self.deliver(SUSTAINED)).await?;
+            let (delivered, memory) =
+                usage::with_peak_memory(&self.pids()?, self.deliver(self.sustained())).await?;
             for (mean, value) in
                 means[side].iter_mut().zip([delivered.rate(), start_up.as_secs_f64() * 1000.0, memory])
             {
@@ -156,8 +159,7 @@ impl Run {
         settings: &[(&str, &str)],
         mut changed: impl AsyncFnMut(Pace) -> Result<f64>,
     ) -> Result<f64> {
-        let mut sums = [0.0; 2];
-        for is_changed in [false, true, true, false] {
+        let turn = async |is_changed| {
             let change = |&(setting, value): &(&str, &str)| {
                 (setting.into(), if is_changed { value } else { "" }.into())
             };
@@ -167,9 +169,10 @@ impl Run {
                 false => Ok(self.deliver(pace).await?.rate()),
             };
             rate(WARM_UP).await?;
-            sums[usize::from(is_changed)] += rate(SUSTAINED).await?;
-        }
-        Ok(sums[1] / sums[0])
+            rate(self.sustained()).await
+        };
+        let [without, with] = there_and_back([false, true], turn).await?;
+        Ok(with / without)
     }
 
     /// Gives the time that the api took to be ready.

@@ -7,11 +7,13 @@ use serde::Serialize;
 use super::report::{Report, Row, Target, rounded};
 
 /// For the ratios, by the figure's name: no slower than the release, with a tenth for noise.
-const TARGETS: [(&str, Target); 4] = [
+/// The whole journey must be twice as fast.
+const TARGETS: [(&str, Target); 5] = [
     ("rate", Target::AtLeast(0.9)),
     ("latency_p50_ms", Target::AtMost(1.1)),
     ("serve_rate", Target::AtLeast(0.9)),
     ("serve_latency_p50_ms", Target::AtMost(1.1)),
+    ("journey_rate", Target::AtLeast(2.0)),
 ];
 
 #[derive(Serialize)]

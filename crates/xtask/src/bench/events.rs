@@ -7,6 +7,7 @@ use anyhow::{Result, ensure};
 use onceword_testkit::{Api, EventReceiver};
 
 use super::load::Pace;
+use super::report::Target;
 use super::run::Run;
 
 const PAUSE: Duration = Duration::from_millis(50);
@@ -18,7 +19,12 @@ impl Run {
         let mut cursor = String::new();
         let read = async |pace| self.deliver_and_read(pace, &reader, &mut cursor).await;
         let share = self.share_with(&[("events.enabled", "true")], read).await?;
-        self.note("events_feed", "Events, read from the feed: share of the rate", share, None);
+        self.note(
+            "events_feed",
+            "Events, read from the feed: share of the rate",
+            share,
+            Target::at_least(0.9),
+        );
 
         let url = format!("{}/events", self.load.provider.url);
         let webhook = [
@@ -27,7 +33,12 @@ impl Run {
             ("events.webhook_secret", EventReceiver::SECRET),
         ];
         let share = self.share_with(&webhook, async |pace| self.deliver_and_post(pace).await).await?;
-        self.note("events_webhook", "Events, posted to a webhook: share of the rate", share, None);
+        self.note(
+            "events_webhook",
+            "Events, posted to a webhook: share of the rate",
+            share,
+            Target::at_least(0.7),
+        );
         Ok(())
     }
 

@@ -1,44 +1,56 @@
-//! `scripts/bench`: the real stack, durable, measured against what PostgreSQL alone can do in the same run.
+//! `scripts/bench`: the real stack, durable, measured against PostgreSQL alone and against its peers, in the same run.
 
 mod anonymous;
 mod applications;
+mod better_auth;
 mod comparison;
+mod connection;
 mod console;
+mod delivered;
 mod events;
 mod history;
 mod journey;
 mod load;
-mod messages;
+mod peer;
 mod phases;
 mod provider;
 mod report;
+mod route;
 mod run;
-mod serve;
 mod setups;
 mod smtp_sink;
 mod soak;
+mod sustained;
 mod tables;
+mod turns;
 mod usage;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use anyhow::Result;
 use clap::ValueEnum;
 use onceword_testkit::Profile;
 
-use crate::release::Release;
+use crate::release::{Release, checked_binaries};
 use comparison::Comparison;
 use report::Report;
 use run::Run;
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// Each run has fresh servers, and takes about fifteen minutes
+    /// Each run has fresh servers, and takes about twenty minutes
     #[arg(long, default_value_t = 1, value_parser = clap::value_parser!(u8).range(1..))]
     runs: u8,
-    /// After the floor and the sustained rate, measure only these
+    /// Besides the sustained rate, measure only these
     #[arg(long, value_delimiter = ',', num_args = 0..)]
     only: Option<Vec<Phase>>,
+    /// How long a round of load lasts
+    #[arg(long, default_value_t = 10, value_parser = clap::value_parser!(u64).range(1..=120))]
+    seconds: u64,
+    /// Measure the four binaries in this folder, and do not build the working tree's
+    #[arg(long, value_name = "FOLDER")]
+    binaries: Option<PathBuf>,
     /// How many messages the phase `console` stores. That phase runs only when --only names it
     #[arg(long, value_name = "COUNT", default_value_t = 10_000_000)]
     #[arg(value_parser = clap::value_parser!(u64).range(100_000..=1_000_000_000))]
@@ -50,7 +62,7 @@ pub struct Options {
     #[arg(long)]
     json: bool,
     /// Measure the release and the working tree in turns, and print their ratios. It runs only the phases
-    /// latency, serve, slow-provider, overload and journey
+    /// floor, latency, serve, slow-provider, overload and journey
     #[arg(long)]
     against_release: bool,
     #[command(flatten)]
@@ -60,9 +72,11 @@ pub struct Options {
 /// In the order in which they run. `Stored` needs the tables to hold under 100,000 signups.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
 enum Phase {
+    Floor,
     Latency,
     Idle,
     Serve,
+    Peer,
     Stored,
     SlowProvider,
     Backlog,
@@ -70,7 +84,6 @@ enum Phase {
     BlockedDomains,
     Applications,
     Anonymous,
-    Messages,
     Journey,
     Events,
     Setups,
@@ -80,7 +93,10 @@ enum Phase {
 }
 
 pub async fn run(options: Options) -> Result<()> {
-    let current = Profile::default().built_folder().await?;
+    let current = match &options.binaries {
+        Some(folder) => checked_binaries(folder)?,
+        None => Profile::default().built_folder().await?,
+    };
     if options.against_release {
         return compare(&options, [&options.release.binaries().await?, &current]).await;
     }
@@ -122,18 +138,21 @@ async fn compare(options: &Options, binaries: [&Path; 2]) -> Result<()> {
 async fn measure(options: &Options, binaries: &Path, report: &mut Report) -> Result<()> {
     use Phase::*;
     let is_wanted = |phase: &&Phase| {
-        let is_compared = matches!(phase, Latency | SlowProvider | Overload | Journey | Serve);
+        let is_compared = matches!(phase, Floor | Latency | SlowProvider | Overload | Journey | Serve);
         let is_long = matches!(phase, Soak | Console);
         let is_chosen = options.only.as_ref().map_or(!is_long, |only| only.contains(phase));
         // Both sides must run the same phases, or their tables would differ in size.
         is_chosen && (is_compared || !options.against_release)
     };
-    let mut run = Run::start(binaries).await?;
+    let mut run = Run::start(binaries, Duration::from_secs(options.seconds), is_wanted(&&Floor)).await?;
     for phase in Phase::value_variants().iter().filter(is_wanted) {
         match phase {
+            // It has run already, before any service had work to do.
+            Floor => Ok(()),
             Latency => run.latency().await,
             Idle => run.idle().await,
             Serve => run.serve().await,
+            Peer => run.peer().await,
             Stored => run.stored().await,
             SlowProvider => run.slow_provider().await,
             Backlog => run.backlog().await,
@@ -141,7 +160,6 @@ async fn measure(options: &Options, binaries: &Path, report: &mut Report) -> Res
             BlockedDomains => run.blocked_domains().await,
             Applications => run.applications().await,
             Anonymous => run.anonymous().await,
-            Messages => run.messages().await,
             Journey => run.journey().await,
             Events => run.events().await,
             Setups => run.setups().await,
@@ -150,7 +168,8 @@ async fn measure(options: &Options, binaries: &Path, report: &mut Report) -> Res
             Flood => run.flood().await,
         }?;
     }
-    report.describe(&run.stack).await?;
+    let build = if options.binaries.is_some() { "given" } else { Profile::default().name() };
+    report.describe(&run.stack, build).await?;
     report.add(run.figures);
     Ok(())
 }

@@ -3,42 +3,30 @@
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
-use onceword_testkit::{Servers, Service, wait_for};
+use onceword_testkit::{Service, wait_for};
 use serde_json::json;
 
-use super::load::Pace;
+use super::delivered::{drain_rate, percentiles_ms};
+use super::load::{Pace, Round};
 use super::provider::address;
 use super::report::Target;
-use super::run::{LASTING, Run, SUSTAINED, WARM_UP, percentiles_ms};
-use super::tables::Activity;
+use super::route::Route;
+use super::run::{Run, WARM_UP};
+use super::tables::{Activity, Sample};
+use super::turns::there_and_back;
 use super::usage;
 
 impl Run {
-    pub(super) async fn sustained(&mut self, floor: f64) -> Result<()> {
-        self.deliver(WARM_UP).await?;
-        let before = self.cpu_seconds().await?;
-        let (delivered, memory) = usage::with_peak_memory(&self.pids()?, self.deliver(SUSTAINED)).await?;
-        self.rate = delivered.rate();
-        self.note("floor", "Floor: pgbench, signups a second", floor, None);
-        self.note("rate", "Sustained: mails a second, end to end", self.rate, None);
-        self.note("rate_to_floor", "Sustained: share of the floor", self.rate / floor, Target::at_least(0.3));
-        self.note("memory_mb", "Sustained: memory of the three services, MB", memory, Target::at_most(100.0));
-        for ((part, after), (_, before)) in self.cpu_seconds().await?.into_iter().zip(before) {
-            let micros = (after - before) * 1e6 / delivered.arrivals.len() as f64;
-            self.note(&format!("cpu_us_{part}"), &format!("Sustained: CPU a mail, {part}, µs"), micros, None);
-        }
-        Ok(())
-    }
-
     /// The p50 and p99 from request to provider, at 100 a second.
-    pub(super) async fn latency_ms(&self) -> Result<[f64; 2]> {
-        let delivered = self.deliver(Pace::Fixed { per_second: 100.0, lasting: LASTING }).await?;
+    pub(super) async fn latency_ms(&self, route: Route) -> Result<[f64; 2]> {
+        let pace = Pace::Fixed { per_second: 100.0, lasting: self.lasting };
+        let delivered = self.deliver(Round { route, ..pace.into() }).await?;
         ensure!(delivered.shed.is_empty(), "the api shed load at 100 requests a second");
         Ok(delivered.latency_ms())
     }
 
     pub(super) async fn latency(&mut self) -> Result<()> {
-        let [p50, p99] = self.latency_ms().await?;
+        let [p50, p99] = self.latency_ms(Route::Signup).await?;
         self.note("latency_p50_ms", "100 a second: request to provider, p50, ms", p50, Target::at_most(10.0));
         self.note("latency_p99_ms", "100 a second: request to provider, p99, ms", p99, Target::at_most(50.0));
         Ok(())
@@ -49,19 +37,18 @@ impl Run {
         let used = || pids.iter().map(|pid| usage::family_cpu_seconds(*pid)).sum::<Result<f64>>();
         tokio::time::sleep(Duration::from_secs(3)).await;
         let before = used()?;
-        tokio::time::sleep(LASTING).await;
-        let percent = (used()? - before) / LASTING.as_secs_f64() * 100.0;
+        tokio::time::sleep(self.lasting).await;
+        let percent = (used()? - before) / self.lasting.as_secs_f64() * 100.0;
         self.note("idle_cpu_percent", "Idle: the three services, % of a core", percent, Target::at_most(2.0));
         Ok(())
     }
 
     pub(super) async fn slow_provider(&mut self) -> Result<()> {
-        let (mut quick, mut slow) = (0.0, 0.0);
-        // There and back, so that growing tables and a machine whose speed drifts favour neither.
-        for delay_ms in [0, 200, 200, 0] {
+        let rate = async |delay_ms| {
             self.load.provider.answer_after(Duration::from_millis(delay_ms));
-            *(if delay_ms == 0 { &mut quick } else { &mut slow }) += self.deliver(SUSTAINED).await?.rate();
-        }
+            Ok(self.deliver(self.sustained()).await?.rate())
+        };
+        let [quick, slow] = there_and_back([0, 200], rate).await?;
         self.note(
             "slow_provider",
             "Provider at 200 ms: share of the rate",
@@ -72,14 +59,15 @@ impl Run {
     }
 
     pub(super) async fn stored(&mut self) -> Result<()> {
+        let (sample, _) = Sample::take(&self.builder).await?;
         let mut rates = Vec::new();
         for total in [100_000, 1_000_000] {
             self.stop_all().await?;
-            self.sample.store(&self.stack, total).await?;
+            sample.store(&self.stack, total).await?;
             let before = Activity::read(&self.stack).await?;
             self.start_all().await?;
             let warm_up = self.deliver(WARM_UP).await?;
-            let delivered = self.deliver(SUSTAINED).await?;
+            let delivered = self.deliver(self.sustained()).await?;
             rates.push(delivered.rate());
             if rates.len() == 2 {
                 self.note(
@@ -150,9 +138,7 @@ impl Run {
         };
         let ((arrivals, slowest), memory) = usage::with_peak_memory(&self.pids()?, draining).await?;
         self.wait_until_recorded().await?;
-        let signups = &arrivals[..count as usize];
-        let took = signups.iter().max().zip(signups.iter().min()).map(|(last, first)| *last - *first);
-        Ok((count as f64 / took.unwrap_or_default().as_secs_f64(), memory, slowest.as_secs_f64() * 1000.0))
+        Ok((drain_rate(&arrivals[..count as usize]), memory, slowest.as_secs_f64() * 1000.0))
     }
 
     /// The time from the request to the provider.
@@ -165,13 +151,14 @@ impl Run {
     }
 
     pub(super) async fn overload(&mut self) -> Result<()> {
-        let rate = self.deliver(SUSTAINED).await?.rate();
-        let pace = Pace::Fixed { per_second: rate * 5.0, lasting: LASTING };
+        let rate = self.deliver(self.sustained()).await?.rate();
+        let pace = Pace::Fixed { per_second: rate * 5.0, lasting: self.lasting };
         let (delivered, memory) = usage::with_peak_memory(&self.pids()?, self.deliver(pace)).await?;
         // Only mail that left while the load was on: the backlog's drain afterwards is not under load.
         let in_time =
-            delivered.arrivals.iter().filter(|arrival| **arrival < delivered.began + LASTING).count();
-        let share = |count: usize| count as f64 / LASTING.as_secs_f64() / rate;
+            delivered.arrivals.iter().filter(|arrival| **arrival < delivered.began + self.lasting).count();
+        let usual_count = rate * self.lasting.as_secs_f64();
+        let share = |count: usize| count as f64 / usual_count;
         let offered = share(delivered.accepted.len() + delivered.shed.len());
         let [p50, p99] =
             percentiles_ms(delivered.shed.iter().map(|sent| sent.answered_at - sent.sent_at).collect());
@@ -197,17 +184,5 @@ impl Run {
         self.note("overload_503_p99_ms", "Overload: time to a 503, p99, ms", p99, None);
         self.note("overload_memory_mb", "Overload: memory of the three services, MB", memory, None);
         Ok(())
-    }
-
-    async fn cpu_seconds(&self) -> Result<Vec<(&'static str, f64)>> {
-        let Servers { postgres, rabbitmq, .. } = self.stack.servers();
-        let mut parts = Vec::from_iter(Service::ALL.map(Service::name).into_iter().zip(self.pids()?));
-        parts.extend([("postgresql", postgres.pid().await?), ("rabbitmq", rabbitmq.pid().await?)]);
-        let mut used = parts
-            .into_iter()
-            .map(|(part, pid)| Ok((part, usage::family_cpu_seconds(pid)?)))
-            .collect::<Result<Vec<_>>>()?;
-        used.push(("benchmark", usage::cpu_seconds(std::process::id())?[0]));
-        Ok(used)
     }
 }

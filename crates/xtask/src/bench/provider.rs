@@ -44,13 +44,18 @@ struct State {
     /// By the number in the recipient's address.
     arrivals: HashMap<u64, Instant>,
     duplicates: usize,
+    /// Of all mail so far.
+    mails: usize,
+    mail_bytes: usize,
     readers: HashMap<u64, oneshot::Sender<String>>,
     events: usize,
     trace_bytes: usize,
 }
 
 impl State {
-    fn note_arrival(&mut self, number: u64) {
+    fn note_arrival(&mut self, number: u64, bytes: usize) {
+        self.mails += 1;
+        self.mail_bytes += bytes;
         self.duplicates += usize::from(self.arrivals.insert(number, Instant::now()).is_some());
     }
 }
@@ -85,8 +90,9 @@ impl Provider {
 
         let (listener, shared) = (TcpListener::bind("127.0.0.1:0").await?, state.clone());
         let smtp_url = format!("smtp://{}", listener.local_addr()?);
-        let take =
-            move |to: &str| number_in(to).into_iter().for_each(|it| shared.lock().unwrap().note_arrival(it));
+        let take = move |to: &str, bytes| {
+            number_in(to).into_iter().for_each(|it| shared.lock().unwrap().note_arrival(it, bytes))
+        };
         let smtp_server = tokio::spawn(smtp_sink::serve(listener, take)).abort_handle();
         Ok(Self { url, https_url, smtp_url, state, server: handle, smtp_server })
     }
@@ -122,6 +128,12 @@ impl Provider {
         let (reader, code) = oneshot::channel();
         self.state.lock().unwrap().readers.insert(number, reader);
         code
+    }
+
+    /// Of the bodies that were posted, or the messages that came by SMTP.
+    pub fn mean_mail_bytes(&self) -> usize {
+        let state = self.state.lock().unwrap();
+        state.mail_bytes / state.mails.max(1)
     }
 
     pub fn events(&self) -> usize {
@@ -188,7 +200,7 @@ async fn take(state: Data<Mutex<State>>, body: Bytes) -> HttpResponse {
     };
     let delay = {
         let mut state = state.lock().unwrap();
-        state.note_arrival(number);
+        state.note_arrival(number, body.len());
         if let Some(reader) = state.readers.remove(&number) {
             let code = serde_json::from_slice(&body).ok().and_then(|Text { text }| code_in(&text).ok());
             _ = reader.send(code.unwrap_or_default());

@@ -66,18 +66,18 @@ pub struct Report {
 }
 
 impl Report {
-    /// Notes the hardware and the versions.
-    pub async fn describe(&mut self, stack: &Stack) -> Result<()> {
+    /// Notes the hardware and the versions. `build` says where the binaries came from.
+    pub async fn describe(&mut self, stack: &Stack, build: &str) -> Result<()> {
         let overview = stack.servers().rabbitmq.manage(reqwest::Method::GET, "overview", json!({})).await?;
         let postgres = "SELECT format('%s, fsync %s, synchronous_commit %s, shared_buffers %s',
             current_setting('server_version'), current_setting('fsync'), current_setting('synchronous_commit'),
             current_setting('shared_buffers'))";
         let processor = usage::field("/proc/cpuinfo", "model name").unwrap_or(std::env::consts::ARCH.into());
-        let build = if cfg!(debug_assertions) { "debug" } else { "release" };
+        let version = stack.cli(&["--version"]).await?.success()?;
         self.setting = BTreeMap::from([
             ("processor", format!("{} cores of {processor}", std::thread::available_parallelism()?)),
             ("memory", format!("{:.0} GB", usage::megabytes("/proc/meminfo", "MemTotal")? / 1000.0)),
-            ("onceword", format!("{}, {build} build", env!("CARGO_PKG_VERSION"))),
+            ("onceword", format!("{}, {build} build", version.trim().trim_start_matches("onceword "))),
             ("postgresql", stack.database().value(postgres).await?),
             ("rabbitmq", overview["rabbitmq_version"].as_str().unwrap_or_default().into()),
         ]);

@@ -3,7 +3,8 @@
 use anyhow::{Result, ensure};
 
 use super::provider::Wire;
-use super::run::{Run, SUSTAINED, WARM_UP};
+use super::run::{Run, WARM_UP};
+use super::turns::there_and_back;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Setup {
@@ -16,15 +17,11 @@ enum Setup {
 impl Run {
     pub(super) async fn setups(&mut self) -> Result<()> {
         use Setup::*;
-        let mut sums = [0.0; 4];
-        // There and back, so that a machine whose speed drifts favours none.
-        for setup in [Plain, Tls, Smtp, Traces, Traces, Smtp, Tls, Plain] {
-            sums[setup as usize] += self.rate_of(setup).await?;
-        }
-        let share = |setup| sums[setup as usize] / sums[Plain as usize];
-        self.note("tls", "A provider over TLS: share of the rate", share(Tls), None);
-        self.note("smtp", "SMTP on 64 connections: share of the rate", share(Smtp), None);
-        self.note("traces", "Trace export on: share of the rate", share(Traces), None);
+        let [plain, tls, smtp, traces] =
+            there_and_back([Plain, Tls, Smtp, Traces], async |setup| self.rate_of(setup).await).await?;
+        self.note("tls", "A provider over TLS: share of the rate", tls / plain, None);
+        self.note("smtp", "SMTP on 64 connections: share of the rate", smtp / plain, None);
+        self.note("traces", "Trace export on: share of the rate", traces / plain, None);
         Ok(())
     }
 
@@ -42,7 +39,7 @@ impl Run {
         });
         let run = run.await?;
         run.deliver(WARM_UP).await?;
-        let rate = run.deliver(SUSTAINED).await?.rate();
+        let rate = run.deliver(run.sustained()).await?.rate();
         ensure!(setup != Setup::Traces || collector.trace_bytes() > bytes_before, "no trace was exported");
         Ok(rate)
     }

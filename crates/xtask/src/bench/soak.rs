@@ -7,9 +7,11 @@ use anyhow::Result;
 use super::load::Pace;
 use super::provider::Wire;
 use super::report::{Target, median};
-use super::run::{LASTING, Run};
+use super::run::Run;
 use super::usage;
 
+/// Not set by `--seconds`, because the size of the tables follows from it.
+const ROUND: Duration = Duration::from_secs(10);
 /// The database's clock jumps this far after each round, so a day's rows are those of 24 rounds.
 const TIME_PER_ROUND: Duration = Duration::from_hours(1);
 const STORED_MB: &str = "SELECT sum(pg_total_relation_size(relid)) / 1e6 FROM pg_stat_user_tables";
@@ -24,9 +26,9 @@ impl Run {
     pub(super) async fn soak(&mut self, minutes: u32) -> Result<()> {
         let run = self.beside(Wire::Http, |builder| builder.set("retention.messages", "1d")).await?;
         let (pace, database) =
-            (Pace::Fixed { per_second: self.rate / 2.0, lasting: LASTING }, run.stack.database());
+            (Pace::Fixed { per_second: self.rate / 2.0, lasting: ROUND }, run.stack.database());
         let (mut rounds, mut mails, mut shed) = (Vec::new(), 0, 0);
-        for _ in 0..u64::from(minutes) * 60 / LASTING.as_secs() {
+        for _ in 0..u64::from(minutes) * 60 / ROUND.as_secs() {
             let (delivered, memory) = usage::with_peak_memory(&run.pids()?, run.deliver(pace)).await?;
             let [p50, p99] = delivered.latency_ms();
             rounds.push([p50, p99, memory, database.value(STORED_MB).await?]);

@@ -4,8 +4,10 @@ use std::fs;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use onceword_testkit::{Role, Stack};
+use onceword_testkit::{Role, Scratch, Service, Stack, StackBuilder};
 use tokio::process::Command;
+
+use super::provider::address;
 
 /// Copies of `sample`, a signup that the api stored, with ids in order of time and random hashes like its own.
 const COPIES: &str = "
@@ -32,42 +34,28 @@ const COPIES: &str = "
     )";
 
 /// The values of one signup whose mail is still queued, as SQL literals.
-#[derive(Clone)]
 pub struct Sample(serde_json::Map<String, serde_json::Value>);
 
 impl Sample {
-    pub async fn read(stack: &Stack) -> Result<Self> {
+    /// From an api that runs alone, on a database of its own. Gives that deployment too.
+    pub async fn take(builder: &StackBuilder) -> Result<(Self, Stack)> {
+        let logs = Scratch::new()?;
+        let stack =
+            builder.clone().logs(logs.path()).replicas(0).replicas_of(Service::Api, 1).start().await?;
+        stack.api().start(&address(0)).await?;
         let query = "
             SELECT quote_literal(outcome) AS outcome, quote_literal(sealed) AS sealed,
                 quote_literal(code_digest) AS digest, quote_literal(trace_id) AS trace_id,
                 quote_literal(payload) AS payload, quote_literal(traceparent) AS traceparent
             FROM idempotency_keys, signups, messages, outbox LIMIT 1";
         let row = stack.database().rows(query).await?.pop().context("no signup is stored")?;
-        Ok(Self(serde_json::from_value(row)?))
+        Ok((Self(serde_json::from_value(row)?), stack))
     }
 
     fn fill(&self, sql: &str) -> String {
         self.0.iter().fold(sql.to_owned(), |sql, (name, literal)| {
             sql.replace(&format!("{{{name}}}"), literal.as_str().unwrap_or("NULL"))
         })
-    }
-
-    /// Signups a second that PostgreSQL alone can store: pgbench, 16 clients, one prepared statement.
-    pub async fn floor(&self, stack: &Stack, lasting: Duration) -> Result<f64> {
-        let copies = COPIES.replace("FROM generate_series(1, {count})", "").replace("{state}", "'queued'");
-        let statement = format!(
-            "WITH {copies} INSERT INTO outbox SELECT id, 'signup', {{traceparent}}, now, now FROM new;"
-        );
-        let script = stack.folder().join("floor.sql");
-        fs::write(&script, self.fill(&statement))?;
-        let mut pgbench = Command::new(stack.servers().postgres.program("pgbench"));
-        pgbench.args(["--no-vacuum", "--protocol=prepared", "--client=16", "--jobs=2", "--file"]).arg(script);
-        pgbench.arg(format!("--time={}", lasting.as_secs())).arg(stack.database().url(Role::Owner));
-        let ran = pgbench.kill_on_drop(true).output().await.context("cannot run pgbench")?;
-        ensure!(ran.status.success(), "pgbench failed: {}", String::from_utf8_lossy(&ran.stderr));
-        let report = String::from_utf8(ran.stdout)?;
-        let rate = report.lines().find_map(|line| line.strip_prefix("tps = ")?.split(' ').next());
-        Ok(rate.context("pgbench reported no rate")?.parse()?)
     }
 
     /// Adds signups whose mail was sent, until `total` are stored.
@@ -85,6 +73,24 @@ impl Sample {
         database.execute("VACUUM ANALYZE").await?;
         database.execute_as(Role::Superuser, "CHECKPOINT").await
     }
+}
+
+/// Signups a second that PostgreSQL alone can store: pgbench, 16 clients, one prepared statement.
+pub async fn floor(builder: &StackBuilder, lasting: Duration) -> Result<f64> {
+    let (sample, stack) = Sample::take(builder).await?;
+    let copies = COPIES.replace("FROM generate_series(1, {count})", "").replace("{state}", "'queued'");
+    let statement =
+        format!("WITH {copies} INSERT INTO outbox SELECT id, 'signup', {{traceparent}}, now, now FROM new;");
+    let script = stack.folder().join("floor.sql");
+    fs::write(&script, sample.fill(&statement))?;
+    let mut pgbench = Command::new(stack.servers().postgres.program("pgbench"));
+    pgbench.args(["--no-vacuum", "--protocol=prepared", "--client=16", "--jobs=2", "--file"]).arg(script);
+    pgbench.arg(format!("--time={}", lasting.as_secs())).arg(stack.database().url(Role::Owner));
+    let ran = pgbench.kill_on_drop(true).output().await.context("cannot run pgbench")?;
+    ensure!(ran.status.success(), "pgbench failed: {}", String::from_utf8_lossy(&ran.stderr));
+    let report = String::from_utf8(ran.stdout)?;
+    let rate = report.lines().find_map(|line| line.strip_prefix("tps = ")?.split(' ').next());
+    Ok(rate.context("pgbench reported no rate")?.parse()?)
 }
 
 /// Totals of the statistics that PostgreSQL keeps. A connection reports its own when it ends.
