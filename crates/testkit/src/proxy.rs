@@ -8,11 +8,15 @@ use anyhow::Result;
 use futures_util::future::try_join;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
-use tokio::sync::watch;
+use tokio::sync::{mpsc, watch};
+use tokio::time::Instant;
 use tokio_util::sync::{CancellationToken, DropGuard};
 use tokio_util::task::TaskTracker;
 
 use crate::Port;
+
+/// In each direction of a connection. With more, the writing end has to wait.
+const READS_UNDER_WAY: usize = 64;
 
 /// Forwards a loopback port to a server. It runs on the runtime that started it.
 #[derive(Debug)]
@@ -109,21 +113,34 @@ async fn discard(from: &mut TcpStream) {
     _ = tokio::io::copy(from, &mut tokio::io::sink()).await;
 }
 
+/// Goes on reading while bytes are delayed, so that those behind them are delayed no longer than they are.
 async fn forward(
     mut from: impl AsyncRead + Unpin,
     mut to: impl AsyncWrite + Unpin,
     mut flowing: watch::Receiver<Option<Duration>>,
 ) -> Result<()> {
-    let mut buffer = vec![0; 256 * 1024];
-    loop {
-        let length = from.read(&mut buffer).await?;
-        let delay = *flowing.wait_for(Option::is_some).await?;
-        if let Some(delay) = delay.filter(|delay| !delay.is_zero()) {
-            tokio::time::sleep(delay).await;
+    let (line, mut under_way) = mpsc::channel(READS_UNDER_WAY);
+    let read = async move {
+        let mut buffer = vec![0; 256 * 1024];
+        loop {
+            // An error travels like bytes, or it would overtake a server's last words.
+            let read = from.read(&mut buffer).await.map(|length| buffer[..length].to_vec());
+            let is_last = !read.as_ref().is_ok_and(|bytes| !bytes.is_empty());
+            let delay = flowing.wait_for(Option::is_some).await?.unwrap_or_default();
+            line.send((Instant::now() + delay, read)).await?;
+            if is_last {
+                return anyhow::Ok(());
+            }
         }
-        if length == 0 {
-            return Ok(to.shutdown().await?);
+    };
+    let write = async {
+        while let Some((due_at, read)) = under_way.recv().await {
+            if due_at > Instant::now() {
+                tokio::time::sleep_until(due_at).await;
+            }
+            to.write_all(&read?).await?;
         }
-        to.write_all(&buffer[..length]).await?;
-    }
+        Ok(to.shutdown().await?)
+    };
+    try_join(read, write).await.map(drop)
 }

@@ -2,14 +2,14 @@ use std::fs;
 use std::net::SocketAddr;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use nix::sys::signal::Signal;
 use tokio::net::TcpStream;
 
 use crate::process::isolated;
 use crate::{Port, Process, Scratch, find_program, tls, wait_for};
 
-/// It has no SMTP client, so no mail can leave this machine.
+/// They include no SMTP client, so no mail can leave this machine.
 const SERVICES: &str = "\
 cleanup unix n - n - 0 cleanup
 qmgr unix n - n 300 1 qmgr
@@ -50,6 +50,30 @@ impl Postfix {
 
     /// `changes` are lines of `main.cf`. `mechanisms` are those that it offers, such as `PLAIN LOGIN`.
     pub async fn start(mechanisms: &str, changes: &[&str]) -> Result<Self> {
+        Self::start_with_services(mechanisms, changes, "").await
+    }
+
+    /// One that takes mail with no login, and relays all of it to a server on loopback. It keeps up to this many
+    /// connections to that server, and uses each again.
+    pub async fn start_relaying(server: SocketAddr, connections: usize) -> Result<Self> {
+        ensure!(server.ip().is_loopback(), "no mail may leave this machine");
+        let changes = [
+            &format!("default_transport = smtp:[{}]:{}", server.ip(), server.port()),
+            &format!("smtp_destination_concurrency_limit = {connections}"),
+            &format!("initial_destination_concurrency = {connections}"),
+            "smtp_connection_cache_destinations = static:all",
+            "smtp_dns_support_level = disabled",
+            "virtual_mailbox_domains =",
+            "mynetworks = 127.0.0.1",
+            "smtpd_client_restrictions =",
+            "smtpd_relay_restrictions = permit_mynetworks, reject",
+        ];
+        let client = format!("smtp unix - - n - {connections} smtp\nscache unix - - n - 1 scache\n");
+        Self::start_with_services("PLAIN", &changes, &client).await
+    }
+
+    /// `services` are further lines of `master.cf`.
+    async fn start_with_services(mechanisms: &str, changes: &[&str], services: &str) -> Result<Self> {
         let (folder, port) = (Scratch::new()?, Port::reserve()?);
         let path = folder.path().display();
         let settings = format!(
@@ -74,7 +98,7 @@ impl Postfix {
             .try_for_each(|name| fs::create_dir(folder.path().join(name)))?;
         for (name, text) in [
             ("main.cf", settings),
-            ("master.cf", format!("{} inet n - n - - smtpd\n{SERVICES}", port.address())),
+            ("master.cf", format!("{} inet n - n - - smtpd\n{SERVICES}{services}", port.address())),
             ("tls.pem", tls::key_pem() + tls::CERTIFICATE),
             (
                 "sasl/smtpd.conf",

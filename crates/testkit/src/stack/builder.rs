@@ -23,7 +23,8 @@ pub struct StackBuilder {
     has_mailpit: bool,
     fakes: usize,
     inbox_url: Option<String>,
-    has_proxies: bool,
+    has_database_proxy: bool,
+    has_broker_proxies: bool,
     pooler: Option<SocketAddr>,
     profile: Profile,
     binaries: Option<PathBuf>,
@@ -40,7 +41,8 @@ impl Default for StackBuilder {
             has_mailpit: true,
             fakes: 0,
             inbox_url: None,
-            has_proxies: false,
+            has_database_proxy: false,
+            has_broker_proxies: false,
             pooler: None,
             profile: Profile::default(),
             binaries: None,
@@ -121,7 +123,12 @@ impl StackBuilder {
     /// Puts a proxy before the database and each broker node: see [`Stack::database_link`],
     /// [`Stack::broker_link`].
     pub fn with_proxies(self) -> Self {
-        Self { has_proxies: true, ..self }
+        Self { has_broker_proxies: true, ..self.with_database_proxy() }
+    }
+
+    /// Like [`Self::with_proxies`], but the broker is reached directly.
+    pub fn with_database_proxy(self) -> Self {
+        Self { has_database_proxy: true, ..self }
     }
 
     /// The services and the command reach the database through it.
@@ -202,16 +209,17 @@ impl StackBuilder {
             variables.insert(variable("providers.absent.url"), format!("http://{}", nowhere.address()));
         }
         let proxy =
-            async |server| if self.has_proxies { Proxy::start(server).await.map(Some) } else { Ok(None) };
+            async |is_wanted, server| if is_wanted { Proxy::start(server).await.map(Some) } else { Ok(None) };
         let nodes = servers.rabbitmq.addresses();
-        let broker_links = try_join_all(nodes.iter().map(|&node| proxy(node))).await?;
+        let broker_links =
+            try_join_all(nodes.iter().map(|&node| proxy(self.has_broker_proxies, node))).await?;
         let urls = nodes.iter().map(|&node| servers.rabbitmq.url(RabbitMq::ADMIN, node, &name)).collect();
         Ok(Stack {
             replicas: Mutex::default(),
             inbox: mailpit.as_ref().map(Mailpit::url).or(self.inbox_url).map(|url| Inbox::new(&url)),
             _mailpit: mailpit,
             _nowhere: nowhere,
-            database_link: proxy(servers.postgres.address()).await?,
+            database_link: proxy(self.has_database_proxy, servers.postgres.address()).await?,
             broker_links: broker_links.into_iter().flatten().collect(),
             database: Database::new(servers.clone(), name.clone()),
             broker: Broker { urls },

@@ -176,7 +176,7 @@ impl Run {
     }
 
     /// Gives the time that the api took to be ready.
-    async fn restart_with(&self, changes: &Changes) -> Result<Duration> {
+    pub(super) async fn restart_with(&self, changes: &Changes) -> Result<Duration> {
         self.stop_all().await?;
         let mut api_start_up = Duration::ZERO;
         for replica in self.stack.all_replicas() {

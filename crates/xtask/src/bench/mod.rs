@@ -7,17 +7,21 @@ mod comparison;
 mod connection;
 mod console;
 mod delivered;
+mod distance;
 mod events;
+mod far_database;
 mod history;
 mod journey;
 mod load;
 mod peer;
 mod phases;
+mod postfix;
 mod provider;
 mod report;
 mod route;
 mod run;
 mod setups;
+mod smtp_client;
 mod smtp_sink;
 mod soak;
 mod sustained;
@@ -87,6 +91,8 @@ enum Phase {
     Journey,
     Events,
     Setups,
+    Postfix,
+    FarDatabase,
     Soak,
     Console,
     Flood,
@@ -163,6 +169,8 @@ async fn measure(options: &Options, binaries: &Path, report: &mut Report) -> Res
             Journey => run.journey().await,
             Events => run.events().await,
             Setups => run.setups().await,
+            Postfix => run.postfix().await,
+            FarDatabase => run.far_database().await,
             Soak => run.soak(options.soak_minutes).await,
             Console => run.console(options.console_messages).await,
             Flood => run.flood().await,

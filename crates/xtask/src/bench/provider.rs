@@ -3,6 +3,7 @@
 //! It also counts the events and the bytes of traces that are posted to it.
 
 use std::collections::HashMap;
+use std::net::SocketAddr;
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
@@ -32,7 +33,7 @@ pub enum Wire {
 pub struct Provider {
     pub url: String,
     https_url: String,
-    smtp_url: String,
+    pub smtp_address: SocketAddr,
     state: Data<Mutex<State>>,
     server: ServerHandle,
     smtp_server: AbortHandle,
@@ -89,21 +90,22 @@ impl Provider {
         tokio::spawn(server);
 
         let (listener, shared) = (TcpListener::bind("127.0.0.1:0").await?, state.clone());
-        let smtp_url = format!("smtp://{}", listener.local_addr()?);
+        let smtp_address = listener.local_addr()?;
         let take = move |to: &str, bytes| {
             number_in(to).into_iter().for_each(|it| shared.lock().unwrap().note_arrival(it, bytes))
         };
         let smtp_server = tokio::spawn(smtp_sink::serve(listener, take)).abort_handle();
-        Ok(Self { url, https_url, smtp_url, state, server: handle, smtp_server })
+        Ok(Self { url, https_url, smtp_address, state, server: handle, smtp_server })
     }
 
     pub fn add_to(&self, builder: StackBuilder, wire: Wire) -> StackBuilder {
+        let smtp_url = format!("smtp://{}", self.smtp_address);
         let settings: &[_] = match wire {
             Wire::Http => &[("kind", "resend"), ("api_key", "re_bench"), ("url", &self.url)],
             Wire::Https => {
                 &[("kind", "resend"), ("api_key", "re_bench"), ("url", &self.https_url), ("ca_cert", tls::CA)]
             }
-            Wire::Smtp => &[("kind", "smtp"), ("url", &self.smtp_url), ("max_connections", "64")],
+            Wire::Smtp => &[("kind", "smtp"), ("url", &smtp_url), ("max_connections", "64")],
         };
         settings
             .iter()
