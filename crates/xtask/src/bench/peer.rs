@@ -35,14 +35,43 @@ struct Side {
 }
 
 /// The peer comes first.
-#[rustfmt::skip]
 const SIDES: [Side; 6] = [
     Side { name: "otp", label: "better-auth", server: Server::Peer, route: Route::EmailOtp, target: None },
-    Side { name: "signup", label: "signup", server: Server::ThreeServices, route: Route::Signup, target: Some(5.0) },
-    Side { name: "serve", label: "signup on serve", server: Server::Serve, route: Route::Signup, target: Some(7.0) },
-    Side { name: "link", label: "reset link", server: Server::ThreeServices, route: Route::ResetLink, target: Some(4.0) },
-    Side { name: "command", label: "reset command", server: Server::ThreeServices, route: Route::ResetCommand, target: Some(4.0) },
-    Side { name: "message", label: "sign-in link", server: Server::ThreeServices, route: Route::Message, target: Some(4.0) },
+    Side {
+        name: "signup",
+        label: "signup",
+        server: Server::ThreeServices,
+        route: Route::Signup,
+        target: Some(5.0),
+    },
+    Side {
+        name: "serve",
+        label: "signup on serve",
+        server: Server::Serve,
+        route: Route::Signup,
+        target: Some(7.0),
+    },
+    Side {
+        name: "link",
+        label: "reset link",
+        server: Server::ThreeServices,
+        route: Route::ResetLink,
+        target: Some(4.0),
+    },
+    Side {
+        name: "command",
+        label: "reset command",
+        server: Server::ThreeServices,
+        route: Route::ResetCommand,
+        target: Some(4.0),
+    },
+    Side {
+        name: "message",
+        label: "sign-in link",
+        server: Server::ThreeServices,
+        route: Route::Message,
+        target: Some(4.0),
+    },
 ];
 
 /// Each begins with empty tables, on the same PostgreSQL.
@@ -59,7 +88,7 @@ impl Deployments {
         let key = three_services.stack.create_api_key("bench", "signup,reset,send").await?;
         *three_services.load.api_keys.write().unwrap() = vec![key];
         let serve = run.beside(Wire::Http, |builder| builder.shape(Shape::OneProcess)).await?;
-        // The first run has sent signups by now.
+        // That of a signup, which the sustained phase has sent by now.
         let mail_bytes = run.load.provider.mean_mail_bytes();
         let peer = BetterAuth::start(&run.stack.servers().postgres, mail_bytes).await?;
         let deployments = Self { peer, three_services, serve };
