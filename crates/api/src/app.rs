@@ -4,14 +4,13 @@
 
 use std::sync::Arc;
 
-use onceword_contracts::{Address, AppName, Code, MailKind, Mailbox, MessageState, Queue, Reason};
-use onceword_domain::{BlockedDomains, transitions};
+use onceword_contracts::{Address, AppName, Code, Mailbox, Reason};
+use onceword_domain::BlockedDomains;
 use onceword_keys::{CodeRing, IndexKey, PayloadRing};
 use onceword_providers::HookSecrets;
 use onceword_publishing::TemplateCache;
-use onceword_runtime::Ending;
 use onceword_settings::AppSettings;
-use onceword_store::messages::{self, LockOutcome};
+use onceword_store::messages::{self, Shortcut};
 use onceword_store::tags::TaggedAddress;
 use onceword_store::{Connection, Database, StoreError, locks};
 use uuid::Uuid;
@@ -21,9 +20,7 @@ use crate::contention::{Contention, LOCK_WAIT};
 use crate::failure::{Failure, Result};
 use crate::http::InFlight;
 use crate::metrics::Metrics;
-
-/// Called once a new mail is committed.
-pub type OnQueued = Arc<dyn Fn(Queue) + Send + Sync>;
+use crate::writes;
 
 pub struct App {
     pub name: AppName,
@@ -45,14 +42,17 @@ pub struct App {
     pub contention: Arc<Contention>,
     pub payload_ring: Arc<PayloadRing>,
     pub templates: Arc<TemplateCache>,
-    pub on_queued: OnQueued,
+    pub shortcut: Shortcut,
 }
 
 impl App {
-    /// Call it after the commit.
-    pub fn queued(&self, kind: MailKind) {
-        self.metrics.queued(kind);
-        (self.on_queued)(kind.queue());
+    pub fn test_code_for(&self, address: &Address) -> Option<Code> {
+        self.test_code.clone().filter(|_| self.settings.is_test_recipient(address))
+    }
+
+    /// A test recipient goes through every step but the last, and gets no mail.
+    pub fn withheld_as_test(&self, to: &Address) -> Option<Reason> {
+        self.settings.is_test_recipient(to).then_some(Reason::TestRecipient)
     }
 
     /// For [`onceword_store::tags::note`], wherever something about the address is stored.
@@ -63,48 +63,10 @@ impl App {
         })
     }
 
-    /// Stops the mail of a code or link that is no longer valid. The metric is counted before the commit, so
-    /// do not refuse the request after calling this.
-    pub fn withdraw(
-        &self,
-        conn: &mut Connection,
-        message_id: Uuid,
-        reason: Reason,
-    ) -> Result<(), StoreError> {
-        let loaded = match messages::lock_unless_final(conn, message_id)? {
-            LockOutcome::Open(loaded) => loaded,
-            LockOutcome::UnknownState => {
-                return messages::withdraw_in_unknown_state(conn, message_id, reason);
-            }
-            LockOutcome::FinalOrErased => return Ok(()),
-        };
-        let Some(transition) = transitions::withdraw(&loaded.message, reason) else { return Ok(()) };
-        let state = transition.progress.state;
-        messages::save(conn, &[transition])?;
-        if !state.is_open() {
-            self.metrics.endings.count(&Ending::of(&loaded, state, Some(reason)));
-        }
-        Ok(())
-    }
-
     /// Notes that a mail's code or link was used, and withdraws the mail if it still waits.
     pub fn record_use(&self, conn: &mut Connection, message_id: Uuid) -> Result<(), StoreError> {
         messages::mark_used(conn, message_id)?;
-        self.withdraw(conn, message_id, Reason::Used)
-    }
-
-    /// Ends a message in the transaction that wrote it. The record stays, so that `explain` can say why no mail came.
-    pub fn withhold(
-        &self,
-        conn: &mut Connection,
-        message_id: Uuid,
-        reason: Reason,
-    ) -> Result<(), StoreError> {
-        for loaded in messages::lock_open(conn, &[message_id])? {
-            messages::save(conn, &[transitions::withhold(&loaded.message, reason)])?;
-            self.metrics.endings.count(&Ending::of(&loaded, MessageState::Suppressed, Some(reason)));
-        }
-        Ok(())
+        writes::withdraw(conn, &[(self, message_id, Reason::Used)])
     }
 
     /// Runs `work` on a pooled connection, outside any transaction.

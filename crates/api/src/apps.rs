@@ -10,8 +10,9 @@ use onceword_keys::{CodeRing, IndexKey, PayloadRing, held_keys};
 use onceword_providers::HookSecrets;
 use onceword_runtime::Service;
 use onceword_settings::{AppSettings, Settings};
+use onceword_store::messages::Shortcut;
 
-use crate::app::{App, OnQueued};
+use crate::app::App;
 use crate::challenge::{Challenge, Verifiers};
 use crate::contention::Contention;
 use crate::controls::ControlsCache;
@@ -27,7 +28,7 @@ pub struct Apps {
 }
 
 impl Apps {
-    pub fn new(service: &Service, on_queued: &OnQueued) -> anyhow::Result<Self> {
+    pub fn new(service: &Service, shortcut: &Shortcut) -> anyhow::Result<Self> {
         let Service { settings, database, .. } = service;
         let code_ring = CodeRing::from_settings(&settings.keys)?;
         let payload_ring = Arc::new(PayloadRing::from_settings(&settings.keys)?);
@@ -58,7 +59,7 @@ impl Apps {
                 contention: contention.clone(),
                 payload_ring: payload_ring.clone(),
                 templates: Arc::clone(&templates),
-                on_queued: on_queued.clone(),
+                shortcut: shortcut.clone(),
             };
             anyhow::Ok((name.clone(), Arc::new(app)))
         };

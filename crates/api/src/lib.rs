@@ -26,8 +26,7 @@ mod sending;
 mod signup;
 mod spellings;
 mod supabase;
-mod testing;
+mod writes;
 
-pub use app::OnQueued;
 pub use feedback::record_feedback;
-pub use http::{Certificate, prepare, prepare_telling};
+pub use http::{Certificate, prepare, prepare_on};

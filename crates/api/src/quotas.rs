@@ -108,15 +108,14 @@ impl Quotas {
 
     /// What a send would have to wait for now. It counts nothing.
     pub fn peek(&self, conn: &mut Connection, now: Timestamp) -> Result<Option<Wait>> {
-        let subjects = Vec::from_iter(self.ids().map(|id| &id.subject[..]));
-        Ok(self.wait(&quotas::read(conn, &subjects)?, now))
+        Ok(self.wait(&read(conn, [self])?, now))
     }
 
     pub fn ids(&self) -> impl Iterator<Item = &CounterId> {
         self.0.iter().map(|quota| &quota.id)
     }
 
-    fn wait(&self, usages: &UsageByCounter, now: Timestamp) -> Option<Wait> {
+    pub fn wait(&self, usages: &UsageByCounter, now: Timestamp) -> Option<Wait> {
         let reached = |quota: &Quota, limit: &Limit| {
             let usage = usages.get(&quota.id)?;
             let (used, until) = limit.window(usage, quota.is_tagged, now).unwrap_or((0, usage.hour_ends_at));
@@ -142,6 +141,14 @@ impl Quotas {
             usage.day_tagged += tagged;
         }
     }
+}
+
+/// Without a lock.
+pub fn read<'a>(
+    conn: &mut Connection,
+    requests: impl IntoIterator<Item = &'a Quotas>,
+) -> Result<UsageByCounter> {
+    quotas::read(conn, &Vec::from_iter(requests.into_iter().flat_map(Quotas::ids).map(|id| &id.subject[..])))
 }
 
 /// Counts all at once, then decides in order and refunds the refused. The counters stay locked.

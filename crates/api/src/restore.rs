@@ -74,7 +74,7 @@ fn renew_code(
     };
     *code = random::code(code.length() as u32);
     signup.code.code_digest = Some(app.code_ring.code_digest(signup.id, signup.code.generation, code));
-    signups::save(conn, &signup).map(|()| true)
+    signups::save(conn, &[signup]).map(|()| true)
 }
 
 fn renew_link(app: &App, conn: &mut Connection, link: ResetLink, content: &mut MailContent) -> Result<bool> {

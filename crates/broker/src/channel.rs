@@ -9,7 +9,7 @@ use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore};
 /// Small, so that a backlog stays in the outbox. There other copies can take it, and a crash does not delay it.
 const CAPACITY: usize = 256;
 
-/// Has one publisher and one consumer.
+/// Has one consumer.
 #[derive(Default)]
 pub struct Channel {
     waiting: Mutex<VecDeque<Envelope>>,

@@ -32,6 +32,14 @@ impl Doorbell {
         }
     }
 
+    /// `None` for a broker.
+    pub fn channel(&self, queue: Queue) -> Option<&Channel> {
+        match self {
+            Self::Broker(_) => None,
+            Self::InProcess(channels) => Some(&channels[queue as usize]),
+        }
+    }
+
     /// What spans call it, as their `messaging.system`.
     pub fn system(&self) -> &'static str {
         match self {

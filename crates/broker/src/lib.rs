@@ -7,6 +7,7 @@ mod doorbell;
 mod publisher;
 mod rabbitmq;
 
+pub use channel::Channel;
 pub use consumer::{Consumer, Receipt};
 pub use doorbell::Doorbell;
 pub use publisher::Publisher;

@@ -30,6 +30,25 @@ pub struct Progress {
     pub is_in_line: bool,
 }
 
+impl Progress {
+    /// Of a message that nothing has happened to yet.
+    pub const NEW: Self = Self {
+        state: MessageState::Queued,
+        reason: None,
+        due_at: None,
+        setbacks: 0,
+        attempt_number: 0,
+        provider: None,
+        attempt_started_at: None,
+        lease_id: None,
+        unknown_since: None,
+        searched_at: None,
+        ruled_out: Vec::new(),
+        has_failed_over: false,
+        is_in_line: false,
+    };
+}
+
 /// All that the delivery rules know of a message.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Message {

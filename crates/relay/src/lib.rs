@@ -3,6 +3,8 @@
 
 mod arrivals;
 mod backlog;
+mod envelopes;
+mod nearby;
 mod pause;
 mod publishing;
 mod retention;
@@ -11,23 +13,30 @@ mod standing;
 use onceword_broker::Doorbell;
 use onceword_contracts::Queue;
 use onceword_runtime::Service;
+use onceword_store::messages::Shortcut;
 use onceword_store::outbox;
 
-pub use crate::pause::Nudges;
+use crate::nearby::Nearby;
+use crate::pause::Nudges;
 use crate::publishing::Lane;
 
 /// Checks the relay's settings and returns its work.
 pub async fn prepare(service: Service) -> anyhow::Result<impl Future<Output = anyhow::Result<()>>> {
     let doorbell = Doorbell::between_processes(&service.settings.broker)?;
-    Ok(prepare_on(service, doorbell, Nudges::default()))
+    Ok(work(service, doorbell, Nudges::default()))
 }
 
-/// The relay's work, on a doorbell that the caller chose.
+/// The relay's work in a process with an api and a sender, and the shortcut between those two.
 pub fn prepare_on(
     service: Service,
     doorbell: Doorbell,
-    nudges: Nudges,
-) -> impl Future<Output = anyhow::Result<()>> {
+) -> (impl Future<Output = anyhow::Result<()>>, Shortcut) {
+    let nudges = Nudges::default();
+    let shortcut = Shortcut::through(Nearby::new(&service, &doorbell, &nudges));
+    (work(service, doorbell, nudges), shortcut)
+}
+
+fn work(service: Service, doorbell: Doorbell, nudges: Nudges) -> impl Future<Output = anyhow::Result<()>> {
     let [signup, recovery] =
         [Queue::Signup, Queue::Recovery].map(|queue| Lane::new(&service, &doorbell, &nudges, queue));
     async move {

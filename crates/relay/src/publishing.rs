@@ -4,15 +4,16 @@ use std::time::{Duration, Instant};
 
 use anyhow::ensure;
 use onceword_broker::{Alarm, Doorbell, Publisher};
-use onceword_contracts::{Envelope, Queue};
+use onceword_contracts::Queue;
 use onceword_domain::transitions::longest_wait;
-use onceword_instruments::metrics::{self, label};
+use onceword_instruments::metrics;
 use onceword_instruments::trace;
 use onceword_runtime::{Need, Outage, Service};
 use onceword_store::{StoreError, outbox};
 use opentelemetry::metrics::Counter;
 
-use crate::Nudges;
+use crate::envelopes::{count, envelopes, note_published, published_counter};
+use crate::pause::Nudges;
 use crate::standing::Standing;
 
 /// With no mail to publish, only a probe finds an alarm or a silent link.
@@ -39,14 +40,14 @@ impl Lane {
             queue,
             standing: Standing::new(&service.readiness, queue),
             outbox: service.readiness.need("the outbox cannot be read"),
-            published: metrics::counter("outbox_published", "Publishes that the broker confirmed"),
+            published: published_counter(),
             rescued: metrics::counter(
                 "outbox_rescued",
                 "Messages published again because their delivery was gone",
             ),
         };
-        lane.count(&lane.published, 0);
-        lane.count(&lane.rescued, 0);
+        count(&lane.published, queue, 0);
+        count(&lane.rescued, queue, 0);
         lane
     }
 
@@ -137,20 +138,7 @@ impl Lane {
             return Ok(0);
         }
         let due = database.run("claim outbox", move |conn| outbox::claim(conn, queue, limit)).await?;
-        let (spans, envelopes): (Vec<_>, Vec<_>) = due
-            .iter()
-            .map(|row| {
-                let span = trace::send_span(
-                    self.doorbell.system(),
-                    queue,
-                    row.message_id,
-                    row.traceparent.as_deref(),
-                );
-                trace::name_app(&span, &row.app);
-                let envelope = Envelope::new(row.message_id, trace::traceparent(&span));
-                (span, envelope)
-            })
-            .unzip();
+        let (spans, envelopes) = envelopes(&self.doorbell, queue, &due);
         if let Err(error) = publisher.publish(&envelopes).await {
             self.standing.publish_failed(&error);
             spans.iter().for_each(|span| trace::fail(span, "not_confirmed"));
@@ -159,10 +147,7 @@ impl Lane {
             _ = database.run("unclaim outbox", move |conn| outbox::unclaim(conn, ids)).await;
             return Err(error);
         }
-        for (span, row) in spans.iter().zip(&due) {
-            span.in_scope(|| tracing::debug!(message_id = %row.message_id, "published"));
-        }
-        self.count(&self.published, due.len());
+        note_published(&self.published, queue, &spans, &due);
         Ok(due.len())
     }
 
@@ -179,12 +164,8 @@ impl Lane {
             .await?;
         if rescued > 0 {
             tracing::info!(%queue, rescued, "publishing again what has left the queue unfinished");
-            self.count(&self.rescued, rescued);
+            count(&self.rescued, queue, rescued);
         }
         Ok(())
-    }
-
-    fn count(&self, counter: &Counter<u64>, messages: usize) {
-        counter.add(messages as u64, &[label("queue", self.queue.as_str())]);
     }
 }

@@ -11,6 +11,7 @@ use onceword_keys::{PayloadRing, held_keys};
 use onceword_runtime::{Need, Outage, Service};
 use onceword_settings::AppSettings;
 use onceword_store::known_keys;
+use onceword_store::messages::Shortcut;
 use tokio::sync::Semaphore;
 use tokio_util::task::TaskTracker;
 use tracing::Instrument;
@@ -31,13 +32,14 @@ const MAX_PREFETCH: u16 = 1000;
 /// Checks the sender's settings and returns its work.
 pub async fn prepare(service: Service) -> anyhow::Result<impl Future<Output = anyhow::Result<()>>> {
     let doorbell = Doorbell::between_processes(&service.settings.broker)?;
-    prepare_on(service, doorbell).await
+    prepare_on(service, doorbell, Shortcut::default()).await
 }
 
-/// Like [`prepare`], on a doorbell that the caller chose.
+/// Like [`prepare`], in a process with an api and a relay.
 pub async fn prepare_on(
     service: Service,
     doorbell: Doorbell,
+    shortcut: Shortcut,
 ) -> anyhow::Result<impl Future<Output = anyhow::Result<()>>> {
     let Service { settings, database, stopping, readiness, .. } = &service;
     let metrics = Metrics::new(settings);
@@ -57,7 +59,7 @@ pub async fn prepare_on(
     let allowlist = Allowlist { settings: settings.clone(), ring: ring.clone() };
     let courier = Arc::new(Courier {
         apps: apps.collect(),
-        ledger: Ledger::new(&service, allowlist, metrics.clone()),
+        ledger: Ledger::new(&service, shortcut, allowlist, metrics.clone()),
         opener: Opener { ring, templates: Arc::default(), database: database.clone() },
         mailboxes: Mailboxes::new(&service),
         dispatcher: dispatcher.clone(),

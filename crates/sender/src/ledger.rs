@@ -9,7 +9,7 @@ use onceword_domain::message::Transition;
 use onceword_domain::suppression_after;
 use onceword_runtime::{Need, Service};
 use onceword_settings::SuppressionSettings;
-use onceword_store::messages::{self, Loaded, SaveOutcome};
+use onceword_store::messages::{self, Loaded, SaveOutcome, Shortcut};
 use onceword_store::{Batcher, Database, StoreError, suppressions};
 use uuid::Uuid;
 
@@ -17,6 +17,10 @@ use crate::allowlist::Allowlist;
 use crate::metrics::Metrics;
 
 pub struct Ledger {
+    shortcut: Shortcut,
+    allowlist: Allowlist,
+    /// With several providers, a mail's way depends on the recipient's earlier mail.
+    has_other_ways: bool,
     loads: Batcher<Uuid, Option<(Loaded, Option<String>)>>,
     saves: Batcher<Transition, SaveOutcome>,
     database: Database,
@@ -53,7 +57,7 @@ impl Snapshot {
 }
 
 impl Ledger {
-    pub fn new(service: &Service, allowlist: Allowlist, metrics: Metrics) -> Self {
+    pub fn new(service: &Service, shortcut: Shortcut, allowlist: Allowlist, metrics: Metrics) -> Self {
         let Service { database, readiness, .. } = service;
         let [can_load, can_save] =
             ["messages cannot be read", "messages cannot be written"].map(|fault| readiness.need(fault));
@@ -62,14 +66,16 @@ impl Ledger {
         let load = move |conn: &mut _, ids: &[Uuid]| {
             let rows = messages::load(conn, ids)?;
             let tried = has_other_ways.then(|| messages::providers_tried_before(conn, ids)).transpose()?;
-            let complete = |mut row: Loaded| {
-                allowlist.apply(&mut row);
+            let complete = |row: Loaded| {
                 let tried_before = tried.as_ref().and_then(|tried| tried.get(&row.message.id).cloned());
                 (row, tried_before)
             };
             Ok(rows.into_iter().map(|row| row.map(complete)).collect())
         };
         Self {
+            shortcut,
+            allowlist,
+            has_other_ways,
             loads: Batcher::spawn(database.clone(), "load message", 1, load),
             saves: Batcher::spawn(database.clone(), "save message", 2, messages::save),
             database: database.clone(),
@@ -83,9 +89,17 @@ impl Ledger {
 
     /// `None` when the message was erased, or never existed.
     pub async fn load(&self, id: Uuid, avoided: Vec<usize>) -> Result<Option<Snapshot>, StoreError> {
-        let asked_at = Instant::now();
-        let row = watched(&self.can_load, self.loads.run(id).await)?;
-        Ok(row.map(|(row, tried_before)| Snapshot { row, tried_before, avoided, asked_at }))
+        let (found, asked_at) = match self.shortcut.take_copy(id).filter(|_| !self.has_other_ways) {
+            Some((row, asked_at)) => (Some((row, None)), asked_at),
+            None => {
+                let asked_at = Instant::now();
+                (watched(&self.can_load, self.loads.run(id).await)?, asked_at)
+            }
+        };
+        Ok(found.map(|(mut row, tried_before)| {
+            self.allowlist.apply(&mut row);
+            Snapshot { row, tried_before, avoided, asked_at }
+        }))
     }
 
     /// Brings `snapshot` up to date if the transition is saved.

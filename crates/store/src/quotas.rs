@@ -55,8 +55,11 @@ pub fn whole_application(app: &AppName) -> Vec<u8> {
 pub type SendsByCounter<'a> = BTreeMap<&'a CounterId, Sends>;
 pub type UsageByCounter = BTreeMap<CounterId, Usage>;
 
-/// Locks the counters, adds the sends, and returns the new totals.
+/// Locks the counters, adds the sends, and returns the new totals. Costs nothing if there is none.
 pub fn add(conn: &mut Connection, sends: &SendsByCounter<'_>, now: Timestamp) -> Result<UsageByCounter> {
+    if sends.is_empty() {
+        return Ok(UsageByCounter::new());
+    }
     let sends = Vec::from_iter(sends);
     let rows: Vec<CounterRow> = hot::ADD_SENDS
         .query()

@@ -69,7 +69,7 @@ pub struct SignupSummary {
 }
 
 /// How the mail of a signup's live code stands. The signup's lock does not hold it still.
-#[derive(QueryableByName)]
+#[derive(Clone, QueryableByName)]
 pub struct CodeMail {
     /// `None` if there is no such mail, or if only a newer release knows its state.
     #[diesel(sql_type = Nullable<Text>, deserialize_as = KnownOrNone<MessageState>)]
@@ -83,7 +83,7 @@ pub struct CodeMail {
 }
 
 /// A signup, and the time at which it was read.
-#[derive(QueryableByName)]
+#[derive(Clone, QueryableByName)]
 pub struct SignupSnapshot {
     #[diesel(embed)]
     pub signup: Signup,
@@ -93,12 +93,15 @@ pub struct SignupSnapshot {
     pub now: Timestamp,
 }
 
-pub fn insert(conn: &mut Connection, signups: &[&Signup]) -> Result<()> {
-    insert_query(signups).execute(conn)?;
+/// Costs nothing if there is none.
+pub fn insert(conn: &mut Connection, signups: &[Signup]) -> Result<()> {
+    if !signups.is_empty() {
+        insert_query(signups).execute(conn)?;
+    }
     Ok(())
 }
 
-pub(crate) fn insert_query<'a>(signups: &'a [&Signup]) -> HotQuery<'a> {
+pub(crate) fn insert_query(signups: &[Signup]) -> HotQuery<'_> {
     hot::INSERT_SIGNUPS
         .query()
         .named("id", signups, |s| s.id)
@@ -119,7 +122,12 @@ pub(crate) fn insert_query<'a>(signups: &'a [&Signup]) -> HotQuery<'a> {
 }
 
 pub fn read(conn: &mut Connection, app: &AppName, id: Uuid) -> Result<Option<SignupSnapshot>> {
-    Ok(hot::READ_SIGNUP.query().bind(id).bind(app.as_str()).get_result(conn).optional()?)
+    Ok(read_all(conn, vec![id])?.pop().filter(|it| it.signup.app == *app))
+}
+
+/// Like [`read`], for the signups of any applications.
+pub fn read_all(conn: &mut Connection, ids: Vec<Uuid>) -> Result<Vec<SignupSnapshot>> {
+    Ok(hot::READ_SIGNUPS.query().bind(ids).load(conn)?)
 }
 
 pub fn summary(conn: &mut Connection, app: &AppName, id: Uuid) -> Result<Option<SignupSummary>> {
@@ -141,12 +149,7 @@ pub fn of_recipient(conn: &mut Connection, recipient_hash: &[u8]) -> Result<Vec<
     Ok(found.order(signups::id.desc()).load(conn)?)
 }
 
-/// Like [`read`], but locks the signup until the transaction ends. The time is read after any wait for the lock.
-pub fn lock(conn: &mut Connection, app: &AppName, id: Uuid) -> Result<Option<SignupSnapshot>> {
-    Ok(hot::LOCK_SIGNUP.query().bind(id).bind(app.as_str()).get_result(conn).optional()?)
-}
-
-/// Like [`lock`], for the signups of any applications.
+/// Like [`read_all`], but locks the signups until the transaction ends. The time is read after any wait for a lock.
 pub fn lock_all(conn: &mut Connection, ids: Vec<Uuid>) -> Result<Vec<SignupSnapshot>> {
     if ids.is_empty() {
         return Ok(Vec::new());
@@ -154,28 +157,36 @@ pub fn lock_all(conn: &mut Connection, ids: Vec<Uuid>) -> Result<Vec<SignupSnaps
     Ok(hot::LOCK_SIGNUPS.query().bind(ids).load(conn)?)
 }
 
-/// Writes back a signup that this transaction has locked.
-pub fn save(conn: &mut Connection, signup: &Signup) -> Result<()> {
-    let Signup { code, history, .. } = signup;
-    hot::SAVE_SIGNUP
-        .query()
-        .bind(signup.id)
-        .bind(code.generation)
-        .bind(code.code_digest.as_deref())
-        .bind(code.code_length)
-        .bind(code.code_label.as_str())
-        .bind(code.code_issued_at)
-        .bind(code.code_expires_at)
-        .bind(code.message_id)
-        .column(&history.replaced_digests, |digest| &digest[..])
-        .bind(history.code_guesses)
-        .bind(history.signup_guesses)
-        .bind(history.remembered_refusals)
-        .bind(history.verified_at)
-        .bind(history.proof_expires_at)
-        .bind(history.redeemed)
-        .bind(history.cancelled)
-        .bind(signup.locale.as_str())
-        .execute(conn)?;
+/// Writes back signups that this transaction has locked. Costs nothing if there is none.
+pub fn save(conn: &mut Connection, signups: &[Signup]) -> Result<()> {
+    if !signups.is_empty() {
+        save_query(signups).execute(conn)?;
+    }
     Ok(())
+}
+
+pub(crate) fn save_query(signups: &[Signup]) -> HotQuery<'_> {
+    // As text, because an array cannot hold arrays of different lengths.
+    let joined = |digests: &[Vec<u8>]| {
+        Vec::from_iter(digests.iter().map(|digest| format!("\\x{}", hex::encode(digest)))).join(",")
+    };
+    hot::SAVE_SIGNUPS
+        .query()
+        .named("id", signups, |s| s.id)
+        .named("generation", signups, |s| s.code.generation)
+        .named("code_digest", signups, |s| s.code.code_digest.as_deref())
+        .named("code_length", signups, |s| s.code.code_length)
+        .named("code_label", signups, |s| s.code.code_label.as_str())
+        .named("code_issued_at", signups, |s| s.code.code_issued_at)
+        .named("code_expires_at", signups, |s| s.code.code_expires_at)
+        .named("message_id", signups, |s| s.code.message_id)
+        .named("replaced_digests", signups, |s| joined(&s.history.replaced_digests))
+        .named("code_guesses", signups, |s| s.history.code_guesses)
+        .named("signup_guesses", signups, |s| s.history.signup_guesses)
+        .named("remembered_refusals", signups, |s| s.history.remembered_refusals)
+        .named("verified_at", signups, |s| s.history.verified_at)
+        .named("proof_expires_at", signups, |s| s.history.proof_expires_at)
+        .named("redeemed", signups, |s| s.history.redeemed)
+        .named("cancelled", signups, |s| s.history.cancelled)
+        .named("locale", signups, |s| s.locale.as_str())
 }

@@ -94,8 +94,8 @@ fn is_any_locked(conn: &mut Connection, rows: &[WrittenRow<'_>], wait: Duration)
         let signups = signups::lock_all(conn, signup_ids)?;
         quotas::add(conn, &counters, now)?;
         let codes = signups.iter().filter_map(|it| it.signup.code.message_id);
-        let mut mails = links.iter().map(|link| link.message_id).chain(codes);
-        mails.try_for_each(|id| messages::lock_unless_final(conn, id).map(drop))
+        let mails = Vec::from_iter(links.iter().map(|link| link.message_id).chain(codes));
+        messages::lock_unless_final(conn, &mails).map(drop)
     })?;
     Ok(outcome == ProbeOutcome::Locked)
 }

@@ -5,6 +5,7 @@ mod locked_rows;
 
 use std::sync::Arc;
 
+use onceword_store::messages::COMMAND_ID_CONSTRAINT;
 use onceword_store::{Batcher, Connection, Database, StoreError, locks};
 use tokio::time::Instant;
 
@@ -12,6 +13,7 @@ pub use self::locked_rows::WrittenRow;
 use crate::app::App;
 use crate::contention::{LOCK_WAIT, QueueName};
 use crate::failure::{Failure, Result};
+use crate::writes::MailWrites;
 
 /// While a large or slow batch waits for the disk, the next is being rendered.
 const PARALLEL_BATCHES: usize = 2;
@@ -24,10 +26,11 @@ pub trait Batched: Sized + Send + Sync + 'static {
 
     fn rows(&self) -> impl Iterator<Item = WrittenRow<'_>>;
 
-    /// One decision for each request, in order. It runs in the transaction.
-    fn decide_all(
+    /// One decision for each request, in order. It runs in the transaction, and leaves what concerns mail to `mail`.
+    fn decide_all<'a>(
         conn: &mut Connection,
-        batch: &[Arc<Self>],
+        batch: &'a [Arc<Self>],
+        mail: &mut MailWrites<'a>,
     ) -> Result<Vec<Decision<Self::Answer>>, StoreError>;
 }
 
@@ -89,7 +92,18 @@ fn run_batch<Request: Batched>(
     conn: &mut Connection,
     batch: &[Arc<Request>],
 ) -> Result<Vec<BatchOutcome<Request::Answer>>, StoreError> {
-    match locks::impatient_transaction(conn, LOCK_WAIT, |conn| Request::decide_all(conn, batch)) {
+    let mut outgoing = batch[0].app().shortcut.outgoing();
+    let decisions = locks::impatient_transaction(conn, LOCK_WAIT, |conn| {
+        let mut mail = MailWrites::default();
+        let decisions = Request::decide_all(conn, batch, &mut mail)?;
+        mail.write(conn, &mut outgoing).map(|()| decisions)
+    });
+    outgoing.publish(conn, decisions.is_ok());
+    match decisions {
+        // A command of the same id has committed since the check. The next try refuses this one.
+        Err(StoreError::Duplicate(name)) if name == COMMAND_ID_CONSTRAINT => {
+            Ok(batch.iter().map(|_| BatchOutcome::RolledBack(None)).collect())
+        }
         Err(StoreError::Locked) => {
             let row = locked_rows::find(conn, batch.iter().flat_map(|request| request.rows()))?;
             Ok(batch.iter().map(|_| BatchOutcome::RolledBack(row.clone())).collect())

@@ -20,4 +20,4 @@ pub use call::Call;
 pub use caller::{Backend, SessionHolder, session_invalid};
 pub use certificate::Certificate;
 pub use client_ip::Client;
-pub use server::{prepare, prepare_telling};
+pub use server::{prepare, prepare_on};

@@ -11,6 +11,7 @@ use actix_web::middleware::DefaultHeaders;
 use actix_web::web::Data;
 use onceword_instruments::metrics::{self, Gauge};
 use onceword_runtime::{InForce, Service};
+use onceword_store::messages::Shortcut;
 use rustls::server::{ClientHello, ResolvesServerCert};
 use rustls::sign::CertifiedKey;
 
@@ -20,18 +21,16 @@ use super::{Certificate, body, listener, observe, routes};
 use crate::apps::Apps;
 use crate::feedback::Receivers;
 use crate::replay::REPLAYED_HEADER;
+use crate::restore;
 use crate::sending::Orders;
-use crate::signup::{Confirms, Redeems, Starts};
-use crate::{OnQueued, restore};
+use crate::signup::Signups;
 
 /// What a reload replaces.
 struct Parts {
     apps: Arc<Apps>,
     admission: Data<InFlightLimits>,
     receivers: Data<Receivers>,
-    starts: Data<Starts>,
-    confirms: Data<Confirms>,
-    redeems: Data<Redeems>,
+    signups: Data<Signups>,
     orders: Data<Orders>,
     certificate: Option<Certificate>,
     _expiry: Gauge,
@@ -43,9 +42,7 @@ impl Parts {
         data.insert(Data::from(self.apps.clone()));
         data.insert(self.admission.clone());
         data.insert(self.receivers.clone());
-        data.insert(self.starts.clone());
-        data.insert(self.confirms.clone());
-        data.insert(self.redeems.clone());
+        data.insert(self.signups.clone());
         data.insert(self.orders.clone());
         Rc::new(data)
     }
@@ -67,16 +64,16 @@ impl std::fmt::Debug for Certificates {
 
 /// Checks the api's settings and returns its work.
 pub async fn prepare(service: Service) -> anyhow::Result<impl Future<Output = anyhow::Result<()>>> {
-    prepare_telling(service, Arc::new(|_| ())).await
+    prepare_on(service, Shortcut::default()).await
 }
 
-/// Like [`prepare`], for a process that wants to hear of each new mail.
-pub async fn prepare_telling(
+/// Like [`prepare`], in a process with a relay and a sender.
+pub async fn prepare_on(
     service: Service,
-    on_queued: OnQueued,
+    shortcut: Shortcut,
 ) -> anyhow::Result<impl Future<Output = anyhow::Result<()>>> {
     service.settings.check_trusted_proxies()?;
-    let apps = Arc::new(Apps::new(&service, &on_queued)?);
+    let apps = Arc::new(Apps::new(&service, &shortcut)?);
     let for_clean_up = apps.clone();
     service.clean_up.set(move |conn, change| restore::clean_up(&for_clean_up, conn, change));
     let certificate = Certificate::read(&service.settings.api)?;
@@ -90,9 +87,7 @@ pub async fn prepare_telling(
     let parts = Parts {
         admission: Data::new(InFlightLimits::new(&apps.settings)),
         receivers: Data::new(Receivers::new(&apps.settings)?),
-        starts: Data::new(Starts::spawn(&service.database, "start signup")),
-        confirms: Data::new(Confirms::spawn(&service.database, "confirm code")),
-        redeems: Data::new(Redeems::spawn(&service.database, "redeem proof")),
+        signups: Data::new(Signups::spawn(&service.database)),
         orders: Data::new(Orders::spawn(&service.database)),
         apps,
         certificate,

@@ -13,9 +13,9 @@ use onceword_store::reset_links::{self, LinkSnapshot, ResetLink};
 
 use crate::app::App;
 use crate::failure::Result;
-use crate::fields;
 use crate::http::Call;
 use crate::replay::{self, APPLICATION, IdempotencyKey, Success};
+use crate::{fields, writes};
 
 pub async fn inspect(call: Call) -> Result<HttpResponse> {
     let app = call.backend_app(Scope::Reset).await?;
@@ -82,7 +82,7 @@ pub async fn revoke_link_of(app: &Arc<App>, user_id: &Secret) -> Result<()> {
     let revoked = app.transaction("revoke reset link", move |app, conn| {
         for link in reset_links::lock_users(conn, &[&user_hash])? {
             reset_links::delete(conn, &[&user_hash])?;
-            app.withdraw(conn, link.message_id, Reason::Revoked)?;
+            writes::withdraw(conn, &[(app, link.message_id, Reason::Revoked)])?;
         }
         Ok(())
     });

@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use onceword_contracts::{ErrorCode, Problem, Reason};
 use onceword_keys::SealedIn;
-use onceword_store::messages::{self, COMMAND_ID_CONSTRAINT, NewMessage};
+use onceword_store::messages::NewMessage;
 use onceword_store::reset_links::{self, ResetLink};
+use onceword_store::tags::TaggedAddress;
 use onceword_store::{Connection, StoreError, idempotency, suppressions, tags};
 use uuid::Uuid;
 
@@ -18,6 +19,7 @@ use crate::audit;
 use crate::batches::{Batched, Decision, WrittenRow};
 use crate::failure::Result;
 use crate::quotas::{self, QuotaOutcome};
+use crate::writes::MailWrites;
 
 impl Batched for Order {
     type Answer = Placed;
@@ -33,7 +35,11 @@ impl Batched for Order {
             .chain([WrittenRow::IdempotencyKey(&self.key.0)])
     }
 
-    fn decide_all(conn: &mut Connection, orders: &[Arc<Self>]) -> Result<Vec<Decision<Placed>>, StoreError> {
+    fn decide_all<'a>(
+        conn: &mut Connection,
+        orders: &'a [Arc<Self>],
+        mail: &mut MailWrites<'a>,
+    ) -> Result<Vec<Decision<Placed>>, StoreError> {
         let mut decisions = Vec::from_iter(orders.iter().map(|_| Decision::NextBatch));
         let independent = independent(orders);
         let claimed =
@@ -63,7 +69,7 @@ impl Batched for Order {
 
         let mut writes = Writes::default();
         let mut refunds = Vec::new();
-        for ((at, order, draft), counts) in drafts.iter().zip(counts.chunks(2)) {
+        for ((at, order, draft), counts) in drafts.into_iter().zip(counts.chunks(2)) {
             let users_link = links.iter().find(|link| Some(&link.user_hash[..]) == order.user_hash());
             let obstacles = Obstacles {
                 address_quota: counts[0].refusal(),
@@ -71,17 +77,25 @@ impl Batched for Order {
                 suppression: suppressions.get(&draft.message.recipient_hash),
                 users_link,
             };
-            let ruling = limits::rule(conn, order, draft, obstacles)?;
+            let ruling = limits::rule(conn, order, &draft, obstacles)?;
             if let Ruling::Refuse(_) = ruling {
-                let taken = [&draft.address_quota, &draft.network_quota].into_iter().zip(counts);
+                let taken = [draft.address_quota, draft.network_quota].into_iter().zip(counts);
                 let counted = taken.filter(|(_, count)| matches!(count, QuotaOutcome::Counted { .. }));
                 refunds.extend(counted.map(|(quota, _)| quota));
             }
-            let placed = writes.add(order, &draft.message, ruling);
-            writes.ended_links.extend(users_link.filter(|_| placed.is_ok()).map(|link| (*order, link)));
-            decisions[*at] = Decision::of(placed)?;
+            let placed = writes.add(order, draft.message, ruling, mail);
+            if let Some(link) = users_link.filter(|_| placed.is_ok()) {
+                let is_replaced = matches!(order.source, Source::IssuedLink { .. });
+                mail.withdraw(
+                    &order.app,
+                    link.message_id,
+                    if is_replaced { Reason::Replaced } else { Reason::Revoked },
+                );
+                writes.ended_links.push(&link.user_hash);
+            }
+            decisions[at] = Decision::of(placed)?;
         }
-        quotas::refund_each(conn, refunds)?;
+        quotas::refund_each(conn, &refunds)?;
         let refused = independent
             .iter()
             .filter(|(at, order)| is_new(order) && matches!(decisions[*at], Decision::Failed(_)));
@@ -107,24 +121,33 @@ fn independent(orders: &[Arc<Order>]) -> Vec<(usize, &Order)> {
     found
 }
 
-/// What the batch has decided to write.
+/// What the batch has decided to write, beside its mail.
 #[derive(Default)]
 struct Writes<'a> {
-    /// Each with the reason, if any, to withhold it.
-    messages: Vec<(&'a Order, NewMessage, Option<Reason>)>,
+    tagged: Vec<TaggedAddress>,
     skipped: Vec<(&'a Order, &'a str, Box<Problem>)>,
-    ended_links: Vec<(&'a Order, &'a ResetLink)>,
+    /// By their users' hashes.
+    ended_links: Vec<&'a [u8]>,
+    new_links: Vec<ResetLink>,
 }
 
 impl<'a> Writes<'a> {
-    fn add(&mut self, order: &'a Order, drafted: &NewMessage, ruling: Ruling) -> Result<Placed> {
-        let mut message = drafted.clone();
-        let mut withheld = order.app.withheld_as_test(&order.mail.to.address);
-        match (ruling, &order.source) {
+    fn add<'order: 'a>(
+        &mut self,
+        order: &'order Order,
+        mut message: NewMessage,
+        ruling: Ruling,
+        mail: &mut MailWrites<'order>,
+    ) -> Result<Placed> {
+        let Order { app, source, .. } = order;
+        let tagged = app.tagged(&order.mail.to.address);
+        let mut withheld = app.withheld_as_test(&order.mail.to.address);
+        match (ruling, source) {
             (Ruling::Refuse(limited), Source::Completion { route, .. }) => {
                 // The code under which these routes have always recorded it.
                 let limited = Problem { code: ErrorCode::ResetLimited, ..*limited };
                 self.skipped.push((order, route, Box::new(limited)));
+                self.tagged.extend(tagged);
                 return Ok(Placed::Skipped);
             }
             (Ruling::Refuse(limited), _) => return Err(limited.into()),
@@ -136,49 +159,21 @@ impl<'a> Writes<'a> {
             (Ruling::Send, _) => {}
         }
         let placed = Placed::Queued { message_id: message.id, expires_at: message.expires_at };
-        self.messages.push((order, message, withheld));
+        self.tagged.extend(tagged);
+        self.new_links.extend(issued_link(order, &message));
+        mail.add(app, message, withheld);
         Ok(placed)
     }
 
-    fn write(mut self, conn: &mut Connection) -> Result<(), StoreError> {
-        let orders = self.messages.iter().map(|it| it.0).chain(self.skipped.iter().map(|it| it.0));
-        tags::note(conn, orders.filter_map(|order| order.app.tagged(&order.mail.to.address)))?;
+    fn write(self, conn: &mut Connection) -> Result<(), StoreError> {
+        tags::note(conn, self.tagged)?;
         for (order, route, limited) in &self.skipped {
-            audit::record_withheld(
-                &order.app,
-                conn,
-                route,
-                (&order.mail.to.address, order.mail.client_ip),
-                limited,
-            )?;
+            let asker = (&order.mail.to.address, order.mail.client_ip);
+            audit::record_withheld(&order.app, conn, route, asker, limited)?;
             order.key.remember(conn, &None::<Uuid>)?;
         }
-        reset_links::delete(
-            conn,
-            &Vec::from_iter(self.ended_links.iter().map(|(_, link)| &link.user_hash[..])),
-        )?;
-        let new_links = self.messages.iter().filter_map(|(order, message, _)| issued_link(order, message));
-        reset_links::insert(conn, &Vec::from_iter(new_links))?;
-        match messages::enqueue(conn, &Vec::from_iter(self.messages.iter().map(|(_, message, _)| message))) {
-            // A command of the same id has committed since the check. The next try refuses this one.
-            Err(StoreError::Duplicate(name)) if name == COMMAND_ID_CONSTRAINT => {
-                return Err(StoreError::Locked);
-            }
-            written => written?,
-        }
-        self.ended_links.sort_by_key(|(_, link)| link.message_id);
-        for (order, link) in self.ended_links {
-            let is_replaced = matches!(order.source, Source::IssuedLink { .. });
-            order.app.withdraw(
-                conn,
-                link.message_id,
-                if is_replaced { Reason::Replaced } else { Reason::Revoked },
-            )?;
-        }
-        for (order, message, withheld) in self.messages {
-            withheld.map_or(Ok(()), |reason| order.app.withhold(conn, message.id, reason))?;
-        }
-        Ok(())
+        reset_links::delete(conn, &self.ended_links)?;
+        reset_links::insert(conn, &self.new_links)
     }
 }
 

@@ -45,7 +45,7 @@ impl Orders {
         };
         let placed = batches.run(&order).await?;
         if let Placed::Queued { .. } = placed {
-            app.queued(mail.kind);
+            app.metrics.queued(mail.kind);
         }
         Ok(placed)
     }

@@ -8,7 +8,7 @@ use onceword_contracts::signup::{Queued, Started};
 use onceword_contracts::{Code, ErrorCode, NextAction, Problem, Timestamp};
 use onceword_keys::{SealedIn, TokenKind, random};
 use onceword_settings::SignupSettings;
-use onceword_store::messages::{self, NewMessage};
+use onceword_store::messages::NewMessage;
 use onceword_store::signups::{self, IssuedCode, Signup};
 use onceword_store::{Connection, StoreError, idempotency, tags};
 use serde::{Deserialize, Serialize};
@@ -22,6 +22,7 @@ use crate::controls::Controls;
 use crate::failure::{Failure, Result};
 use crate::quotas::{self, QuotaOutcome, Quotas};
 use crate::replay::{IdempotencyKey, Success};
+use crate::writes::MailWrites;
 
 /// A start can be repeated under its key for this long, so the signup's row is kept at least as long.
 const KEY_LIFETIME: Duration = Duration::from_hours(24);
@@ -110,9 +111,10 @@ impl Batched for Start {
         self.quotas.ids().map(WrittenRow::Counter).chain([WrittenRow::IdempotencyKey(&self.key.0)])
     }
 
-    fn decide_all(
+    fn decide_all<'a>(
         conn: &mut Connection,
-        starts: &[Arc<Self>],
+        starts: &'a [Arc<Self>],
+        mail: &mut MailWrites<'a>,
     ) -> Result<Vec<Decision<Self::Answer>>, StoreError> {
         let mut decisions = Vec::from_iter(starts.iter().map(|_| Decision::NextBatch));
         let mut keys = HashSet::new();
@@ -145,16 +147,19 @@ impl Batched for Start {
             now,
         )?;
         let mut new_signups = Vec::new();
-        let mut new_messages = Vec::new();
         let mut tagged = Vec::new();
-        for ((at, start, signup, message), outcome) in drafted.iter().zip(outcomes) {
-            decisions[*at] = Decision::of(match outcome {
+        for ((at, start, signup, message), outcome) in drafted.into_iter().zip(outcomes) {
+            decisions[at] = Decision::of(match outcome {
                 QuotaOutcome::Counted { next_wait } => {
+                    let Start { app, details, first_code, .. } = &**start;
+                    let resend_seconds = app.standing(&signup, now).resend_seconds(next_wait);
+                    let answer = first_code.answer(app, &signup, now, resend_seconds);
                     new_signups.push(signup);
-                    tagged.extend(start.app.tagged(&start.details.address));
-                    new_messages.extend(message.iter().map(|message| (start, message)));
-                    let resend_seconds = start.app.standing(signup, now).resend_seconds(next_wait);
-                    start.first_code.answer(&start.app, signup, now, resend_seconds).map(Success::new)
+                    tagged.extend(app.tagged(&details.address));
+                    if let Some(message) = message {
+                        mail.add(app, message, app.withheld_as_test(&details.address));
+                    }
+                    answer.map(Success::new)
                 }
                 QuotaOutcome::Refused(wait) => {
                     refused_keys.push(&start.key.0.key_digest);
@@ -171,10 +176,6 @@ impl Batched for Start {
         idempotency::release(conn, &refused_keys)?;
         tags::note(conn, tagged)?;
         signups::insert(conn, &new_signups)?;
-        messages::enqueue(conn, &Vec::from_iter(new_messages.iter().map(|(_, message)| *message)))?;
-        for (start, message) in new_messages {
-            start.app.end_if_test(conn, message, &start.details.address)?;
-        }
         Ok(decisions)
     }
 }

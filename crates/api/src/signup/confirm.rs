@@ -9,16 +9,16 @@ use onceword_contracts::events::EventData;
 use onceword_contracts::signup::{ConfirmRequest, Confirmed, SignupState};
 use onceword_contracts::{Code, ErrorCode, MessageState, NextAction, Problem, Reason, Timestamp};
 use onceword_keys::TokenKind;
-use onceword_store::signups::{self, CodeMail, Signup, SignupSnapshot};
-use onceword_store::{Connection, events};
+use onceword_store::Connection;
+use onceword_store::events::Verified;
+use onceword_store::signups::{CodeMail, Signup, SignupSnapshot};
 
-use super::Confirms;
+use super::Signups;
 use super::details::Details;
-use super::steps::{OnSignup, Step};
+use super::steps::{Locked, OnSignup, Step, Writes};
 use crate::app::App;
 use crate::failure::Result;
 use crate::http::{Call, SessionHolder};
-use crate::replay::Earlier;
 
 /// `None` for text that is no code.
 pub struct Confirm(Option<Code>);
@@ -28,12 +28,12 @@ pub enum Guess {
     Refused(Box<Problem>),
 }
 
-pub async fn confirm(call: Call, confirms: Data<Confirms>) -> Result<HttpResponse> {
+pub async fn confirm(call: Call, signups: Data<Signups>) -> Result<HttpResponse> {
     let SessionHolder { app, signup_id } = call.session().await?;
     let code = Code::parse(call.json::<ConfirmRequest>()?.code.expose());
     let _turn = app.contention.turn("confirm code", signup_id).await?;
     let request = Arc::new(OnSignup { app: app.clone(), signup_id, key: None, step: Confirm(code) });
-    match confirms.run(&request).await? {
+    match signups.confirms.run(&request).await? {
         Guess::Right { confirmed, after_resend } => {
             app.metrics.verified(after_resend);
             Ok(HttpResponse::Ok().json(confirmed))
@@ -45,18 +45,23 @@ pub async fn confirm(call: Call, confirms: Data<Confirms>) -> Result<HttpRespons
 impl Step for Confirm {
     type Answer = Guess;
 
-    fn take(
+    fn take<'a>(
         &self,
-        app: &App,
         conn: &mut Connection,
-        signup: Option<SignupSnapshot>,
-        _: Option<Earlier>,
+        locked: Locked<'a>,
+        writes: &mut Writes<'a, '_>,
     ) -> Result<Guess> {
-        guess(app, conn, app.live_session(signup)?, self.0.as_ref())
+        guess(locked.app, conn, locked.app.live_session(locked.signup)?, self.0.as_ref(), writes)
     }
 }
 
-fn guess(app: &App, conn: &mut Connection, snapshot: SignupSnapshot, code: Option<&Code>) -> Result<Guess> {
+fn guess<'a>(
+    app: &'a App,
+    conn: &mut Connection,
+    snapshot: SignupSnapshot,
+    code: Option<&Code>,
+    writes: &mut Writes<'a, '_>,
+) -> Result<Guess> {
     let SignupSnapshot { mut signup, mail, now } = snapshot;
     let standing = app.standing(&signup, now);
     let length = signup.code.code_length;
@@ -68,7 +73,7 @@ fn guess(app: &App, conn: &mut Connection, snapshot: SignupSnapshot, code: Optio
     }
     let problem = match app.generation_of(&signup, code)? {
         Some(generation) if generation == signup.code.generation => {
-            return verify(app, conn, signup, &mail, now);
+            return verify(app, signup, &mail, now, writes);
         }
         Some(_) => Problem::new(ErrorCode::CodeSuperseded, "A newer code has replaced this one."),
         None => Problem::new(ErrorCode::CodeInvalid, "This is not the code."),
@@ -76,16 +81,16 @@ fn guess(app: &App, conn: &mut Connection, snapshot: SignupSnapshot, code: Optio
     signup.history.code_guesses += 1;
     signup.history.signup_guesses += 1;
     let refused = refuse(app, conn, &signup, now, problem)?;
-    signups::save(conn, &signup)?;
+    writes.signups.push(signup);
     Ok(refused)
 }
 
-fn verify(
-    app: &App,
-    conn: &mut Connection,
+fn verify<'a>(
+    app: &'a App,
     mut signup: Signup,
     mail: &CodeMail,
     now: Timestamp,
+    writes: &mut Writes<'a, '_>,
 ) -> Result<Guess> {
     let proof_expires_at = now + app.settings.signup.proof_ttl;
     let proof = app.token(TokenKind::Proof, &signup)?;
@@ -94,15 +99,17 @@ fn verify(
     signup.history.replaced_digests.clear();
     signup.history.verified_at = Some(now);
     signup.history.proof_expires_at = Some(proof_expires_at);
-    signups::save(conn, &signup)?;
     if let Some(id) = signup.code.message_id.filter(|_| mail.state.is_none_or(MessageState::is_open)) {
-        app.withdraw(conn, id, Reason::Used)?;
+        writes.mail.withdraw(app, id, Reason::Used);
     }
     if let Some(data) = event {
-        events::signup_verified(conn, &signup, now, &data)?;
+        let recipient_hash = signup.recipient_hash.clone();
+        writes.verified.push(Verified { signup_id: signup.id, recipient_hash, at: now, data });
     }
     let confirmed = Confirmed { status: SignupState::Verified, proof, proof_expires_at };
-    Ok(Guess::Right { confirmed, after_resend: signup.code.generation > 1 })
+    let after_resend = signup.code.generation > 1;
+    writes.signups.push(signup);
+    Ok(Guess::Right { confirmed, after_resend })
 }
 
 fn event(app: &App, signup: &Signup) -> Result<EventData> {

@@ -10,15 +10,14 @@ use onceword_contracts::{ErrorCode, Problem, Scope, Secret};
 use onceword_domain::RequestContent;
 use onceword_keys::TokenKind;
 use onceword_store::Connection;
-use onceword_store::signups::{self, SignupSnapshot};
+use onceword_store::signups::SignupSnapshot;
 
-use super::Redeems;
+use super::Signups;
 use super::details::Details;
-use super::steps::{OnSignup, Step};
-use crate::app::App;
+use super::steps::{Locked, OnSignup, Step, Writes};
 use crate::failure::Result;
 use crate::http::Call;
-use crate::replay::{self, APPLICATION, Earlier, IdempotencyKey, Success};
+use crate::replay::{self, APPLICATION, IdempotencyKey, Success};
 
 pub struct Redeem {
     purpose: Purpose,
@@ -32,7 +31,7 @@ fn invalid() -> Box<Problem> {
     )
 }
 
-pub async fn redeem(call: Call, redeems: Data<Redeems>) -> Result<HttpResponse> {
+pub async fn redeem(call: Call, signups: Data<Signups>) -> Result<HttpResponse> {
     let app = call.backend_app(Scope::Signup).await?;
     let request: ProofRequest = call.json()?;
     let proof = request.proof.expose().trim();
@@ -48,20 +47,20 @@ pub async fn redeem(call: Call, redeems: Data<Redeems>) -> Result<HttpResponse> 
 
     let _turn = app.contention.turn("redeem proof", signup_id).await?;
     let step = Redeem { purpose, reference: request.reference };
-    let answer = redeems.run(&Arc::new(OnSignup { app: app.clone(), signup_id, key, step })).await?;
+    let answer = signups.redeems.run(&Arc::new(OnSignup { app: app.clone(), signup_id, key, step })).await?;
     Ok(answer.respond(StatusCode::OK))
 }
 
 impl Step for Redeem {
     type Answer = Success<ProofRedeemed>;
 
-    fn take(
+    fn take<'a>(
         &self,
-        app: &App,
-        conn: &mut Connection,
-        signup: Option<SignupSnapshot>,
-        earlier: Option<Earlier>,
+        _: &mut Connection,
+        locked: Locked<'a>,
+        writes: &mut Writes<'a, '_>,
     ) -> Result<Self::Answer> {
+        let Locked { app, signup, earlier, .. } = locked;
         let SignupSnapshot { mut signup, now, .. } = signup.ok_or_else(invalid)?;
         let is_redeemable = match &earlier {
             Some(earlier) => earlier.is_recent_redeem(now) && !signup.history.cancelled,
@@ -76,10 +75,6 @@ impl Step for Redeem {
         if self.purpose != purpose || !is_own_reference {
             return Err(invalid().into());
         }
-        if earlier.is_none() {
-            signup.history.redeemed = true;
-            signups::save(conn, &signup)?;
-        }
         let body = ProofRedeemed {
             signup_id: signup.id,
             email: Secret::new(address.expose()),
@@ -89,6 +84,10 @@ impl Step for Redeem {
             purpose,
             test: (is_test || app.settings.is_test_recipient(&address)).then_some(true),
         };
+        if earlier.is_none() {
+            signup.history.redeemed = true;
+            writes.signups.push(signup);
+        }
         Ok(Success { body, is_replay: earlier.is_some() })
     }
 }

@@ -1,24 +1,30 @@
 //! `POST /v1/signup/verification/resend`. The old code dies with the commit that queues the new one.
 
-use std::sync::Once;
+use std::sync::{Arc, OnceLock};
 
 use actix_web::HttpResponse;
 use actix_web::http::StatusCode;
+use actix_web::web::Data;
 use onceword_contracts::signup::{Queued, ResendRequest, Resent};
 use onceword_contracts::{Code, ErrorCode, MailKind, NextAction, Problem, Reason, Timestamp};
 use onceword_domain::RequestContent;
 use onceword_keys::random;
-use onceword_store::Connection;
-use onceword_store::signups::{self, IssuedCode, Signup, SignupSnapshot};
+use onceword_store::messages::NewMessage;
+use onceword_store::quotas::CounterId;
+use onceword_store::signups::{IssuedCode, Signup, SignupSnapshot};
+use onceword_store::{Connection, StoreError, tags};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
+use super::Signups;
 use super::details::Details;
+use super::steps::{Locked, OnSignup, Steps, Writes};
 use crate::app::App;
+use crate::batches::Decision;
 use crate::controls::{Controls, PAUSED_RETRY_SECONDS};
 use crate::failure::{Failure, Result};
 use crate::http::{Call, SessionHolder};
-use crate::quotas::{QuotaOutcome, Wait};
+use crate::quotas::{self, QuotaOutcome, Quotas, Wait};
 use crate::replay::{IdempotencyKey, Success};
 use crate::{audit, fields};
 
@@ -35,34 +41,41 @@ enum Limited {
 }
 
 /// Each of these is committed: a refusal is remembered under its key.
-enum ResendOutcome {
+pub enum ResendOutcome {
     Queued { resent: Resent, kind: MailKind, is_first_resend: bool },
     Replayed(Resent),
     Limited(Failure),
 }
 
-enum Allowance {
-    /// `next_wait` is what the next resend would have to wait for.
-    Granted {
-        next_wait: Option<Wait>,
-    },
-    Denied(Limited),
-}
-
-struct Resend {
-    signup_id: Uuid,
-    key: IdempotencyKey,
-    controls: std::sync::Arc<Controls>,
+pub struct Resend {
+    controls: Arc<Controls>,
     route: String,
     locale: Option<String>,
     /// For this mail alone. Without it, the mail has the start's.
     correlation_id: Option<String>,
     traceparent: Option<String>,
-    /// Counts the request once, though its transaction may run again after it met a lock.
-    counted: Once,
+    /// Known once the signup has been read. It outlasts a transaction that met a lock and runs again.
+    quotas: OnceLock<Quotas>,
 }
 
-pub async fn resend(call: Call) -> Result<HttpResponse> {
+/// A resend that is no repeat.
+struct Asked<'a> {
+    resend: &'a Resend,
+    app: &'a App,
+    key: &'a IdempotencyKey,
+    quotas: &'a Quotas,
+    signup: Signup,
+    details: Details,
+    now: Timestamp,
+}
+
+enum Plan<'a> {
+    Decided(ResendOutcome),
+    /// Only the quotas can still refuse it. It has the signup with its new code, and that code's mail.
+    Renew(Box<(Asked<'a>, Signup, NewMessage)>),
+}
+
+pub async fn resend(call: Call, signups: Data<Signups>) -> Result<HttpResponse> {
     let SessionHolder { app, signup_id } = call.session().await?;
     let request =
         (!call.body()?.trim_ascii().is_empty()).then(|| call.json::<ResendRequest>()).transpose()?;
@@ -72,22 +85,21 @@ pub async fn resend(call: Call) -> Result<HttpResponse> {
         .and_if_given("correlation_id", correlation_id.as_ref())
         .and_if_given("locale", locale.as_ref());
     let key = IdempotencyKey::new(&app.index, "resend code", signup_id.as_bytes(), &call.key()?, content);
-    let resend = Resend {
-        signup_id,
-        key: key.expecting(signup_id, &None::<Limited>),
+    let key = Some(key.expecting(signup_id, &None::<Limited>));
+    let step = Resend {
         controls: call.controls(&app).await?,
         route: call.route(),
         traceparent: call.traceparent(),
         locale,
         correlation_id,
-        counted: Once::new(),
+        quotas: OnceLock::new(),
     };
     let _turn = app.contention.turn("resend code", signup_id).await?;
-    let outcome = app.transaction("resend code", move |app, conn| resend.run(app, conn)).await?;
+    let outcome = signups.resends.run(&Arc::new(OnSignup { app: app.clone(), signup_id, key, step })).await?;
     let answer = match outcome {
         ResendOutcome::Queued { resent, kind, is_first_resend } => {
             app.metrics.resend_queued(is_first_resend);
-            app.queued(kind);
+            app.metrics.queued(kind);
             Success::new(resent)
         }
         ResendOutcome::Replayed(resent) => Success::replay(resent),
@@ -101,78 +113,104 @@ pub async fn resend(call: Call) -> Result<HttpResponse> {
     Ok(answer.respond(StatusCode::ACCEPTED))
 }
 
+impl Steps for Resend {
+    type Answer = ResendOutcome;
+
+    fn take_all<'a>(
+        conn: &mut Connection,
+        requests: Vec<(&'a Self, Locked<'a>)>,
+        writes: &mut Writes<'a, '_>,
+    ) -> Result<Vec<Decision<ResendOutcome>>, StoreError> {
+        let mut decisions = Vec::from_iter(requests.iter().map(|_| Decision::NextBatch));
+        let mut renewals = Vec::new();
+        for (at, (resend, locked)) in requests.into_iter().enumerate() {
+            match resend.plan(conn, locked, writes) {
+                Ok(Plan::Renew(renewal)) => renewals.push((at, *renewal)),
+                Ok(Plan::Decided(outcome)) => decisions[at] = Decision::Answered(outcome),
+                Err(failure) => decisions[at] = Decision::of(Err(failure))?,
+            }
+        }
+        let Some(now) = renewals.iter().map(|(_, (asked, ..))| asked.now).max() else { return Ok(decisions) };
+        let wanted = Vec::from_iter(renewals.iter().map(|(_, (asked, ..))| asked.quotas));
+        let outcomes = quotas::take_each(conn, &wanted, now)?;
+        let mut tagged = Vec::new();
+        for ((at, (asked, renewed, message)), outcome) in renewals.into_iter().zip(outcomes) {
+            decisions[at] = Decision::of(match outcome {
+                QuotaOutcome::Counted { next_wait } => {
+                    tagged.extend(asked.app.tagged(&asked.details.address));
+                    Ok(asked.grant(renewed, message, next_wait, writes))
+                }
+                QuotaOutcome::Refused(wait) => asked.refuse(conn, &Limited::Until(wait), writes),
+            })?;
+        }
+        tags::note(conn, tagged).map(|()| decisions)
+    }
+
+    fn counters(&self) -> impl Iterator<Item = &CounterId> {
+        self.quotas.get().into_iter().flat_map(Quotas::ids)
+    }
+}
+
 impl Resend {
-    fn run(&self, app: &App, conn: &mut Connection) -> Result<ResendOutcome> {
-        let earlier = self.key.claim(conn)?;
-        let SignupSnapshot { mut signup, now, .. } =
-            app.live_session(signups::lock(conn, &app.name, self.signup_id)?)?;
+    fn plan<'a>(
+        &'a self,
+        conn: &mut Connection,
+        locked: Locked<'a>,
+        writes: &mut Writes<'a, '_>,
+    ) -> Result<Plan<'a>> {
+        let Locked { app, key, signup, earlier } = locked;
+        let SignupSnapshot { signup, now, .. } = app.live_session(signup)?;
         let details = Details::open(app, &signup)?;
         if let Some(earlier) = earlier {
-            if let Some(limited) = earlier.outcome()? {
-                return Ok(ResendOutcome::Limited(Failure::Replayed(refusal(app, &limited, now))));
-            }
-            let seconds = details.resend_seconds(app, conn, &app.standing(&signup, now))?;
-            return Ok(ResendOutcome::Replayed(resent(seconds)));
+            return Ok(Plan::Decided(match earlier.outcome()? {
+                Some(limited) => ResendOutcome::Limited(Failure::Replayed(refusal(app, &limited, now))),
+                None => ResendOutcome::Replayed(resent(details.resend_seconds(
+                    app,
+                    conn,
+                    &app.standing(&signup, now),
+                )?)),
+            }));
         }
-        self.counted.call_once(|| app.metrics.resend_requested());
-        match self.take_quota(app, conn, &signup, &details, now)? {
-            Allowance::Granted { next_wait } => {
-                self.replace_code(app, conn, &mut signup, &details, now)?;
-                let resent = resent(app.standing(&signup, now).resend_seconds(next_wait));
-                Ok(ResendOutcome::Queued {
-                    resent,
-                    kind: details.purpose.mail_kind(),
-                    is_first_resend: signup.code.generation == 2,
-                })
-            }
-            Allowance::Denied(limited) => {
-                self.refuse(app, conn, &mut signup, &details, &limited, now).map(ResendOutcome::Limited)
+        let quotas = self.quotas.get_or_init(|| {
+            app.metrics.resend_requested();
+            details.quotas(app, signup.anonymous)
+        });
+        let key = key.expect("the route requires a key");
+        let asked = Asked { resend: self, app, key, quotas, signup, details, now };
+        match asked.limit(conn)? {
+            Some(limited) => asked.refuse(conn, &limited, writes).map(Plan::Decided),
+            None => {
+                asked.renew(conn).map(|(renewed, message)| Plan::Renew(Box::new((asked, renewed, message))))
             }
         }
     }
+}
 
-    fn take_quota(
-        &self,
-        app: &App,
-        conn: &mut Connection,
-        signup: &Signup,
-        details: &Details,
-        now: Timestamp,
-    ) -> Result<Allowance> {
-        let standing = app.standing(signup, now);
-        let quotas = details.quotas(app, signup.anonymous);
+impl<'a> Asked<'a> {
+    /// What the signup itself has against a resend.
+    fn limit(&self, conn: &mut Connection) -> Result<Option<Limited>> {
+        let standing = self.app.standing(&self.signup, self.now);
         standing.check_unverified()?;
         if standing.signup_guesses_left() == 0 {
             return Err(standing.attempts_exhausted().next_action(NextAction::Restart).into());
         }
         if standing.sends_left() == 0 {
-            return Ok(Allowance::Denied(Limited::NoSendsLeft));
+            return Ok(Some(Limited::NoSendsLeft));
         }
-        if self.controls.switches.resends_paused {
+        if self.resend.controls.switches.resends_paused {
             let detail = "An operator has paused resends. The code that was sent still works.";
             return Err(Problem::new(ErrorCode::ResendPaused, detail)
                 .retry_after(PAUSED_RETRY_SECONDS)
                 .into());
         }
-        let wait = match standing.cooldown() {
-            Some(cooldown) => quotas.peek(conn, now)?.into_iter().fold(cooldown, Ord::max),
-            None => match quotas.take(conn, now)? {
-                QuotaOutcome::Counted { next_wait } => return Ok(Allowance::Granted { next_wait }),
-                QuotaOutcome::Refused(wait) => wait,
-            },
-        };
-        Ok(Allowance::Denied(Limited::Until(wait)))
+        let Some(cooldown) = standing.cooldown() else { return Ok(None) };
+        Ok(Some(Limited::Until(self.quotas.peek(conn, self.now)?.into_iter().fold(cooldown, Ord::max))))
     }
 
-    fn replace_code(
-        &self,
-        app: &App,
-        conn: &mut Connection,
-        signup: &mut Signup,
-        details: &Details,
-        now: Timestamp,
-    ) -> Result<()> {
-        let code = app.test_code_for(&details.address).map_or_else(|| unused_code(app, signup), Ok)?;
+    fn renew(&self, conn: &mut Connection) -> Result<(Signup, NewMessage)> {
+        let &Self { resend, app, ref details, now, .. } = self;
+        let mut signup = self.signup.clone();
+        let code = app.test_code_for(&details.address).map_or_else(|| unused_code(app, &signup), Ok)?;
         let generation = signup.code.generation + 1;
         let issued = IssuedCode {
             generation,
@@ -188,38 +226,60 @@ impl Resend {
         signup.history.code_guesses = 0;
 
         let template =
-            app.chosen_template(conn, &self.controls, details.purpose.mail_kind(), &details.address)?;
-        if let Some(wish) = &self.locale {
+            app.chosen_template(conn, &resend.controls, details.purpose.mail_kind(), &details.address)?;
+        if let Some(wish) = &resend.locale {
             signup.locale = app.locale(&template, &[wish.clone(), signup.locale.clone()]).to_owned();
         }
-        let mut message = details.message(app, signup, code, &template, self.traceparent.clone())?;
-        message.correlation_id = self.correlation_id.clone().or(message.correlation_id);
-        signups::save(conn, signup)?;
-        if let Some(id) = replaced.message_id {
-            app.withdraw(conn, id, Reason::Replaced)?;
+        let mut message = details.message(app, &signup, code, &template, resend.traceparent.clone())?;
+        message.correlation_id = resend.correlation_id.clone().or(message.correlation_id);
+        Ok((signup, message))
+    }
+
+    /// `next_wait` is what the next resend would have to wait for.
+    fn grant(
+        self,
+        renewed: Signup,
+        message: NewMessage,
+        next_wait: Option<Wait>,
+        writes: &mut Writes<'a, '_>,
+    ) -> ResendOutcome {
+        let Self { app, signup, details, now, .. } = self;
+        let outcome = ResendOutcome::Queued {
+            resent: resent(app.standing(&renewed, now).resend_seconds(next_wait)),
+            kind: message.kind,
+            is_first_resend: renewed.code.generation == 2,
+        };
+        if let Some(id) = signup.code.message_id {
+            writes.mail.withdraw(app, id, Reason::Replaced);
         }
-        Ok(app.enqueue(conn, &message, &details.address)?)
+        writes.mail.add(app, message, app.withheld_as_test(&details.address));
+        writes.signups.push(renewed);
+        outcome
     }
 
     fn refuse(
-        &self,
-        app: &App,
+        self,
         conn: &mut Connection,
-        signup: &mut Signup,
-        details: &Details,
         limited: &Limited,
-        now: Timestamp,
-    ) -> Result<Failure> {
+        writes: &mut Writes<'_, '_>,
+    ) -> Result<ResendOutcome> {
+        let Self { resend, app, key, mut signup, details, now, .. } = self;
         let problem = refusal(app, limited, now);
         if signup.history.remembered_refusals < MAX_REMEMBERED_REFUSALS {
             signup.history.remembered_refusals += 1;
-            signups::save(conn, signup)?;
-            self.key.remember(conn, limited)?;
-            audit::record_withheld(app, conn, &self.route, (&details.address, details.client_ip), &problem)?;
+            writes.signups.push(signup);
+            key.remember(conn, limited)?;
+            audit::record_withheld(
+                app,
+                conn,
+                &resend.route,
+                (&details.address, details.client_ip),
+                &problem,
+            )?;
         } else {
-            self.key.release(conn)?;
+            key.release(conn)?;
         }
-        Ok(problem.into())
+        Ok(ResendOutcome::Limited(problem.into()))
     }
 }
 

@@ -1,4 +1,4 @@
-//! `POST /v1/signup`: checks the request, and hands it to a [`Starts`] batch.
+//! `POST /v1/signup`: checks the request, and hands it to a batch.
 
 use std::sync::Arc;
 
@@ -12,7 +12,7 @@ use onceword_keys::random;
 use onceword_templates::is_time_zone;
 use uuid::Uuid;
 
-use super::Starts;
+use super::Signups;
 use super::batch::{FirstCode, Start};
 use super::details::Details;
 use super::guards;
@@ -27,7 +27,7 @@ use crate::replay::{APPLICATION, IdempotencyKey};
 /// The key of an anonymous start recovers its session, so it must not be guessable.
 const MIN_ANONYMOUS_KEY_CHARS: usize = 16;
 
-pub async fn start(call: Call, starts: Data<Starts>) -> Result<HttpResponse> {
+pub async fn start(call: Call, signups: Data<Signups>) -> Result<HttpResponse> {
     let request = call.json::<StartRequest>();
     // Anonymous refusals are not audited: a stranger could fill the table.
     if call.is_anonymous() {
@@ -40,24 +40,24 @@ pub async fn start(call: Call, starts: Data<Starts>) -> Result<HttpResponse> {
         let token = request.challenge_token.take();
         let mut start = parse(&call, app, controls, request)?;
         guards::pass_challenge(&mut start, token.as_ref()).await?;
-        return run(&starts, start).await;
+        return run(&signups, start).await;
     }
     let backend = call.backend().await?;
     let purpose = request.as_ref().ok().and_then(|request| request.purpose).unwrap_or_default();
     let answer = async {
         backend.require(Scope::Signup)?;
-        run(&starts, parse(&call, backend.app.clone(), backend.controls.clone(), request?)?).await
+        run(&signups, parse(&call, backend.app.clone(), backend.controls.clone(), request?)?).await
     };
     audit::record(&call, &backend, Asked::Mail(purpose.mail_kind()), answer.await).await
 }
 
-async fn run(starts: &Starts, start: Start) -> Result<HttpResponse> {
+async fn run(signups: &Signups, start: Start) -> Result<HttpResponse> {
     let start = Arc::new(start);
-    let answer = starts.run(&start).await?;
+    let answer = signups.starts.run(&start).await?;
     if !answer.is_replay {
         start.app.metrics.signup_started();
         if !start.first_code.is_handed_over() {
-            start.app.queued(start.details.purpose.mail_kind());
+            start.app.metrics.queued(start.details.purpose.mail_kind());
         }
     }
     Ok(answer.respond(StatusCode::ACCEPTED))

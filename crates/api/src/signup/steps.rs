@@ -3,7 +3,9 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use onceword_store::signups::{self, SignupSnapshot};
+use onceword_store::events::{self, Verified};
+use onceword_store::quotas::CounterId;
+use onceword_store::signups::{self, Signup, SignupSnapshot};
 use onceword_store::{Connection, StoreError, idempotency};
 use uuid::Uuid;
 
@@ -11,18 +13,63 @@ use crate::app::App;
 use crate::batches::{Batched, Decision, WrittenRow};
 use crate::failure::Result;
 use crate::replay::{Earlier, IdempotencyKey};
+use crate::writes::MailWrites;
 
+/// What a request does to its signup. Nothing is rolled back after an error, so it must write only once it can no
+/// longer fail.
 pub trait Step: Send + Sync + 'static {
     type Answer: Send + 'static;
 
-    /// The signup is locked. Nothing is rolled back after an error, so it must write only once it can no longer fail.
-    fn take(
+    fn take<'a>(
         &self,
-        app: &App,
         conn: &mut Connection,
-        signup: Option<SignupSnapshot>,
-        earlier: Option<Earlier>,
+        locked: Locked<'a>,
+        writes: &mut Writes<'a, '_>,
     ) -> Result<Self::Answer>;
+}
+
+/// Like [`Step`], for requests that must act together.
+pub trait Steps: Sized + Send + Sync + 'static {
+    type Answer: Send + 'static;
+
+    /// One decision for each request, in order.
+    fn take_all<'a>(
+        conn: &mut Connection,
+        requests: Vec<(&'a Self, Locked<'a>)>,
+        writes: &mut Writes<'a, '_>,
+    ) -> Result<Vec<Decision<Self::Answer>>, StoreError>;
+
+    /// Those that it is known to write.
+    fn counters(&self) -> impl Iterator<Item = &CounterId> {
+        std::iter::empty()
+    }
+}
+
+impl<S: Step> Steps for S {
+    type Answer = S::Answer;
+
+    fn take_all<'a>(
+        conn: &mut Connection,
+        requests: Vec<(&'a Self, Locked<'a>)>,
+        writes: &mut Writes<'a, '_>,
+    ) -> Result<Vec<Decision<S::Answer>>, StoreError> {
+        requests.into_iter().map(|(step, locked)| Decision::of(step.take(conn, locked, writes))).collect()
+    }
+}
+
+/// What a request finds once its signup is locked.
+pub struct Locked<'a> {
+    pub app: &'a App,
+    pub key: Option<&'a IdempotencyKey>,
+    pub signup: Option<SignupSnapshot>,
+    pub earlier: Option<Earlier>,
+}
+
+/// What the steps have decided to write.
+pub struct Writes<'a, 'mail> {
+    pub signups: Vec<Signup>,
+    pub verified: Vec<Verified>,
+    pub mail: &'mail mut MailWrites<'a>,
 }
 
 pub struct OnSignup<S> {
@@ -32,7 +79,7 @@ pub struct OnSignup<S> {
     pub step: S,
 }
 
-impl<S: Step> Batched for OnSignup<S> {
+impl<S: Steps> Batched for OnSignup<S> {
     type Answer = S::Answer;
 
     fn app(&self) -> &Arc<App> {
@@ -40,19 +87,18 @@ impl<S: Step> Batched for OnSignup<S> {
     }
 
     fn rows(&self) -> impl Iterator<Item = WrittenRow<'_>> {
-        self.key
-            .iter()
-            .map(|key| WrittenRow::IdempotencyKey(&key.0))
-            .chain([WrittenRow::Signup(self.signup_id)])
+        let key = self.key.iter().map(|key| WrittenRow::IdempotencyKey(&key.0));
+        key.chain([WrittenRow::Signup(self.signup_id)]).chain(self.step.counters().map(WrittenRow::Counter))
     }
 
-    fn decide_all(
+    fn decide_all<'a>(
         conn: &mut Connection,
-        batch: &[Arc<Self>],
+        batch: &'a [Arc<Self>],
+        mail: &mut MailWrites<'a>,
     ) -> Result<Vec<Decision<S::Answer>>, StoreError> {
         let mut decisions = Vec::from_iter(batch.iter().map(|_| Decision::NextBatch));
         let (mut ids, mut digests) = (HashSet::new(), HashSet::new());
-        let mut independent = Vec::from_iter(batch.iter().enumerate().filter(|(_, it)| {
+        let independent = Vec::from_iter(batch.iter().enumerate().filter(|(_, it)| {
             ids.insert(it.signup_id) && it.key.as_ref().is_none_or(|key| digests.insert(&key.0.key_digest))
         }));
         let keys = Vec::from_iter(independent.iter().filter_map(|(_, it)| Some(&it.key.as_ref()?.0)));
@@ -61,9 +107,8 @@ impl<S: Step> Batched for OnSignup<S> {
         let locked = signups::lock_all(conn, independent.iter().map(|(_, it)| it.signup_id).collect())?;
         let mut locked = HashMap::<_, _>::from_iter(locked.into_iter().map(|it| (it.signup.id, it)));
 
-        // A step may lock its signup's mail, and mails are locked in key order.
-        independent.sort_by_key(|(_, it)| locked.get(&it.signup_id).and_then(|it| it.signup.code.message_id));
-        let mut refused_keys = Vec::new();
+        let mut places = Vec::new();
+        let mut requests = Vec::new();
         for (at, request) in independent {
             let Self { app, signup_id, key, step } = &**request;
             let signup = locked.remove(signup_id).filter(|it| it.signup.app == app.name);
@@ -71,12 +116,24 @@ impl<S: Step> Batched for OnSignup<S> {
                 Some(key) if new_digests.contains(&key.0.key_digest) => (Some(key), None),
                 known => (None, known.as_ref()),
             };
-            let earlier = known_key.map(|key| key.earlier(conn)).transpose();
-            let answer = earlier.and_then(|earlier| step.take(app, conn, signup, earlier));
-            refused_keys.extend(new_key.filter(|_| answer.is_err()).map(|key| &key.0.key_digest[..]));
-            decisions[at] = Decision::of(answer)?;
+            match known_key.map(|key| key.earlier(conn)).transpose() {
+                Ok(earlier) => {
+                    places.push((at, new_key));
+                    requests.push((step, Locked { app, key: key.as_ref(), signup, earlier }));
+                }
+                Err(refusal) => decisions[at] = Decision::of(Err(refusal))?,
+            }
+        }
+        let mut writes = Writes { signups: Vec::new(), verified: Vec::new(), mail };
+        let mut refused_keys = Vec::new();
+        for ((at, new_key), decision) in places.into_iter().zip(S::take_all(conn, requests, &mut writes)?) {
+            let is_refused = matches!(decision, Decision::Failed(_));
+            refused_keys.extend(new_key.filter(|_| is_refused).map(|key| &key.0.key_digest[..]));
+            decisions[at] = decision;
         }
         idempotency::release(conn, &refused_keys)?;
+        signups::save(conn, &writes.signups)?;
+        events::announce_verified(conn, &writes.verified)?;
         Ok(decisions)
     }
 }

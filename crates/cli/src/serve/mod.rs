@@ -2,11 +2,8 @@
 
 mod first_look;
 
-use std::sync::Arc;
-
 use anyhow::{Context, ensure};
 use onceword_broker::Doorbell;
-use onceword_relay::Nudges;
 use onceword_runtime::{RunOptions, Service};
 use onceword_settings::{Settings, SettingsFile};
 use onceword_store::{StoreError, schema};
@@ -47,13 +44,11 @@ async fn prepare(
         service.database.run("check database", require_schema).await?;
     }
     let doorbell = Doorbell::within_process(&service.settings.broker)?;
-    let nudges = Nudges::default();
-    let to_relay = nudges.clone();
-    let api =
-        onceword_api::prepare_telling(service.clone(), Arc::new(move |queue| to_relay.nudge(queue))).await?;
     // A request is safe once it is in the outbox, so only the api decides whether the process is ready.
-    let relay = Box::pin(onceword_relay::prepare_on(service.in_background(), doorbell.clone(), nudges));
-    let sender = onceword_sender::prepare_on(service.in_background(), doorbell.clone()).await?;
+    let (relay, shortcut) = onceword_relay::prepare_on(service.in_background(), doorbell.clone());
+    let relay = Box::pin(relay);
+    let api = onceword_api::prepare_on(service.clone(), shortcut.clone()).await?;
+    let sender = onceword_sender::prepare_on(service.in_background(), doorbell.clone(), shortcut).await?;
     Ok(async move {
         if migrates && !service.is_reload {
             // A migration is safe to interrupt.

@@ -16,11 +16,11 @@ use onceword_store::{Connection, StoreError, events};
 use opentelemetry::metrics::Counter;
 use tokio::task::JoinSet;
 
-use self::receiver::{Receiver, wait_after};
+use self::receiver::{Posted, Receiver, wait_after};
 
 const POLL_EVERY: Duration = Duration::from_millis(200);
 /// Lets the posts that end together share one write.
-const GATHER_FOR: Duration = Duration::from_millis(10);
+const GATHER_FOR: Duration = Duration::from_millis(50);
 const REPORT_EVERY: Duration = Duration::from_secs(2);
 const OUTCOMES: [&str; 3] = ["arrived", "failed", "given_up"];
 
@@ -28,7 +28,7 @@ pub struct Events {
     service: Service,
     apps: Arc<[AppName]>,
     receivers: BTreeMap<AppName, Receiver>,
-    in_flight: JoinSet<(Post, Result<(), PostFailure>)>,
+    in_flight: JoinSet<(Post, Posted)>,
     unwritten: Outcomes,
     /// By the database's clock.
     reported_at: Option<Timestamp>,
@@ -152,7 +152,8 @@ impl Events {
         self.gather();
         let apps = self.apps.clone();
         let outcomes = self.unwritten.clone();
-        let rooms = Vec::from_iter(self.receivers.iter().filter_map(|(app, receiver)| receiver.room(app)));
+        let rooms =
+            Vec::from_iter(self.receivers.iter_mut().filter_map(|(app, receiver)| receiver.room(app)));
         let step = move |conn: &mut Connection| {
             outcomes.write(conn)?;
             events::place(conn, &apps)?;
@@ -161,11 +162,9 @@ impl Events {
         let claimed = self.service.database.run("move events", step).await?;
         self.unwritten = Outcomes::default();
         for post in claimed {
-            let Some(webhook) = self.receivers.get_mut(&post.app).map(Receiver::begin) else { continue };
-            self.in_flight.spawn(async move {
-                let result = webhook.post(&post.event).await;
-                (post, result)
-            });
+            if let Some(receiver) = self.receivers.get_mut(&post.app) {
+                self.in_flight.spawn(receiver.begin(post));
+            }
         }
         Ok(())
     }
@@ -176,12 +175,19 @@ impl Events {
         }
     }
 
-    fn note(&mut self, post: Post, result: Result<(), PostFailure>) {
+    fn note(&mut self, post: Post, posted: Posted) {
+        let was_working = self.receivers.get_mut(&post.app).is_some_and(|receiver| receiver.end(posted));
+        let next = |wait, is_given_up| NextPost {
+            app: post.app.clone(),
+            position: post.position,
+            wait,
+            is_given_up,
+            was_made: posted.is_some(),
+        };
+        let Some(result) = posted else { return self.unwritten.next.push(next(Some(Duration::ZERO), false)) };
         let wait = result.err().and_then(|_| wait_after(post.posts, post.age, rand::random()));
         let app = post.app.as_str();
         let event_id = post.event.id.as_str();
-        let was_working =
-            self.receivers.get_mut(&post.app).is_some_and(|receiver| receiver.end(result.is_ok()));
         let outcome = match (result, wait) {
             (Ok(()), _) => "arrived",
             (Err(error), Some(_)) => {
@@ -208,7 +214,6 @@ impl Events {
             }
             _ => {}
         }
-        let is_given_up = result.is_err() && wait.is_none();
-        self.unwritten.next.push(NextPost { app: post.app, position: post.position, wait, is_given_up });
+        self.unwritten.next.push(next(wait, result.is_err() && wait.is_none()));
     }
 }

@@ -1,54 +1,99 @@
 //! How many posts one application's webhook is sent, and when a failed one is made again.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use onceword_contracts::AppName;
-use onceword_providers::EventWebhook;
-use onceword_store::events::posts::Room;
+use onceword_providers::{EventWebhook, PostFailure};
+use onceword_store::events::posts::{Post, Room};
+use tokio::sync::Semaphore;
 
 const MAX_IN_FLIGHT: i32 = 32;
+/// The most posts that are claimed beyond those in flight.
+const MAX_SUPPLY: i32 = 1024;
+const LONGEST_WAIT_FOR_A_PLACE: Duration = Duration::from_secs(1);
 /// After this many failures in a row, each failure pauses the receiver, so that a dead one costs little.
 const FAILURES_BEFORE_PAUSE: u32 = 8;
 const PAUSE: Duration = Duration::from_secs(1);
-/// The time to record an outcome, beyond the post's own timeout.
+/// The time to find a place and to record an outcome, beyond the post's own timeout.
 const LEASE_MARGIN: Duration = Duration::from_secs(10);
 
 /// After the first failure, the second, and so on. The last one repeats.
 const WAIT_SECONDS: [u64; 8] = [5, 30, 120, 300, 900, 1800, 3600, 7200];
 const RETRY_FOR: Duration = Duration::from_hours(24);
 
+/// `None` if the post was not made.
+pub type Posted = Option<Result<(), PostFailure>>;
+
 pub struct Receiver {
-    webhook: Arc<EventWebhook>,
+    entrance: Arc<Entrance>,
     timeout: Duration,
-    in_flight: i32,
+    /// The posts that are claimed and have not ended.
+    held: i32,
+    /// Since the last claim.
+    arrived: i32,
     failures_in_a_row: u32,
     paused_at: Option<Instant>,
 }
 
+/// Where claimed posts wait for a place.
+struct Entrance {
+    webhook: EventWebhook,
+    places: Semaphore,
+    /// How often the receiver has asked for no further post.
+    stops: AtomicU32,
+}
+
 impl Receiver {
     pub fn new(webhook: EventWebhook, timeout: Duration) -> Self {
-        Self { webhook: Arc::new(webhook), timeout, in_flight: 0, failures_in_a_row: 0, paused_at: None }
+        let entrance = Entrance { webhook, places: Semaphore::new(MAX_IN_FLIGHT as usize), stops: 0.into() };
+        Self {
+            entrance: entrance.into(),
+            timeout,
+            held: 0,
+            arrived: 0,
+            failures_in_a_row: 0,
+            paused_at: None,
+        }
     }
 
-    /// `None` while it is to get no further post.
-    pub fn room(&self, app: &AppName) -> Option<Room> {
-        let size = MAX_IN_FLIGHT - self.in_flight;
+    /// `None` while it is to get no further post. A quick receiver gets a supply, so that it does not wait for the
+    /// database after every few posts.
+    pub fn room(&mut self, app: &AppName) -> Option<Room> {
+        let size = MAX_IN_FLIGHT + MAX_SUPPLY.min(2 * std::mem::take(&mut self.arrived)) - self.held;
         let is_open = size > 0 && self.paused_at.is_none_or(|at| at.elapsed() >= PAUSE);
         is_open.then(|| Room { app: app.clone(), size, lease: self.timeout + LEASE_MARGIN })
     }
 
-    pub fn begin(&mut self) -> Arc<EventWebhook> {
-        self.in_flight += 1;
-        self.webhook.clone()
+    pub fn begin(&mut self, post: Post) -> impl Future<Output = (Post, Posted)> + use<> {
+        self.held += 1;
+        let entrance = self.entrance.clone();
+        let stops = entrance.stops.load(Relaxed);
+        async move {
+            let place = tokio::time::timeout(LONGEST_WAIT_FOR_A_PLACE, entrance.places.acquire()).await;
+            if place.is_err() || entrance.stops.load(Relaxed) != stops {
+                return (post, None);
+            }
+            let result = entrance.webhook.post(&post.event).await;
+            if let Err(PostFailure::Gone | PostFailure::Status { retry_after: Some(_), .. }) = result {
+                entrance.stops.fetch_add(1, Relaxed);
+            }
+            (post, Some(result))
+        }
     }
 
     /// Returns whether the post before this one arrived.
-    pub fn end(&mut self, has_arrived: bool) -> bool {
+    pub fn end(&mut self, posted: Posted) -> bool {
         let was_working = self.failures_in_a_row == 0;
-        self.in_flight -= 1;
-        self.failures_in_a_row = if has_arrived { 0 } else { self.failures_in_a_row.saturating_add(1) };
-        self.paused_at = (self.failures_in_a_row >= FAILURES_BEFORE_PAUSE).then(Instant::now);
+        self.held -= 1;
+        if let Some(result) = posted {
+            self.arrived += i32::from(result.is_ok());
+            self.failures_in_a_row =
+                if result.is_ok() { 0 } else { self.failures_in_a_row.saturating_add(1) };
+            self.paused_at = (self.failures_in_a_row >= FAILURES_BEFORE_PAUSE).then(Instant::now);
+        }
         was_working
     }
 }

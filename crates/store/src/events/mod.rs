@@ -14,8 +14,8 @@ use onceword_contracts::events::{Event, EventData, SIGNUP_VERIFIED};
 use onceword_contracts::{AppName, Timestamp};
 use uuid::Uuid;
 
+use crate::hot::HotQuery;
 use crate::names::StoredApp;
-use crate::signups::Signup;
 use crate::tables::{event_feeds, events, new_events};
 use crate::{Connection, Result, StoreError, hot, locks};
 
@@ -56,24 +56,30 @@ struct WaitingApp {
     app: AppName,
 }
 
-/// The events of messages are written by [`crate::messages::save`].
-pub fn signup_verified(
-    conn: &mut Connection,
-    signup: &Signup,
-    at: Timestamp,
-    data: &EventData,
-) -> Result<()> {
-    diesel::insert_into(new_events::table)
-        .values((
-            new_events::app.eq(&data.app),
-            new_events::at.eq(at),
-            new_events::name.eq(SIGNUP_VERIFIED),
-            new_events::subject_id.eq(signup.id),
-            new_events::recipient_hash.eq(&signup.recipient_hash),
-            new_events::data.eq(serde_json::json!(data)),
-        ))
-        .execute(conn)?;
+pub struct Verified {
+    pub signup_id: Uuid,
+    pub recipient_hash: Vec<u8>,
+    pub at: Timestamp,
+    pub data: EventData,
+}
+
+/// Costs nothing if there is none. The events of messages are written by [`crate::messages::save`].
+pub fn announce_verified(conn: &mut Connection, verified: &[Verified]) -> Result<()> {
+    if !verified.is_empty() {
+        verified_query(verified).execute(conn)?;
+    }
     Ok(())
+}
+
+pub(crate) fn verified_query(verified: &[Verified]) -> HotQuery<'_> {
+    hot::ANNOUNCE_VERIFIED
+        .query()
+        .named("app", verified, |it| it.data.app.as_str())
+        .named("at", verified, |it| it.at)
+        .named("name", verified, |_| SIGNUP_VERIFIED)
+        .named("subject_id", verified, |it| it.signup_id)
+        .named("recipient_hash", verified, |it| &it.recipient_hash[..])
+        .named("data", verified, |it| serde_json::json!(it.data))
 }
 
 /// Gives these applications' committed events their positions.

@@ -11,7 +11,7 @@
 mod query;
 
 pub(crate) use self::query::HotQuery;
-use crate::{messages, reset_links, signups};
+use crate::{events, messages, reset_links, signups};
 
 /// Only this module can make one, so none is missing from [`ALL`].
 #[derive(Debug, Clone, Copy)]
@@ -24,9 +24,11 @@ pub(crate) struct HotStatement {
 pub fn texts() -> Vec<(&'static str, String)> {
     let with_columns = [
         signups::insert_query(&[]),
+        signups::save_query(&[]),
         reset_links::insert_query(&[]),
-        messages::enqueue_query(&[]),
+        messages::enqueue_query(&[], &[]),
         messages::save_query(&[]),
+        events::verified_query(&[]),
     ];
     let text = |statement: &HotStatement| {
         let query = with_columns.iter().find(|query| query.statement.name == statement.name);
@@ -121,23 +123,22 @@ hot_statements! {
 
     INSERT_SIGNUPS = "INSERT INTO signups ({columns}) SELECT * FROM unnest({arrays})";
 
-    READ_SIGNUP = signup_snapshot!("id = $1 AND app = $2");
+    READ_SIGNUPS = signup_snapshot!("id = ANY($1::uuid[])");
 
     /// A plain `SELECT … FOR UPDATE` would read the clock before it waits for the lock.
-    LOCK_SIGNUP = signup_snapshot!("id = $1 AND app = $2 FOR UPDATE");
-
     LOCK_SIGNUPS = signup_snapshot!("id = ANY($1::uuid[]) ORDER BY id FOR UPDATE");
 
-    /// With plain values, because arrays of one cost the server more than the update does.
-    SAVE_SIGNUP = "
-        UPDATE signups SET
-            generation = $2, code_digest = $3, code_length = $4, code_label = $5, code_issued_at = $6,
-            code_expires_at = $7, message_id = $8, replaced_digests = $9, code_guesses = $10,
-            signup_guesses = $11, remembered_refusals = $12, verified_at = $13, proof_expires_at = $14,
-            redeemed = $15, cancelled = $16, locale = $17
-        WHERE id = $1";
+    SAVE_SIGNUPS = "
+        UPDATE signups s SET
+            generation = c.generation, code_digest = c.code_digest, code_length = c.code_length,
+            code_label = c.code_label, code_issued_at = c.code_issued_at, code_expires_at = c.code_expires_at,
+            message_id = c.message_id, replaced_digests = string_to_array(c.replaced_digests, ',')::bytea[],
+            code_guesses = c.code_guesses, signup_guesses = c.signup_guesses,
+            remembered_refusals = c.remembered_refusals, verified_at = c.verified_at,
+            proof_expires_at = c.proof_expires_at, redeemed = c.redeemed, cancelled = c.cancelled, locale = c.locale
+        FROM unnest({arrays}) AS c ({columns}) WHERE s.id = ANY(ARRAY[c.id])";
 
-    /// Reads the clock after the wait, like [`LOCK_SIGNUP`].
+    /// Reads the clock after the wait, like [`LOCK_SIGNUPS`].
     LOCK_RESET_LINK = "
         WITH locked AS MATERIALIZED (
             SELECT user_hash, token_digest, sealed_user_id, recipient_hash, message_id, expires_at, redeemed, is_test
@@ -152,12 +153,17 @@ hot_statements! {
 
     REDEEM_RESET_LINK = "UPDATE reset_links SET redeemed = true WHERE user_hash = $1";
 
-    /// A mail that must wait for its turn counts as waiting only from then on: `$4`.
+    /// A mail that must wait for its turn counts as waiting only from then on: `$4`. `$7` marks a mail as published,
+    /// unless its recipient may be suppressed.
     ENQUEUE_MESSAGES = "
         WITH stored AS (INSERT INTO messages ({columns}) SELECT * FROM unnest({arrays}))
-        INSERT INTO outbox (message_id, queue, traceparent, created_at, app, due_at)
-        SELECT *, since FROM unnest($1::uuid[], $2::text[], $3::text[], $4::timestamptz[], $5::text[])
-            AS new (id, queue, traceparent, since, app)";
+        INSERT INTO outbox (message_id, queue, traceparent, created_at, app, due_at, published_at)
+        SELECT id, queue, traceparent, since, app, since, CASE
+            WHEN is_direct AND (SELECT true FROM suppressions WHERE recipient_hash = recipient LIMIT 1) IS NULL THEN since
+        END
+        FROM unnest($1::uuid[], $2::text[], $3::text[], $4::timestamptz[], $5::text[], $6::bytea[], $7::bool[])
+            AS new (id, queue, traceparent, since, app, recipient, is_direct)
+        RETURNING message_id, published_at";
 
     /// Changes each message that is still at the revision that was read, with its audit trail, its outbox row and
     /// the event that announces a final state. No claim is saved, and so no mail sent, from a restored backup.
@@ -202,7 +208,9 @@ hot_statements! {
         )
         SELECT id, now FROM changed, clock";
 
-    MARK_WITHDRAWN = "UPDATE messages SET withdrawn = $2 WHERE id = $1 AND withdrawn IS NULL";
+    MARK_WITHDRAWN = "
+        UPDATE messages m SET withdrawn = mark.reason FROM unnest($1::uuid[], $2::text[]) AS mark (id, reason)
+        WHERE m.id = ANY(ARRAY[mark.id]) AND m.withdrawn IS NULL";
 
     MARK_USED = "UPDATE messages SET used_at = onceword_now() WHERE id = $1 AND used_at IS NULL";
 
@@ -260,6 +268,8 @@ hot_statements! {
         )
         SELECT message_id, app, traceparent FROM called ORDER BY created_at DESC";
 
+    ANNOUNCE_VERIFIED = "INSERT INTO new_events ({columns}) SELECT * FROM unnest({arrays})";
+
     APPS_WITH_NEW_EVENTS = "
         SELECT app FROM unnest($1::text[]) AS asked (app)
         WHERE (SELECT true FROM new_events WHERE new_events.app = asked.app ORDER BY id LIMIT 1)";
@@ -302,8 +312,10 @@ hot_statements! {
 
     /// A wait of null ends the posts of that event.
     SCHEDULE_POSTS = "
-        UPDATE events e SET post_due_at = onceword_now() + make_interval(secs => next.wait), is_given_up = next.is_given_up
-        FROM unnest($1::text[], $2::bigint[], $3::float8[], $4::bool[]) AS next (app, position, wait, is_given_up)
+        UPDATE events e SET post_due_at = onceword_now() + make_interval(secs => next.wait),
+            is_given_up = next.is_given_up, posts = posts - (NOT next.was_made)::int
+        FROM unnest($1::text[], $2::bigint[], $3::float8[], $4::bool[], $5::bool[])
+            AS next (app, position, wait, is_given_up, was_made)
         WHERE e.app = ANY(ARRAY[next.app]) AND e.position = ANY(ARRAY[next.position])
           AND (e.post_due_at IS NULL) IS FALSE";
 

@@ -1,5 +1,6 @@
 //! Runs a hot statement so that diesel prepares it once for each connection.
 
+use std::cell::OnceCell;
 use std::fmt::Write;
 
 use diesel::pg::Pg;
@@ -61,11 +62,19 @@ pub(crate) struct HotQuery<'a> {
     /// What `{columns}` and `{arrays}` stand for.
     columns: String,
     arrays: String,
+    /// Diesel asks for it several times.
+    text: OnceCell<String>,
 }
 
 impl HotStatement {
     pub(crate) fn query<'a>(self) -> HotQuery<'a> {
-        HotQuery { statement: self, binds: Vec::new(), columns: String::new(), arrays: String::new() }
+        HotQuery {
+            statement: self,
+            binds: Vec::new(),
+            columns: String::new(),
+            arrays: String::new(),
+            text: OnceCell::new(),
+        }
     }
 }
 
@@ -108,7 +117,7 @@ impl<'a> HotQuery<'a> {
 
 impl QueryFragment<Pg> for HotQuery<'_> {
     fn walk_ast<'b>(&'b self, mut out: AstPass<'_, 'b, Pg>) -> QueryResult<()> {
-        out.push_sql(&self.text());
+        out.push_sql(self.text.get_or_init(|| self.text()));
         // Diesel writes a placeholder for each value. The text has its own, so these go in a comment.
         out.push_sql(" -- ");
         self.binds.iter().try_for_each(|bind| bind.walk_ast(out.reborrow()))

@@ -1,15 +1,19 @@
-//! How the api puts mail on its way.
+//! The rows of a new mail.
+
+use std::collections::HashSet;
 
 use diesel::dsl::exists;
 use diesel::prelude::*;
 use onceword_contracts::{AppName, MailKind, MailboxHost, Timestamp};
+use onceword_domain::message::{Message, Progress};
 use uuid::Uuid;
 
+use super::Loaded;
 use crate::hot::HotQuery;
-use crate::tables::messages;
+use crate::tables::{messages, outbox};
 use crate::{Connection, Result, app_names, hot};
 
-/// The constraint that [`enqueue`] violates when a command id is taken.
+/// The constraint that a new message violates when its command id is taken.
 pub const COMMAND_ID_CONSTRAINT: &str = "messages_command_id";
 
 #[derive(Debug, Clone)]
@@ -38,13 +42,52 @@ pub struct NewMessage {
     pub payload: Vec<u8>,
 }
 
-/// Writes the messages and their outbox rows.
-pub fn enqueue(conn: &mut Connection, messages: &[&NewMessage]) -> Result<()> {
-    enqueue_query(messages).execute(conn)?;
-    Ok(())
+impl NewMessage {
+    /// What reading it back would give, if its recipient is not suppressed.
+    pub(super) fn into_loaded(self) -> Loaded {
+        let progress = Progress { due_at: self.turn, ..Progress::NEW };
+        let Self { id, created_at, expires_at, .. } = self;
+        Loaded {
+            message: Message {
+                id,
+                revision: 0,
+                created_at,
+                expires_at,
+                withdrawn: None,
+                suppression: None,
+                progress,
+            },
+            app: self.app,
+            kind: Some(self.kind),
+            is_resend: self.is_resend,
+            template_version: self.template_version,
+            sender_domain: self.sender_domain,
+            recipient_hash: self.recipient_hash,
+            payload: Some(self.payload),
+            now: created_at,
+        }
+    }
 }
 
-pub(crate) fn enqueue_query<'a>(messages: &'a [&NewMessage]) -> HotQuery<'a> {
+#[derive(QueryableByName)]
+#[diesel(table_name = outbox)]
+struct QueuedRow {
+    message_id: Uuid,
+    published_at: Option<Timestamp>,
+}
+
+/// Writes the messages and their outbox rows. `is_direct` says for each whether the caller will publish it itself. It
+/// gives the ids that the caller must publish: a sender has to read a mail whose recipient may be suppressed.
+pub(super) fn enqueue(
+    conn: &mut Connection,
+    messages: &[NewMessage],
+    is_direct: &[bool],
+) -> Result<HashSet<Uuid>> {
+    let rows: Vec<QueuedRow> = enqueue_query(messages, is_direct).load(conn)?;
+    Ok(rows.into_iter().filter(|row| row.published_at.is_some()).map(|row| row.message_id).collect())
+}
+
+pub(crate) fn enqueue_query<'a>(messages: &'a [NewMessage], is_direct: &[bool]) -> HotQuery<'a> {
     hot::ENQUEUE_MESSAGES
         .query()
         .column(messages, |m| m.id)
@@ -52,6 +95,8 @@ pub(crate) fn enqueue_query<'a>(messages: &'a [&NewMessage]) -> HotQuery<'a> {
         .column(messages, |m| m.traceparent.as_deref())
         .column(messages, |m| m.turn.unwrap_or(m.created_at))
         .column(messages, |m| m.app.as_str())
+        .column(messages, |m| &m.recipient_hash[..])
+        .bind(is_direct.to_vec())
         .named("id", messages, |m| m.id)
         .named("kind", messages, |m| m.kind.as_str())
         .named("signup_id", messages, |m| m.signup_id)

@@ -3,6 +3,7 @@
 
 use std::collections::HashMap;
 
+use diesel::connection::DefaultLoadingMode;
 use diesel::prelude::*;
 use uuid::Uuid;
 
@@ -35,20 +36,29 @@ pub fn lock_open(conn: &mut Connection, ids: &[Uuid]) -> Result<Vec<Loaded>> {
         .load_known(conn)
 }
 
-pub enum LockOutcome {
-    Open(Box<Loaded>),
-    /// A newer release has put it in a state that this one does not know.
-    UnknownState,
-    FinalOrErased,
+#[derive(Default)]
+pub struct Unfinished {
+    pub open: Vec<Loaded>,
+    /// A newer release has put some message in a state that this one does not know.
+    pub has_unknown_state: bool,
 }
 
-/// Like [`lock`], but it does not lock a message that is final, as most are by the time their code is used.
-pub fn lock_unless_final(conn: &mut Connection, id: Uuid) -> Result<LockOutcome> {
-    let unfinished = messages::table.find(id).filter(messages::state.ne_all(final_states()));
-    match unfinished.select(Loaded::as_select()).for_update().get_result(conn).optional() {
-        row if has_unknown_name(&row) => Ok(LockOutcome::UnknownState),
-        row => Ok(row?.map_or(LockOutcome::FinalOrErased, |loaded| LockOutcome::Open(Box::new(loaded)))),
+/// Like [`lock_open`], but it also locks the messages in a state that it does not know. Costs nothing without an id.
+pub fn lock_unless_final(conn: &mut Connection, ids: &[Uuid]) -> Result<Unfinished> {
+    let mut found = Unfinished::default();
+    if ids.is_empty() {
+        return Ok(found);
     }
+    let unfinished =
+        messages::table.filter(messages::id.eq_any(ids)).filter(messages::state.ne_all(final_states()));
+    let locked = unfinished.select(Loaded::as_select()).order(messages::id).for_update();
+    for row in locked.load_iter::<Loaded, DefaultLoadingMode>(conn)? {
+        match row {
+            row if has_unknown_name(&row) => found.has_unknown_state = true,
+            row => found.open.push(row?),
+        }
+    }
+    Ok(found)
 }
 
 /// Every message that is not final.

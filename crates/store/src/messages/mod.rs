@@ -1,8 +1,9 @@
-//! A message's row. It is written once by [`enqueue`], and after that only by [`save`], which takes the
+//! A message's row. It is written once by [`Outgoing`], and after that only by [`save`], which takes the
 //! transitions that `onceword_domain::transitions` decides on.
 
 mod enqueue;
 mod load;
+mod outgoing;
 mod save;
 
 use diesel::dsl::auto_type;
@@ -17,8 +18,9 @@ use crate::names::{AnyReasonOrNull, Columns, Known, KnownOrNone, StoredApp, row_
 use crate::tables::{messages, suppressions};
 
 pub(crate) use enqueue::enqueue_query;
-pub use enqueue::{COMMAND_ID_CONSTRAINT, NewMessage, command_exists, enqueue};
-pub use load::{LockOutcome, load, lock, lock_open, lock_unless_final, open_ids, providers_tried_before};
+pub use enqueue::{COMMAND_ID_CONSTRAINT, NewMessage, command_exists};
+pub use load::{Unfinished, load, lock, lock_open, lock_unless_final, open_ids, providers_tried_before};
+pub use outgoing::{NearbyRelay, Outgoing, Shortcut};
 pub(crate) use save::save_query;
 pub use save::{SaveOutcome, mark_used, note_mailboxes, reseal, save, withdraw_in_unknown_state};
 

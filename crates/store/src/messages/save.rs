@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use diesel::prelude::*;
 use diesel::sql_types::Timestamptz;
-use onceword_contracts::{MailboxHost, ProviderCode, Reason, Timestamp};
+use onceword_contracts::{MailboxHost, MessageState, ProviderCode, Reason, Timestamp};
 use onceword_domain::message::{AttemptResult, Transition};
 use uuid::Uuid;
 
@@ -34,6 +34,9 @@ pub enum SaveOutcome {
 /// A final state erases the payload and the outbox row, and writes its event. A wait puts the outbox row off
 /// until then. Save a withdrawal in a transaction.
 pub fn save(conn: &mut Connection, transitions: &[Transition]) -> Result<Vec<SaveOutcome>> {
+    if transitions.is_empty() {
+        return Ok(Vec::new());
+    }
     // Of two transitions to one message, only the first can be saved.
     let mut seen = HashSet::new();
     let is_first: Vec<bool> = transitions.iter().map(|transition| seen.insert(transition.id)).collect();
@@ -45,10 +48,14 @@ pub fn save(conn: &mut Connection, transitions: &[Transition]) -> Result<Vec<Sav
 
     let saved: HashMap<_, _> = saved.into_iter().map(|saved| (saved.id, saved.now)).collect();
     // A statement of its own, because a sender's role may not write this column.
-    for transition in batch.iter().filter(|transition| saved.contains_key(&transition.id)) {
-        if let Some(reason) = transition.withdrawn {
-            hot::MARK_WITHDRAWN.query().bind(transition.id).bind(reason.as_str()).execute(conn)?;
-        }
+    let written = batch.iter().filter(|transition| saved.contains_key(&transition.id));
+    let withdrawn = Vec::from_iter(written.filter_map(|it| Some((it.id, it.withdrawn?.as_str()))));
+    if !withdrawn.is_empty() {
+        hot::MARK_WITHDRAWN
+            .query()
+            .column(&withdrawn, |it| it.0)
+            .column(&withdrawn, |it| it.1)
+            .execute(conn)?;
     }
     let outcome = |(transition, is_first): (&Transition, bool)| match saved.get(&transition.id) {
         Some(&at) if is_first => SaveOutcome::Saved { at },
@@ -90,9 +97,11 @@ pub(crate) fn save_query<'a>(batch: &'a [&Transition]) -> HotQuery<'a> {
         .named("is_new_final_state", batch, |c| c.is_new_final_state)
 }
 
-/// This release cannot move a message in a newer one's state. The mark keeps that release from sending it.
+/// This release cannot move a message in a newer one's state. The mark keeps that release from sending it. It does
+/// nothing to any other message.
 pub fn withdraw_in_unknown_state(conn: &mut Connection, id: Uuid, reason: Reason) -> Result<()> {
-    let unmarked = messages::table.find(id).filter(messages::withdrawn.is_null());
+    let is_unknown = messages::state.ne_all(Vec::from_iter(MessageState::ALL.iter().map(|it| it.as_str())));
+    let unmarked = messages::table.find(id).filter(is_unknown).filter(messages::withdrawn.is_null());
     let mark = (messages::withdrawn.eq(reason.as_str()), messages::revision.eq(messages::revision + 1));
     diesel::update(unmarked).set(mark).execute(conn)?;
     Ok(())

@@ -112,7 +112,7 @@ async fn diesel_keeps_every_query_of_the_hot_path_prepared() -> Result<()> {
     messages::load(conn, &[id(1)])?;
     messages::lock(conn, id(1))?;
     messages::lock_open(conn, &[id(1)])?;
-    messages::lock_unless_final(conn, id(1))?;
+    messages::lock_unless_final(conn, &[id(1)])?;
     health::all(conn)?;
     paces::book(conn, "main", Duration::from_secs(1), None)?;
     assert_eq!(*unprepared.lock().unwrap(), [""; 0]);

@@ -26,7 +26,7 @@ const LOOK_UPS: &[(&str, &[&str], LookUp)] = &[
     ("load", &[], |conn, n| messages::load(conn, &[id(n)]).map(drop)),
     ("lock", &[], |conn, n| messages::lock(conn, id(n)).map(drop)),
     ("lock open", &[], |conn, n| messages::lock_open(conn, &[id(n)]).map(drop)),
-    ("lock unless final", &[], |conn, n| messages::lock_unless_final(conn, id(n)).map(drop)),
+    ("lock unless final", &[], |conn, n| messages::lock_unless_final(conn, &[id(n)]).map(drop)),
     ("empty line", &[], |conn, _| line::lanes(conn).map(drop)),
     ("unclaim", &[], |conn, n| outbox::unclaim(conn, vec![id(n)])),
     ("held", &["outbox"], |conn, _| outbox::held(conn, Queue::Signup).map(drop)),
