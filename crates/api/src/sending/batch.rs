@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use onceword_contracts::{ErrorCode, Problem, Reason};
 use onceword_keys::SealedIn;
-use onceword_store::messages::NewMessage;
+use onceword_store::messages::{self, NewMessage};
 use onceword_store::reset_links::{self, ResetLink};
 use onceword_store::tags::TaggedAddress;
 use onceword_store::{Connection, StoreError, idempotency, suppressions, tags};
@@ -47,13 +47,18 @@ impl Batched for Order {
         let new_keys = HashSet::<_>::from_iter(claimed.new_digests);
         let is_new = |order: &Order| new_keys.contains(&order.key.0.key_digest);
 
+        let new_commands =
+            independent.iter().filter(|(_, order)| is_new(order)).filter_map(|(_, it)| it.command_id());
+        let taken_commands = messages::taken_command_ids(conn, new_commands.collect())?;
+
         let mut drafts = Vec::new();
         for &(at, order) in &independent {
             if !is_new(order) {
                 decisions[at] = Decision::of(order.key.earlier(conn).map(Placed::Repeat))?;
                 continue;
             }
-            match Draft::of(conn, order, claimed.now) {
+            let is_taken = order.command_id().is_some_and(|id| taken_commands.contains(&id));
+            match Draft::of(conn, order, is_taken, claimed.now) {
                 Ok(draft) => drafts.push((at, order, draft)),
                 Err(refusal) => decisions[at] = Decision::of(Err(refusal))?,
             }

@@ -9,7 +9,7 @@ use onceword_domain::Importance;
 use onceword_domain::quotas::Limit;
 use onceword_settings::{LONGEST_LIFE, show_duration};
 use onceword_store::Connection;
-use onceword_store::messages::{self, NewMessage};
+use onceword_store::messages::NewMessage;
 use onceword_templates::{CannotCarry, NEWEST_BUILT_IN, Template};
 
 use super::order::{Lifetime, Mail, Order, Source};
@@ -29,7 +29,12 @@ pub struct Draft {
 }
 
 impl Draft {
-    pub fn of(conn: &mut Connection, order: &Order, now: Timestamp) -> Result<Self> {
+    pub fn of(
+        conn: &mut Connection,
+        order: &Order,
+        is_command_id_taken: bool,
+        now: Timestamp,
+    ) -> Result<Self> {
         let Order { app, mail, source, .. } = order;
         if let Lifetime::Until(end) = mail.lifetime {
             let life = (end - now).to_std().ok().filter(|life| !life.is_zero()).ok_or_else(|| {
@@ -38,9 +43,7 @@ impl Draft {
             })?;
             check_life(app, mail.kind, "expires_at", life.saturating_sub(CLOCK_SKEW))?;
         }
-        if let Some(id) = order.command_id()
-            && messages::command_exists(conn, &app.name, id)?
-        {
+        if is_command_id_taken {
             let detail =
                 "A command of this id was accepted under another idempotency key, or over 24 hours ago.";
             return Err(Problem::new(ErrorCode::CommandIdReused, detail).field("command_id").into());
@@ -77,7 +80,7 @@ impl Draft {
             correlation_id: mail.correlation_id.clone(),
             traceparent: mail.traceparent.clone(),
         })?;
-        let command_id = order.command_id().map(str::to_owned);
+        let command_id = order.command_id().map(|(_, id)| id.to_owned());
         let importance = Importance::of(template.holds(), template.is_unasked());
         Ok(Self {
             message: NewMessage {

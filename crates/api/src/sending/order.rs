@@ -5,7 +5,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use onceword_contracts::reset::RequestVariables;
-use onceword_contracts::{Address, GivenCode, MailKind, Mailbox, Problem, Secret, Timestamp, Variables};
+use onceword_contracts::{
+    Address, AppName, GivenCode, MailKind, Mailbox, Problem, Secret, Timestamp, Variables,
+};
 use onceword_domain::RequestContent;
 use onceword_domain::quotas::Counter;
 use serde::Serialize;
@@ -155,8 +157,9 @@ impl Order {
         }
     }
 
-    pub fn command_id(&self) -> Option<&str> {
-        if let Source::Command { id, .. } = &self.source { Some(id) } else { None }
+    /// With the application, within which it is unique.
+    pub fn command_id(&self) -> Option<(&AppName, &str)> {
+        if let Source::Command { id, .. } = &self.source { Some((&self.app.name, id)) } else { None }
     }
 }
 

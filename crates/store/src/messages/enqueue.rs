@@ -2,7 +2,6 @@
 
 use std::collections::HashSet;
 
-use diesel::dsl::exists;
 use diesel::prelude::*;
 use onceword_contracts::{AppName, MailKind, MailboxHost, Timestamp};
 use onceword_domain::message::{Message, Progress};
@@ -119,8 +118,18 @@ pub(crate) fn enqueue_query<'a>(messages: &'a [NewMessage], is_direct: &[bool]) 
         .named("due_at", messages, |m| m.turn)
 }
 
-pub fn command_exists(conn: &mut Connection, app: &AppName, command_id: &str) -> Result<bool> {
-    let command_id = app_names::stored(app, command_id);
-    let message = messages::table.filter(messages::command_id.eq(command_id)).select(messages::id);
-    Ok(diesel::select(exists(message)).get_result(conn)?)
+/// Those of the applications' command ids that a message has. Costs nothing if there is none.
+pub fn taken_command_ids<'a>(
+    conn: &mut Connection,
+    mut ids: Vec<(&'a AppName, &'a str)>,
+) -> Result<Vec<(&'a AppName, &'a str)>> {
+    if !ids.is_empty() {
+        let stored = Vec::from_iter(ids.iter().map(|(app, id)| app_names::stored(app, id)));
+        let taken: Vec<Option<String>> = messages::table
+            .filter(messages::command_id.eq_any(stored))
+            .select(messages::command_id)
+            .load(conn)?;
+        ids.retain(|(app, id)| taken.contains(&Some(app_names::stored(app, id))));
+    }
+    Ok(ids)
 }

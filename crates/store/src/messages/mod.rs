@@ -18,7 +18,7 @@ use crate::names::{AnyReasonOrNull, Columns, Known, KnownOrNone, StoredApp, row_
 use crate::tables::{messages, suppressions};
 
 pub(crate) use enqueue::enqueue_query;
-pub use enqueue::{COMMAND_ID_CONSTRAINT, NewMessage, command_exists};
+pub use enqueue::{COMMAND_ID_CONSTRAINT, NewMessage, taken_command_ids};
 pub use load::{Unfinished, load, lock, lock_open, lock_unless_final, open_ids, providers_tried_before};
 pub use outgoing::{NearbyRelay, Outgoing, Shortcut};
 pub(crate) use save::save_query;

@@ -108,7 +108,7 @@ async fn diesel_keeps_every_query_of_the_hot_path_prepared() -> Result<()> {
         &Default::default(),
         &Problem::new(ErrorCode::AttemptsExhausted, ""),
     )?;
-    messages::command_exists(conn, &Default::default(), "1")?;
+    messages::taken_command_ids(conn, vec![(&Default::default(), "1")])?;
     messages::load(conn, &[id(1)])?;
     messages::lock(conn, id(1))?;
     messages::lock_open(conn, &[id(1)])?;

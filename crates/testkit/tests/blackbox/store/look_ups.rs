@@ -22,7 +22,9 @@ const LOOK_UPS: &[(&str, &[&str], LookUp)] = &[
     ("delete links", &[], |conn, n| reset_links::delete(conn, &[&hash(n)])),
     ("release key", &[], |conn, n| idempotency::release(conn, &[&hash(n)])),
     ("quotas", &[], |conn, n| quotas::read(conn, &[&hash(n)]).map(drop)),
-    ("command", &[], |conn, n| messages::command_exists(conn, &Default::default(), &n.to_string()).map(drop)),
+    ("command", &[], |conn, n| {
+        messages::taken_command_ids(conn, vec![(&Default::default(), &n.to_string())]).map(drop)
+    }),
     ("load", &[], |conn, n| messages::load(conn, &[id(n)]).map(drop)),
     ("lock", &[], |conn, n| messages::lock(conn, id(n)).map(drop)),
     ("lock open", &[], |conn, n| messages::lock_open(conn, &[id(n)]).map(drop)),
