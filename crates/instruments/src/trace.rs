@@ -30,6 +30,11 @@ pub fn current_trace_id() -> String {
     Span::current().context().span().span_context().trace_id().to_string()
 }
 
+/// Whether spans go to a collector.
+pub fn is_exported() -> bool {
+    tracing::span_enabled!(target: "exported", Level::INFO)
+}
+
 /// The span must have declared both fields.
 pub fn fail(span: &Span, error_type: &str) {
     span.record("otel.status_code", "error").record("error.type", error_type);
@@ -60,7 +65,7 @@ fn messaging_span(
     parent: Option<&str>,
 ) -> Span {
     // Without a collector, a span serves only to give log lines their trace id.
-    if !tracing::span_enabled!(target: "exported", Level::INFO) {
+    if !is_exported() {
         let span = tracing::info_span!(parent: None, "messaging");
         continue_trace(&span, parent);
         return span;

@@ -6,10 +6,14 @@ use onceword_instruments::metrics::{self, label};
 use onceword_instruments::trace;
 use onceword_store::outbox::DueMessage;
 use opentelemetry::metrics::Counter;
-use tracing::Span;
+use tracing::{Level, Span};
 
 pub fn envelopes(doorbell: &Doorbell, queue: Queue, due: &[DueMessage]) -> (Vec<Span>, Vec<Envelope>) {
+    let is_watched = trace::is_exported() || tracing::enabled!(Level::DEBUG);
     let wrap = |row: &DueMessage| {
+        if !is_watched {
+            return (Span::none(), Envelope::new(row.message_id, row.traceparent.clone()));
+        }
         let span = trace::send_span(doorbell.system(), queue, row.message_id, row.traceparent.as_deref());
         trace::name_app(&span, &row.app);
         let envelope = Envelope::new(row.message_id, trace::traceparent(&span));
