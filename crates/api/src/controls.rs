@@ -11,7 +11,7 @@ use onceword_publishing::{base_version, with_built_in_kinds};
 use onceword_store::api_keys::{self, ApiKey};
 use onceword_store::rollouts::{self, Rollout};
 use onceword_store::switches::{self, Switches};
-use onceword_store::{Batcher, CONTROLS_MAX_AGE, Connection, Database, Result};
+use onceword_store::{Batcher, CONTROLS_MAX_AGE, Callers, Connection, Database, Result};
 
 use crate::app::App;
 
@@ -99,13 +99,17 @@ pub struct ControlsCache {
 
 impl ControlsCache {
     pub fn new(database: &Database) -> Self {
-        let latest = Arc::<RwLock<_>>::default();
+        let latest = Arc::<RwLock<Option<Arc<AllControls>>>>::default();
         let written = latest.clone();
-        let reads = Batcher::spawn(database.clone(), "read controls", 1, move |conn, askers| {
-            let controls = Arc::new(AllControls::read(conn)?);
-            *written.write().unwrap() = Some(controls.clone());
-            Ok(vec![controls; askers.len()])
-        });
+        let reads =
+            Batcher::spawn(database.clone(), "read controls", Callers::Requests, move |conn, askers| {
+                let controls = Arc::new(AllControls::read(conn)?);
+                let mut latest = written.write().unwrap();
+                // A slow read may end after a later one.
+                latest.take_if(|latest| latest.read_at <= controls.read_at);
+                latest.get_or_insert_with(|| controls.clone());
+                Ok(vec![controls; askers.len()])
+            });
         Self { latest, reads }
     }
 

@@ -10,7 +10,7 @@ use onceword_domain::suppression_after;
 use onceword_runtime::{Need, Service};
 use onceword_settings::SuppressionSettings;
 use onceword_store::messages::{self, Loaded, SaveOutcome, Shortcut};
-use onceword_store::{Batcher, Database, StoreError, suppressions};
+use onceword_store::{Batcher, Callers, Database, StoreError, suppressions};
 use uuid::Uuid;
 
 use crate::allowlist::Allowlist;
@@ -76,8 +76,8 @@ impl Ledger {
             shortcut,
             allowlist,
             has_other_ways,
-            loads: Batcher::spawn(database.clone(), "load message", 1, load),
-            saves: Batcher::spawn(database.clone(), "save message", 2, messages::save),
+            loads: Batcher::spawn(database.clone(), "load message", Callers::Background, load),
+            saves: Batcher::spawn(database.clone(), "save message", Callers::Background, messages::save),
             database: database.clone(),
             written_alone: Mutex::default(),
             can_load,

@@ -8,7 +8,7 @@ use onceword_contracts::MailboxHost;
 use onceword_domain::mailboxes;
 use onceword_providers::{Dns, MailServer};
 use onceword_runtime::Service;
-use onceword_store::{Batcher, messages};
+use onceword_store::{Batcher, Callers, messages};
 use tokio::sync::Semaphore;
 use uuid::Uuid;
 
@@ -37,7 +37,7 @@ impl Mailboxes {
             dns: dns.ok().flatten(),
             known: Cache::builder().max_capacity(MOST_REMEMBERED).time_to_live(REMEMBERED_FOR).build(),
             lookups: Semaphore::new(LOOKUPS_AT_ONCE),
-            notes: Batcher::spawn(database.clone(), "note mailbox", 1, note),
+            notes: Batcher::spawn(database.clone(), "note mailbox", Callers::Background, note),
             room_for_notes: Arc::new(Semaphore::new(NOTES_AT_ONCE)),
         })
     }

@@ -65,7 +65,7 @@ pub mod upgrade;
 
 use diesel::RunQueryDsl;
 
-pub use batcher::Batcher;
+pub use batcher::{Batcher, Callers};
 pub use database::{Connection, Database, PoolOptions, transaction};
 pub use error::{Result, StoreError};
 pub use hosts::{connect, ensure_standby_connected, ensure_writable};

@@ -6,7 +6,7 @@ mod locked_rows;
 use std::sync::Arc;
 
 use onceword_store::messages::COMMAND_ID_CONSTRAINT;
-use onceword_store::{Batcher, Connection, Database, StoreError, locks};
+use onceword_store::{Batcher, Callers, Connection, Database, StoreError, locks};
 use tokio::time::Instant;
 
 pub use self::locked_rows::WrittenRow;
@@ -14,9 +14,6 @@ use crate::app::App;
 use crate::contention::{LOCK_WAIT, QueueName};
 use crate::failure::{Failure, Result};
 use crate::writes::MailWrites;
-
-/// While a large or slow batch waits for the disk, the next is being rendered.
-const PARALLEL_BATCHES: usize = 2;
 
 /// A request that can share its transaction.
 pub trait Batched: Sized + Send + Sync + 'static {
@@ -64,7 +61,7 @@ pub struct Batches<Request: Batched>(Batcher<Arc<Request>, BatchOutcome<Request:
 
 impl<Request: Batched> Batches<Request> {
     pub fn spawn(database: &Database, operation: &'static str) -> Self {
-        Self(Batcher::spawn(database.clone(), operation, PARALLEL_BATCHES, run_batch))
+        Self(Batcher::spawn(database.clone(), operation, Callers::Requests, run_batch))
     }
 
     pub async fn run(&self, request: &Arc<Request>) -> Result<Request::Answer> {

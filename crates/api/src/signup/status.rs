@@ -9,7 +9,7 @@ use onceword_contracts::signup::{Delivery, SignupStatus};
 use onceword_keys::TokenKind;
 use onceword_store::quotas::UsageByCounter;
 use onceword_store::signups::{self, SignupSnapshot};
-use onceword_store::{Batcher, Connection, Database, StoreError};
+use onceword_store::{Batcher, Callers, Connection, Database, StoreError};
 
 use super::Signups;
 use super::details::Details;
@@ -18,12 +18,10 @@ use crate::failure::Result;
 use crate::http::{Call, SessionHolder};
 use crate::quotas::{self, Quotas};
 
-const PARALLEL_BATCHES: usize = 2;
-
 pub type Statuses = Batcher<SessionHolder, Result<SignupStatus>>;
 
 pub fn spawn(database: &Database) -> Statuses {
-    Batcher::spawn(database.clone(), "read signup", PARALLEL_BATCHES, read_all)
+    Batcher::spawn(database.clone(), "read signup", Callers::Requests, read_all)
 }
 
 pub async fn status(call: Call, signups: Data<Signups>) -> Result<HttpResponse> {
