@@ -46,6 +46,8 @@ pub struct ReceivedPost {
 struct State {
     posts: Vec<ReceivedPost>,
     fault: Option<ReceiverFault>,
+    /// The fault begins after this many posts.
+    spared: usize,
 }
 
 impl EventReceiver {
@@ -81,6 +83,11 @@ impl EventReceiver {
     pub fn set_fault(&self, fault: Option<ReceiverFault>) {
         self.state.lock().unwrap().fault = fault;
     }
+
+    pub fn fail_after(&self, posts: usize, fault: ReceiverFault) {
+        self.state.lock().unwrap().spared = posts;
+        self.set_fault(Some(fault));
+    }
 }
 
 impl Drop for EventReceiver {
@@ -96,9 +103,10 @@ async fn answer(state: Data<Mutex<State>>, request: HttpRequest, event: web::Jso
     let [id, timestamp, signature] = ["webhook-id", "webhook-timestamp", "webhook-signature"].map(header);
     let fault = {
         let mut state = state.lock().unwrap();
-        let was_taken = state.fault.is_none();
+        let fault = state.fault.filter(|_| state.posts.len() >= state.spared);
+        let was_taken = fault.is_none();
         state.posts.push(ReceivedPost { id, timestamp, signature, event: event.into_inner(), was_taken });
-        state.fault
+        fault
     };
     match fault {
         Some(ReceiverFault::Hang) => std::future::pending().await,

@@ -34,6 +34,8 @@ pub struct Receiver {
     held: i32,
     /// Since the last claim.
     arrived: i32,
+    /// [`Entrance::stops`] before that claim.
+    stops_seen: u32,
     failures_in_a_row: u32,
     paused_at: Option<Instant>,
 }
@@ -54,6 +56,7 @@ impl Receiver {
             timeout,
             held: 0,
             arrived: 0,
+            stops_seen: 0,
             failures_in_a_row: 0,
             paused_at: None,
         }
@@ -62,6 +65,7 @@ impl Receiver {
     /// `None` while it is to get no further post. A quick receiver gets a supply, so that it does not wait for the
     /// database after every few posts.
     pub fn room(&mut self, app: &AppName) -> Option<Room> {
+        self.stops_seen = self.entrance.stops.load(Relaxed);
         let size = MAX_IN_FLIGHT + MAX_SUPPLY.min(2 * std::mem::take(&mut self.arrived)) - self.held;
         let is_open = size > 0 && self.paused_at.is_none_or(|at| at.elapsed() >= PAUSE);
         is_open.then(|| Room { app: app.clone(), size, lease: self.timeout + LEASE_MARGIN })
@@ -70,7 +74,7 @@ impl Receiver {
     pub fn begin(&mut self, post: Post) -> impl Future<Output = (Post, Posted)> + use<> {
         self.held += 1;
         let entrance = self.entrance.clone();
-        let stops = entrance.stops.load(Relaxed);
+        let stops = self.stops_seen;
         async move {
             let place = tokio::time::timeout(LONGEST_WAIT_FOR_A_PLACE, entrance.places.acquire()).await;
             if place.is_err() || entrance.stops.load(Relaxed) != stops {

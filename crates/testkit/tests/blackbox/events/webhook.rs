@@ -93,6 +93,37 @@ async fn a_410_stops_the_posts_until_an_operator_resumes_them() -> Result<()> {
 }
 
 #[tokio::test]
+async fn a_410_in_a_backlog_also_stops_the_posts_that_were_claimed_ahead() -> Result<()> {
+    const EVENTS: usize = 2000;
+    let receiver = EventReceiver::start()?;
+    let hosted = start(|builder| receiver.set_in(builder, "events")).await?;
+    let database = hosted.stack.database();
+    wait_until("the webhook", async || {
+        database.value("SELECT count(*) = 1 FROM event_feeds WHERE has_webhook").await
+    })
+    .await?;
+    receiver.fail_after(EVENTS / 2, ReceiverFault::Status(410));
+    let backlog = format!(
+        r#"INSERT INTO new_events (app, name, subject_id, data)
+           SELECT 'default', 'message.accepted', md5(n::text)::uuid, '{{"app": "default", "kind": "signup"}}'
+           FROM generate_series(1, {EVENTS}) n"#
+    );
+    database.execute(&backlog).await?;
+
+    let counted = "SELECT sum(posts) FROM events WHERE (SELECT is_gone FROM event_feeds)";
+    wait_until("only the posts that were made to count", async || {
+        Ok(database.value::<Option<usize>>(counted).await? == Some(receiver.posts().len()))
+    })
+    .await?;
+    let refused = receiver.posts().len() - EVENTS / 2;
+    assert!(refused <= 32, "{refused} posts came after the first 410, more than were in flight");
+
+    receiver.set_fault(None);
+    repost(&hosted.stack).await?;
+    wait_until("the rest", async || Ok(receiver.taken().len() == EVENTS)).await
+}
+
+#[tokio::test]
 async fn retry_after_pauses_the_webhook_for_at_most_an_hour() -> Result<()> {
     let receiver = EventReceiver::start()?;
     let hosted = start(|builder| receiver.set_in(builder, "events")).await?;

@@ -7,6 +7,7 @@ mod first_start;
 mod getting_started;
 mod init;
 mod moving;
+mod shortcut;
 
 use std::collections::BTreeSet;
 

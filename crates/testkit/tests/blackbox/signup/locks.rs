@@ -123,3 +123,21 @@ async fn a_locked_row_stops_no_one_else_behind_pgbouncer() -> Result<()> {
     crowd_at_locked(&stack, "quota_counters", || stack.api().start(ANA)).await?;
     crowd_at_locked(&stack, "signups", || stack.api().resend(&session)).await
 }
+
+#[tokio::test]
+async fn a_resend_at_a_locked_quota_row_holds_up_no_other_resend() -> Result<()> {
+    let stack = patient().set("signup.resend_cooldown", "0s").start().await?;
+    let api = stack.api();
+    let session = api.start(ANA).await?.assert_status(202).string("session_token");
+    let holder = hold(&stack, "SELECT FROM quota_counters FOR UPDATE")?;
+    let others = at_once((0..30).map(|_| api.start(&stranger()))).await?;
+    let waiting = tokio::spawn(api.resend(&session).into_future());
+    for _ in 0..3 {
+        let resends = others.iter().map(|started| api.resend(&started.string("session_token")));
+        assert_eq!(tally(&at_once(resends).await?), "30 202");
+    }
+    assert!(!waiting.is_finished());
+    drop(holder);
+    waiting.await??.assert_status(202);
+    Ok(())
+}

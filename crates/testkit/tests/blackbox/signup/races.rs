@@ -123,3 +123,26 @@ async fn one_key_repeated_at_once_and_later_sends_one_mail() -> Result<()> {
     api.confirm(&session, &stack.inbox().wait_for_mail(ANA, 2).await?.code()?).await?.assert_status(200);
     Ok(())
 }
+
+#[tokio::test]
+async fn resends_that_share_a_quota_are_counted_exactly_and_a_refused_one_keeps_its_code() -> Result<()> {
+    let builder = Stack::builder().set("signup.ip_sends_per_hour", 30).set("signup.resend_cooldown", "0s");
+    let stack = builder.start().await?;
+    let api = stack.api();
+    let emails = Vec::from_iter((0..20).map(|number| format!("person{number}@example.com")));
+    let start = |email| api.start_with(serde_json::json!({ "email": email, "client_ip": "203.0.113.9" }));
+    let sessions =
+        Vec::from_iter(at_once(emails.iter().map(start)).await?.iter().map(|it| it.string("session_token")));
+    assert_eq!(mail_count(&stack).await?, 20);
+
+    let resent = at_once(sessions.iter().map(|session| api.resend(session))).await?;
+    assert_eq!(tally(&resent), "10 202, 10 RESEND_LIMITED");
+    assert_eq!(mail_count(&stack).await?, 30);
+    let mut confirms = Vec::new();
+    for ((email, session), answer) in emails.iter().zip(&sessions).zip(&resent) {
+        let newest = stack.inbox().wait_for_mail(email, 1 + usize::from(answer.status == 202)).await?;
+        confirms.push(api.confirm(session, &newest.code()?));
+    }
+    assert_eq!(tally(&at_once(confirms).await?), "20 200");
+    Ok(())
+}
