@@ -16,14 +16,13 @@ use onceword_runtime::Service;
 use onceword_store::messages::Shortcut;
 use onceword_store::outbox;
 
-use crate::nearby::Nearby;
-use crate::pause::Nudges;
+use crate::nearby::{Nearby, Signals};
 use crate::publishing::Lane;
 
 /// Checks the relay's settings and returns its work.
 pub async fn prepare(service: Service) -> anyhow::Result<impl Future<Output = anyhow::Result<()>>> {
     let doorbell = Doorbell::between_processes(&service.settings.broker)?;
-    Ok(work(service, doorbell, Nudges::default()))
+    Ok(work(service, doorbell, Signals::default()))
 }
 
 /// The relay's work in a process with an api and a sender, and the shortcut between those two.
@@ -31,14 +30,14 @@ pub fn prepare_on(
     service: Service,
     doorbell: Doorbell,
 ) -> (impl Future<Output = anyhow::Result<()>>, Shortcut) {
-    let nudges = Nudges::default();
-    let shortcut = Shortcut::through(Nearby::new(&service, &doorbell, &nudges));
-    (work(service, doorbell, nudges), shortcut)
+    let signals = Signals::default();
+    let shortcut = Shortcut::through(Nearby::new(&service, &doorbell, &signals));
+    (work(service, doorbell, signals), shortcut)
 }
 
-fn work(service: Service, doorbell: Doorbell, nudges: Nudges) -> impl Future<Output = anyhow::Result<()>> {
+fn work(service: Service, doorbell: Doorbell, signals: Signals) -> impl Future<Output = anyhow::Result<()>> {
     let [signup, recovery] =
-        [Queue::Signup, Queue::Recovery].map(|queue| Lane::new(&service, &doorbell, &nudges, queue));
+        [Queue::Signup, Queue::Recovery].map(|queue| Lane::new(&service, &doorbell, &signals, queue));
     async move {
         let housekeeping = async {
             tokio::join!(backlog::watch(&service), arrivals::watch(&service), retention::enforce(&service))

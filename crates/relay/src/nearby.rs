@@ -1,5 +1,9 @@
 //! What the relay does for an api in the same process.
 
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+
 use onceword_broker::{Channel, Doorbell};
 use onceword_contracts::Queue;
 use onceword_runtime::Service;
@@ -10,17 +14,25 @@ use opentelemetry::metrics::Counter;
 use crate::envelopes::{envelopes, note_published, published_counter};
 use crate::pause::Nudges;
 
+/// What the relay's lanes and [`Nearby`] tell each other.
+#[derive(Clone, Default)]
+pub struct Signals {
+    pub nudges: Nudges,
+    /// By queue: the lane may have left due mail in the outbox.
+    pub is_behind: Arc<[AtomicBool; Queue::ALL.len()]>,
+}
+
 pub struct Nearby {
     service: Service,
     doorbell: Doorbell,
-    nudges: Nudges,
+    signals: Signals,
     published: Counter<u64>,
 }
 
 impl Nearby {
-    pub fn new(service: &Service, doorbell: &Doorbell, nudges: &Nudges) -> Self {
-        let (service, doorbell, nudges) = (service.clone(), doorbell.clone(), nudges.clone());
-        Self { service, doorbell, nudges, published: published_counter() }
+    pub fn new(service: &Service, doorbell: &Doorbell, signals: &Signals) -> Self {
+        let (service, doorbell, signals) = (service.clone(), doorbell.clone(), signals.clone());
+        Self { service, doorbell, signals, published: published_counter() }
     }
 
     /// A broker's confirmation takes too long to wait for here.
@@ -30,9 +42,10 @@ impl Nearby {
 }
 
 impl NearbyRelay for Nearby {
-    /// Only while the relay has room too, so that new mail cannot starve a backlog in the outbox.
+    /// New mail must not overtake a backlog, which is closer to expiry.
     fn has_room(&self, queue: Queue) -> bool {
-        self.channel(queue).is_some_and(|channel| channel.room() > 0)
+        !self.signals.is_behind[queue as usize].load(Relaxed)
+            && self.channel(queue).is_some_and(|it| it.room() > 0)
     }
 
     fn publish(&self, queue: Queue, due: &[DueMessage]) -> bool {
@@ -44,6 +57,6 @@ impl NearbyRelay for Nearby {
     }
 
     fn nudge(&self, queue: Queue) {
-        self.nudges.nudge(queue);
+        self.signals.nudges.nudge(queue);
     }
 }

@@ -1,5 +1,6 @@
 //! Moves one queue's outbox rows to the doorbell.
 
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use anyhow::ensure;
@@ -13,7 +14,7 @@ use onceword_store::{StoreError, outbox};
 use opentelemetry::metrics::Counter;
 
 use crate::envelopes::{count, envelopes, note_published, published_counter};
-use crate::pause::Nudges;
+use crate::nearby::Signals;
 use crate::standing::Standing;
 
 /// With no mail to publish, only a probe finds an alarm or a silent link.
@@ -22,7 +23,7 @@ const PROBE_EVERY: Duration = Duration::from_secs(2);
 pub struct Lane {
     service: Service,
     doorbell: Doorbell,
-    nudges: Nudges,
+    signals: Signals,
     queue: Queue,
     standing: Standing,
     /// Unmet while the database answers but fails the relay's statements, as when a grant is missing.
@@ -32,11 +33,11 @@ pub struct Lane {
 }
 
 impl Lane {
-    pub fn new(service: &Service, doorbell: &Doorbell, nudges: &Nudges, queue: Queue) -> Self {
+    pub fn new(service: &Service, doorbell: &Doorbell, signals: &Signals, queue: Queue) -> Self {
         let lane = Self {
             service: service.clone(),
             doorbell: doorbell.clone(),
-            nudges: nudges.clone(),
+            signals: signals.clone(),
             queue,
             standing: Standing::new(&service.readiness, queue),
             outbox: service.readiness.need("the outbox cannot be read"),
@@ -118,7 +119,7 @@ impl Lane {
                         self.standing.publish_confirmed();
                     }
                     if published < settings.relay.batch_size as usize {
-                        self.nudges.pause(self.queue, published, worked_at.elapsed()).await;
+                        self.signals.nudges.pause(self.queue, published, worked_at.elapsed()).await;
                     }
                 }
                 Err(error) if error.is::<StoreError>() => {
@@ -134,10 +135,13 @@ impl Lane {
         let database = &self.service.database;
         let queue = self.queue;
         let limit = publisher.room_for(self.service.settings.relay.batch_size);
+        let is_behind = &self.signals.is_behind[queue as usize];
         if limit == 0 {
+            is_behind.store(true, Relaxed);
             return Ok(0);
         }
         let due = database.run("claim outbox", move |conn| outbox::claim(conn, queue, limit)).await?;
+        is_behind.store(due.len() == limit as usize, Relaxed);
         let (spans, envelopes) = envelopes(&self.doorbell, queue, &due);
         if let Err(error) = publisher.publish(&envelopes).await {
             self.standing.publish_failed(&error);

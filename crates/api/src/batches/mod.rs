@@ -95,7 +95,6 @@ fn run_batch<Request: Batched>(
         let decisions = Request::decide_all(conn, batch, &mut mail)?;
         mail.write(conn, &mut outgoing).map(|()| decisions)
     });
-    outgoing.publish(conn, decisions.is_ok());
     match decisions {
         // A command of the same id has committed since the check. The next try refuses this one.
         Err(StoreError::Duplicate(name)) if name == COMMAND_ID_CONSTRAINT => {
@@ -105,6 +104,9 @@ fn run_batch<Request: Batched>(
             let row = locked_rows::find(conn, batch.iter().flat_map(|request| request.rows()))?;
             Ok(batch.iter().map(|_| BatchOutcome::RolledBack(row.clone())).collect())
         }
-        decisions => Ok(decisions?.into_iter().map(BatchOutcome::Committed).collect()),
+        decisions => {
+            outgoing.publish(conn, decisions.is_ok());
+            Ok(decisions?.into_iter().map(BatchOutcome::Committed).collect())
+        }
     }
 }

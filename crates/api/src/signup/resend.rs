@@ -20,7 +20,7 @@ use super::Signups;
 use super::details::Details;
 use super::steps::{Locked, OnSignup, Steps, Writes};
 use crate::app::App;
-use crate::batches::Decision;
+use crate::batches::{Decision, WrittenRow};
 use crate::controls::{Controls, PAUSED_RETRY_SECONDS};
 use crate::failure::{Failure, Result};
 use crate::http::{Call, SessionHolder};
@@ -71,6 +71,8 @@ struct Asked<'a> {
 
 enum Plan<'a> {
     Decided(ResendOutcome),
+    /// Others wait for one of its counters already. It joins them, and so stops no batch.
+    Wait,
     /// Only the quotas can still refuse it. It has the signup with its new code, and that code's mail.
     Renew(Box<(Asked<'a>, Signup, NewMessage)>),
 }
@@ -126,6 +128,7 @@ impl Steps for Resend {
         for (at, (resend, locked)) in requests.into_iter().enumerate() {
             match resend.plan(conn, locked, writes) {
                 Ok(Plan::Renew(renewal)) => renewals.push((at, *renewal)),
+                Ok(Plan::Wait) => {}
                 Ok(Plan::Decided(outcome)) => decisions[at] = Decision::Answered(outcome),
                 Err(failure) => decisions[at] = Decision::of(Err(failure))?,
             }
@@ -171,10 +174,14 @@ impl Resend {
                 )?)),
             }));
         }
+        let is_first_try = self.quotas.get().is_none();
         let quotas = self.quotas.get_or_init(|| {
             app.metrics.resend_requested();
             details.quotas(app, signup.anonymous)
         });
+        if is_first_try && quotas.ids().any(|id| app.contention.has_queue(&WrittenRow::Counter(id).queue())) {
+            return Ok(Plan::Wait);
+        }
         let key = key.expect("the route requires a key");
         let asked = Asked { resend: self, app, key, quotas, signup, details, now };
         match asked.limit(conn)? {

@@ -125,13 +125,13 @@ impl<S: Steps> Batched for OnSignup<S> {
             }
         }
         let mut writes = Writes { signups: Vec::new(), verified: Vec::new(), mail };
-        let mut refused_keys = Vec::new();
+        let mut unused_keys = Vec::new();
         for ((at, new_key), decision) in places.into_iter().zip(S::take_all(conn, requests, &mut writes)?) {
-            let is_refused = matches!(decision, Decision::Failed(_));
-            refused_keys.extend(new_key.filter(|_| is_refused).map(|key| &key.0.key_digest[..]));
+            let is_unused = !matches!(decision, Decision::Answered(_));
+            unused_keys.extend(new_key.filter(|_| is_unused).map(|key| &key.0.key_digest[..]));
             decisions[at] = decision;
         }
-        idempotency::release(conn, &refused_keys)?;
+        idempotency::release(conn, &unused_keys)?;
         signups::save(conn, &writes.signups)?;
         events::announce_verified(conn, &writes.verified)?;
         Ok(decisions)

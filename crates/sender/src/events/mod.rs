@@ -16,7 +16,7 @@ use onceword_store::{Connection, StoreError, events};
 use opentelemetry::metrics::Counter;
 use tokio::task::JoinSet;
 
-use self::receiver::{Posted, Receiver, wait_after};
+use self::receiver::{Made, Receiver, wait_after};
 
 const POLL_EVERY: Duration = Duration::from_millis(200);
 /// Lets the posts that end together share one write.
@@ -28,7 +28,7 @@ pub struct Events {
     service: Service,
     apps: Arc<[AppName]>,
     receivers: BTreeMap<AppName, Receiver>,
-    in_flight: JoinSet<(Post, Posted)>,
+    in_flight: JoinSet<(Post, Option<Made>)>,
     unwritten: Outcomes,
     /// By the database's clock.
     reported_at: Option<Timestamp>,
@@ -95,11 +95,14 @@ impl Events {
         {
             outage.wait("moving events", &error.into(), &stopping).await;
         }
+        self.receivers.values().for_each(Receiver::close);
+        if !self.in_flight.is_empty() {
+            tokio::time::sleep(GATHER_FOR).await;
+        }
         let exiting = self.service.exiting.clone();
-        while let Some(Some(Ok((post, result)))) =
-            exiting.run_until_cancelled(self.in_flight.join_next()).await
+        while let Some(Some(Ok((post, made)))) = exiting.run_until_cancelled(self.in_flight.join_next()).await
         {
-            self.note(post, result);
+            self.note(post, made);
         }
         // A post that is in flight when the process ends is made again when its lease ends.
         self.gather();
@@ -119,8 +122,8 @@ impl Events {
                 self.step().await?;
                 outage.end();
                 tokio::select! {
-                    Some(Ok((post, result))) = self.in_flight.join_next() => {
-                        self.note(post, result);
+                    Some(Ok((post, made))) = self.in_flight.join_next() => {
+                        self.note(post, made);
                         tokio::time::sleep(GATHER_FOR).await;
                     }
                     () = tokio::time::sleep(POLL_EVERY) => {}
@@ -170,21 +173,26 @@ impl Events {
     }
 
     fn gather(&mut self) {
-        while let Some(Ok((post, result))) = self.in_flight.try_join_next() {
-            self.note(post, result);
+        while let Some(Ok((post, made))) = self.in_flight.try_join_next() {
+            self.note(post, made);
         }
     }
 
-    fn note(&mut self, post: Post, posted: Posted) {
-        let was_working = self.receivers.get_mut(&post.app).is_some_and(|receiver| receiver.end(posted));
+    fn note(&mut self, post: Post, made: Option<Made>) {
+        if let Some(receiver) = self.receivers.get_mut(&post.app) {
+            receiver.end();
+        }
+        let posts = post.posts - i32::from(made.is_none());
         let next = |wait, is_given_up| NextPost {
             app: post.app.clone(),
             position: post.position,
             wait,
             is_given_up,
-            was_made: posted.is_some(),
+            posts,
         };
-        let Some(result) = posted else { return self.unwritten.next.push(next(Some(Duration::ZERO), false)) };
+        let Some(Made { result, was_working }) = made else {
+            return self.unwritten.next.push(next(Some(Duration::ZERO), false));
+        };
         let wait = result.err().and_then(|_| wait_after(post.posts, post.age, rand::random()));
         let app = post.app.as_str();
         let event_id = post.event.id.as_str();

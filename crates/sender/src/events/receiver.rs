@@ -1,8 +1,6 @@
 //! How many posts one application's webhook is sent, and when a failed one is made again.
 
-use std::sync::Arc;
-use std::sync::atomic::AtomicU32;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use onceword_contracts::AppName;
@@ -24,81 +22,89 @@ const LEASE_MARGIN: Duration = Duration::from_secs(10);
 const WAIT_SECONDS: [u64; 8] = [5, 30, 120, 300, 900, 1800, 3600, 7200];
 const RETRY_FOR: Duration = Duration::from_hours(24);
 
-/// `None` if the post was not made.
-pub type Posted = Option<Result<(), PostFailure>>;
+pub struct Made {
+    pub result: Result<(), PostFailure>,
+    /// Whether the post before it arrived.
+    pub was_working: bool,
+}
 
 pub struct Receiver {
     entrance: Arc<Entrance>,
     timeout: Duration,
     /// The posts that are claimed and have not ended.
     held: i32,
-    /// Since the last claim.
-    arrived: i32,
-    /// [`Entrance::stops`] before that claim.
+    /// [`Standing::stops`] before the last claim.
     stops_seen: u32,
-    failures_in_a_row: u32,
-    paused_at: Option<Instant>,
 }
 
 /// Where claimed posts wait for a place.
 struct Entrance {
     webhook: EventWebhook,
     places: Semaphore,
-    /// How often the receiver has asked for no further post.
-    stops: AtomicU32,
+    standing: Mutex<Standing>,
+}
+
+#[derive(Default)]
+struct Standing {
+    arrived_since_claim: i32,
+    failures_in_a_row: u32,
+    paused_at: Option<Instant>,
+    /// How often it was to get no further post. Each time, the posts that wait for a place are given back.
+    stops: u32,
+}
+
+impl Standing {
+    fn note(&mut self, result: Result<(), PostFailure>) -> Made {
+        let was_working = self.failures_in_a_row == 0;
+        self.arrived_since_claim += i32::from(result.is_ok());
+        self.failures_in_a_row = if result.is_ok() { 0 } else { self.failures_in_a_row.saturating_add(1) };
+        self.paused_at = (self.failures_in_a_row >= FAILURES_BEFORE_PAUSE).then(Instant::now);
+        let asks_to_stop =
+            matches!(result, Err(PostFailure::Gone | PostFailure::Status { retry_after: Some(_), .. }));
+        self.stops = self.stops.wrapping_add((asks_to_stop || self.paused_at.is_some()).into());
+        Made { result, was_working }
+    }
 }
 
 impl Receiver {
     pub fn new(webhook: EventWebhook, timeout: Duration) -> Self {
-        let entrance = Entrance { webhook, places: Semaphore::new(MAX_IN_FLIGHT as usize), stops: 0.into() };
-        Self {
-            entrance: entrance.into(),
-            timeout,
-            held: 0,
-            arrived: 0,
-            stops_seen: 0,
-            failures_in_a_row: 0,
-            paused_at: None,
-        }
+        let places = Semaphore::new(MAX_IN_FLIGHT as usize);
+        let entrance = Arc::new(Entrance { webhook, places, standing: Mutex::default() });
+        Self { entrance, timeout, held: 0, stops_seen: 0 }
     }
 
     /// `None` while it is to get no further post. A quick receiver gets a supply, so that it does not wait for the
     /// database after every few posts.
     pub fn room(&mut self, app: &AppName) -> Option<Room> {
-        self.stops_seen = self.entrance.stops.load(Relaxed);
-        let size = MAX_IN_FLIGHT + MAX_SUPPLY.min(2 * std::mem::take(&mut self.arrived)) - self.held;
-        let is_open = size > 0 && self.paused_at.is_none_or(|at| at.elapsed() >= PAUSE);
+        let mut standing = self.entrance.standing.lock().unwrap();
+        self.stops_seen = standing.stops;
+        let supply = MAX_SUPPLY.min(2 * std::mem::take(&mut standing.arrived_since_claim));
+        let size = MAX_IN_FLIGHT + supply - self.held;
+        let is_open = size > 0 && standing.paused_at.is_none_or(|at| at.elapsed() >= PAUSE);
         is_open.then(|| Room { app: app.clone(), size, lease: self.timeout + LEASE_MARGIN })
     }
 
-    pub fn begin(&mut self, post: Post) -> impl Future<Output = (Post, Posted)> + use<> {
+    /// The post may be given back without being made. Call [`Self::end`] either way.
+    pub fn begin(&mut self, post: Post) -> impl Future<Output = (Post, Option<Made>)> + use<> {
         self.held += 1;
-        let entrance = self.entrance.clone();
-        let stops = self.stops_seen;
+        let (entrance, stops) = (self.entrance.clone(), self.stops_seen);
         async move {
             let place = tokio::time::timeout(LONGEST_WAIT_FOR_A_PLACE, entrance.places.acquire()).await;
-            if place.is_err() || entrance.stops.load(Relaxed) != stops {
+            if !matches!(place, Ok(Ok(_))) || entrance.standing.lock().unwrap().stops != stops {
                 return (post, None);
             }
             let result = entrance.webhook.post(&post.event).await;
-            if let Err(PostFailure::Gone | PostFailure::Status { retry_after: Some(_), .. }) = result {
-                entrance.stops.fetch_add(1, Relaxed);
-            }
-            (post, Some(result))
+            (post, Some(entrance.standing.lock().unwrap().note(result)))
         }
     }
 
-    /// Returns whether the post before this one arrived.
-    pub fn end(&mut self, posted: Posted) -> bool {
-        let was_working = self.failures_in_a_row == 0;
+    pub fn end(&mut self) {
         self.held -= 1;
-        if let Some(result) = posted {
-            self.arrived += i32::from(result.is_ok());
-            self.failures_in_a_row =
-                if result.is_ok() { 0 } else { self.failures_in_a_row.saturating_add(1) };
-            self.paused_at = (self.failures_in_a_row >= FAILURES_BEFORE_PAUSE).then(Instant::now);
-        }
-        was_working
+    }
+
+    /// Gives back the posts that wait for a place.
+    pub fn close(&self) {
+        self.entrance.places.close();
     }
 }
 

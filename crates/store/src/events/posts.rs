@@ -71,8 +71,8 @@ pub struct NextPost {
     /// `None` when the event has arrived, or is given up.
     pub wait: Option<Duration>,
     pub is_given_up: bool,
-    /// A post that was claimed and not made does not count.
-    pub was_made: bool,
+    /// How many were made. A claim counts one before it is made.
+    pub posts: i32,
 }
 
 pub fn schedule(conn: &mut Connection, next: &[NextPost]) -> Result<()> {
@@ -82,7 +82,7 @@ pub fn schedule(conn: &mut Connection, next: &[NextPost]) -> Result<()> {
         .column(next, |next| next.position)
         .column(next, |next| next.wait.map(|wait| wait.as_secs_f64()))
         .column(next, |next| next.is_given_up)
-        .column(next, |next| next.was_made)
+        .column(next, |next| next.posts)
         .execute(conn)?;
     Ok(())
 }

@@ -313,9 +313,9 @@ hot_statements! {
     /// A wait of null ends the posts of that event.
     SCHEDULE_POSTS = "
         UPDATE events e SET post_due_at = onceword_now() + make_interval(secs => next.wait),
-            is_given_up = next.is_given_up, posts = posts - (NOT next.was_made)::int
-        FROM unnest($1::text[], $2::bigint[], $3::float8[], $4::bool[], $5::bool[])
-            AS next (app, position, wait, is_given_up, was_made)
+            is_given_up = next.is_given_up, posts = next.posts
+        FROM unnest($1::text[], $2::bigint[], $3::float8[], $4::bool[], $5::int[])
+            AS next (app, position, wait, is_given_up, posts)
         WHERE e.app = ANY(ARRAY[next.app]) AND e.position = ANY(ARRAY[next.position])
           AND (e.post_due_at IS NULL) IS FALSE";
 

@@ -94,8 +94,8 @@ impl Outgoing<'_> {
         Ok(())
     }
 
-    /// Call it after the transaction, even a failed one: its commit may have lost only its answer. The sender then reads
-    /// what is there.
+    /// Call it after the transaction, even one whose commit may have lost only its answer. The sender then reads what
+    /// is there.
     pub fn publish(self, conn: &mut Connection, is_committed: bool) {
         let Shortcut { relay: Some(relay), copies } = self.shortcut else { return };
         for (&queue, Written { mut direct, is_any_left_to_relay }) in Queue::ALL.iter().zip(self.queues) {

@@ -30,7 +30,13 @@ impl Run {
         let [near, far] = there_and_back([0, 1], rate).await?;
         let [near_ms, far_ms] = distances.map(|distance| distance.measured_ms());
         self.note("far_database_rate", "Database 5 ms away: mails a second", far, None);
-        self.note("far_database", "Database 5 ms away: share of the rate", far / near, Target::at_least(0.7));
+        self.note(
+            "near_database_rate",
+            "Database behind the same proxy, no delay: mails a second",
+            near,
+            None,
+        );
+        self.note("far_database", "Database 5 ms away: share of that", far / near, Target::at_least(0.7));
         self.note("far_database_ms", "Database 5 ms away: measured round trip, ms", far_ms, None);
         self.note("near_database_ms", "Database with no delay: measured round trip, ms", near_ms, None);
         Ok(())
