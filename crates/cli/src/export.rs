@@ -9,6 +9,8 @@ use crate::operator::Operator;
 use crate::output;
 use crate::person::Person;
 
+const LEFT_OUT: &str = "[left out]";
+
 pub fn run(operator: &Operator, address: &str) -> anyhow::Result<Value> {
     let address = operator.parse_address(address)?;
     let ring = PayloadRing::from_settings(&operator.settings.keys)?;
@@ -24,7 +26,12 @@ pub fn run(operator: &Operator, address: &str) -> anyhow::Result<Value> {
 
 fn show(ring: &PayloadRing, table: &str, Row { mut columns, sealed }: Row) -> Value {
     match sealed.map(|sealed| open(ring, sealed)) {
-        Some(Ok(details)) => columns["details"] = details,
+        Some(Ok(mut details)) => {
+            if table == "signups" && columns["verified_at"].is_null() {
+                leave_out_asker(&mut details);
+            }
+            columns["details"] = details;
+        }
         Some(Err(error)) => {
             eprintln!("warning: the details of a row of {table} are left out: {error}");
             columns["details_unreadable"] = error.to_string().into();
@@ -32,6 +39,15 @@ fn show(ring: &PayloadRing, table: &str, Row { mut columns, sealed }: Row) -> Va
         None => {}
     }
     columns
+}
+
+/// Anyone can start a signup for any address. Until its code is typed, the asker may be somebody else.
+fn leave_out_asker(details: &mut Value) {
+    for field in ["client_ip", "reference"] {
+        if details[field].is_string() {
+            details[field] = LEFT_OUT.into();
+        }
+    }
 }
 
 fn open(ring: &PayloadRing, sealed: Sealed) -> Result<Value, OpenError> {
@@ -54,7 +70,7 @@ fn open(ring: &PayloadRing, sealed: Sealed) -> Result<Value, OpenError> {
 fn without_secrets(value: Value, code: Option<&str>) -> Value {
     match value {
         Value::String(text) if text.contains("://") || code.is_some_and(|code| text.contains(code)) => {
-            "[left out]".into()
+            LEFT_OUT.into()
         }
         Value::Object(fields) => {
             fields.into_iter().map(|(name, value)| (name, without_secrets(value, code))).collect()

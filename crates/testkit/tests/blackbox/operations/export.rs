@@ -126,3 +126,20 @@ async fn export_opens_what_an_earlier_key_sealed_and_says_what_it_cannot_open() 
     assert_says(&signup["details_unreadable"].to_string(), &["not in keys.payload"]);
     Ok(())
 }
+
+#[tokio::test]
+async fn export_names_who_asked_for_a_signup_only_once_its_code_was_typed() -> Result<()> {
+    let stack = Stack::builder().start().await?;
+    let start = |ip, reference| {
+        stack.api().start_with(json!({ "email": ANA, "client_ip": ip, "reference": reference }))
+    };
+    let session = start("203.0.113.1", "her own id").await?.assert_status(202).string("session_token");
+    let code = stack.inbox().wait_for_mail(ANA, 1).await?.code()?;
+    stack.api().confirm(&session, &code).await?.assert_status(200);
+    start("198.51.100.2", "a stranger's id").await?.assert_status(202);
+
+    let text = run(&stack, &format!("export {ANA}")).await?;
+    assert_says(&text, &["203.0.113.1", "her own id"]);
+    assert!(!text.contains("198.51.100.2") && !text.contains("stranger"), "{text}");
+    Ok(())
+}
