@@ -12,9 +12,12 @@ use crate::Role;
 const VARIABLE: &str = "ONCEWORD_TEST_SHAPE";
 
 const HOLD_OUTBOX: &str = "
-    CREATE FUNCTION skip_row() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NULL; END';
-    CREATE TRIGGER held BEFORE UPDATE ON outbox
-        FOR EACH ROW WHEN (NEW.published_at IS NOT NULL) EXECUTE FUNCTION skip_row()";
+    CREATE FUNCTION keep_unpublished() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+        NEW.published_at := NULL;
+        RETURN CASE WHEN TG_OP = 'INSERT' THEN NEW END;
+    END $$;
+    CREATE TRIGGER held BEFORE INSERT OR UPDATE ON outbox
+        FOR EACH ROW WHEN (NEW.published_at IS NOT NULL) EXECUTE FUNCTION keep_unpublished()";
 const RELEASE_OUTBOX: &str = "DROP TRIGGER IF EXISTS held ON outbox";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -28,7 +28,8 @@ async fn new_mail_of_every_route_leaves_without_the_relay_finding_it() -> Result
 #[tokio::test]
 async fn mail_that_must_be_withheld_does_not_slip_through() -> Result<()> {
     let hosted = start(Shape::OneProcess, |builder| {
-        builder.set("testing.recipients", "robot@example.org").set("mail.allowed_recipients", "*@example.org")
+        let builder = builder.set("testing.recipients", "robot@example.org").set("testing.code", "12345678");
+        builder.set("mail.allowed_recipients", "*@example.org")
     })
     .await?;
     hosted.fake.fail_next(1, Fault::RecipientRefused);
