@@ -49,7 +49,7 @@ fn renew(
     id: Uuid,
     replace_secret: impl FnOnce(&App, &mut Connection, &mut MailContent) -> Result<bool>,
 ) -> Result<Option<Uuid>> {
-    let Some(loaded) = messages::lock(conn, id)? else { return Ok(None) };
+    let Some(loaded) = messages::lock(conn, &[id])?.pop() else { return Ok(None) };
     let Some((app, sealed)) = apps.get(&loaded.app).zip(loaded.payload) else { return Ok(None) };
     let Ok(mut model) = app.payload_ring.open::<MailModel>(SealedIn::Message(id), &sealed) else {
         return Ok(None);

@@ -135,6 +135,11 @@ pub fn message(conn: &mut Connection, app: &AppName, id: Uuid) -> Result<Option<
     Ok(reports(conn, messages::table.find(id).filter(messages::app.eq(app.as_str())).into_boxed())?.pop())
 }
 
+/// Of any applications.
+pub fn of_ids(conn: &mut Connection, ids: Vec<Uuid>) -> Result<Vec<MessageReport>> {
+    reports(conn, messages::table.filter(messages::id.eq_any(ids)).into_boxed())
+}
+
 /// The newest 50.
 pub fn of_recipient(conn: &mut Connection, recipient_hash: &[u8]) -> Result<Vec<MessageReport>> {
     reports(conn, newest_first().filter(messages::recipient_hash.eq(recipient_hash)).limit(REPORT_LIMIT))

@@ -20,12 +20,13 @@ pub fn load(conn: &mut Connection, ids: &[Uuid]) -> Result<Vec<Option<Loaded>>> 
     Ok(ids.iter().map(|id| found.get(id).cloned()).collect())
 }
 
-/// Locks the message until the transaction ends, so that a [`super::save`] in it cannot be outdated.
-pub fn lock(conn: &mut Connection, id: Uuid) -> Result<Option<Loaded>> {
-    Ok(messages::table.find(id).select(Loaded::as_select()).for_update().load_known(conn)?.pop())
+/// Locks the messages until the transaction ends, so that a [`super::save`] in it cannot be outdated.
+pub fn lock(conn: &mut Connection, ids: &[Uuid]) -> Result<Vec<Loaded>> {
+    let chosen = messages::table.filter(messages::id.eq_any(ids)).order(messages::id);
+    chosen.select(Loaded::as_select()).for_update().load_known(conn)
 }
 
-/// Like [`lock`], for several messages. It leaves out, and does not lock, those that are final.
+/// Like [`lock`], but it leaves out, and does not lock, those that are final.
 pub fn lock_open(conn: &mut Connection, ids: &[Uuid]) -> Result<Vec<Loaded>> {
     messages::table
         .filter(messages::id.eq_any(ids))

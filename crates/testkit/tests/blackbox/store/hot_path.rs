@@ -110,7 +110,7 @@ async fn diesel_keeps_every_query_of_the_hot_path_prepared() -> Result<()> {
     )?;
     messages::taken_command_ids(conn, vec![(&Default::default(), "1")])?;
     messages::load(conn, &[id(1)])?;
-    messages::lock(conn, id(1))?;
+    messages::lock(conn, &[id(1)])?;
     messages::lock_open(conn, &[id(1)])?;
     messages::lock_unless_final(conn, &[id(1)])?;
     health::all(conn)?;

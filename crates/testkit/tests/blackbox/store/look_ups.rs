@@ -26,7 +26,7 @@ const LOOK_UPS: &[(&str, &[&str], LookUp)] = &[
         messages::taken_command_ids(conn, vec![(&Default::default(), &n.to_string())]).map(drop)
     }),
     ("load", &[], |conn, n| messages::load(conn, &[id(n)]).map(drop)),
-    ("lock", &[], |conn, n| messages::lock(conn, id(n)).map(drop)),
+    ("lock", &[], |conn, n| messages::lock(conn, &[id(n)]).map(drop)),
     ("lock open", &[], |conn, n| messages::lock_open(conn, &[id(n)]).map(drop)),
     ("lock unless final", &[], |conn, n| messages::lock_unless_final(conn, &[id(n)]).map(drop)),
     ("empty line", &[], |conn, _| line::lanes(conn).map(drop)),
