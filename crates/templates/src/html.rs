@@ -46,13 +46,13 @@ impl Page {
         Self::tokenize(html, true)
     }
 
-    /// Without what is hidden, which a style sheet may do too, unnoticed.
-    pub fn read_shown(html: &str) -> Self {
-        let page = Self::read(html);
-        let starts = [0].into_iter().chain(page.hidden.iter().map(|it| it.end));
-        let ends = page.hidden.iter().map(|it| it.start).chain([html.len()]);
-        let shown = String::from_iter(starts.zip(ends).filter_map(|(start, end)| html.get(start..end)));
-        if page.hidden.is_empty() { page } else { Self::read(&shown) }
+    /// Of the page that was [`Self::read`] from `html`: what is left without what is hidden, if anything is. A style
+    /// sheet may hide more, unnoticed.
+    pub fn without_hidden(&self, html: &str) -> Option<Self> {
+        let starts = [0].into_iter().chain(self.hidden.iter().map(|it| it.end));
+        let ends = self.hidden.iter().map(|it| it.start).chain([html.len()]);
+        let shown = starts.zip(ends).filter_map(|(start, end)| html.get(start..end));
+        (!self.hidden.is_empty()).then(|| Self::read(&String::from_iter(shown)))
     }
 
     /// With `has_raw_text`, what is in an element such as `<title>` is text up to its end tag.

@@ -7,6 +7,7 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use onceword_settings::AppSettings;
 use onceword_templates::{Comparison, Difference, Reading, Template, compare, fold};
+use rayon::prelude::*;
 use serde_json::{Value, json};
 
 use super::sample::Sample;
@@ -55,15 +56,17 @@ impl Compare {
             _ => vec![sample],
         };
 
-        let mut compared = Vec::new();
-        for locale in locales {
+        let compare_in = |locale| {
             let mut comparison = Comparison::default();
             for sample in &samples {
                 let [old, new] = sides.each_ref().map(|side| side.read(sample, locale, settings));
                 comparison.add(compare(&old?, &new?));
             }
-            compared.push((locale, comparison));
-        }
+            Ok((locale, comparison))
+        };
+        // In two steps, so that the error is always the first locale's.
+        let compared: Vec<Result<_>> = locales.into_par_iter().map(compare_in).collect();
+        let compared = compared.into_iter().collect::<Result<Vec<_>>>()?;
         let folded = fold(&compared);
         for (locales, comparison) in &folded {
             let is_everywhere = locales.len() > 1 && locales.len() == compared.len();

@@ -9,6 +9,7 @@ use onceword_settings::AppSettings;
 use onceword_templates::{
     Aspect, BrandKey, Comparison, DEFAULT_COLOR, Difference, Reading, Template, TemplateSource, compare, fold,
 };
+use rayon::prelude::*;
 
 use super::view::named;
 
@@ -32,9 +33,7 @@ pub fn between(old: &TemplateSource, new: &TemplateSource, app: &AppSettings) ->
     let main = after.resolve_locale(&[&app.mail.default_locale]);
     let samples = Sample::default().with_shared_cases(&before, &after);
     let is_redesigned = !new.has_design_of(old);
-    let mut compared: Compared = Vec::new();
-    let mut looks = Vec::new();
-    for locale in [main].into_iter().chain(after.locales().filter(|locale| *locale != main)) {
+    let compare_in = |locale: &str| {
         let cases = if locale == main || is_reworded(old, new, locale) {
             samples.len()
         } else {
@@ -51,6 +50,13 @@ pub fn between(old: &TemplateSource, new: &TemplateSource, app: &AppSettings) ->
         if !before.locales().any(|known| known == locale) {
             comparison.differences.retain(|it| matches!(it.aspect, Aspect::TextLinkHost | Aspect::Picture));
         }
+        comparison
+    };
+    let locales = Vec::from_iter([main].into_iter().chain(after.locales().filter(|locale| *locale != main)));
+    let comparisons: Vec<_> = locales.par_iter().map(|locale| compare_in(locale)).collect();
+    let mut compared: Compared = Vec::new();
+    let mut looks = Vec::new();
+    for (locale, mut comparison) in locales.into_iter().zip(comparisons) {
         let is_of_looks =
             |it: &mut Difference| matches!(it.aspect, Aspect::Picture | Aspect::Color | Aspect::Design);
         if locale == main {

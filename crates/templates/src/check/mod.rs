@@ -14,6 +14,7 @@ mod unreworded;
 mod untranslated;
 
 use onceword_contracts::{Holds, MailModel};
+use rayon::prelude::*;
 
 pub use self::fixed_words::fixed_words;
 pub(crate) use self::kind::misnamed_kind;
@@ -69,12 +70,13 @@ pub(crate) fn check_in(
     let left_over = pasted::left_over(source, &files, &template);
     // A trial would only tell the same gap again, at a line that is not at fault.
     let is_told = !gaps.is_empty() || left_over.iter().any(|fault| fault.line.is_none());
-    let tried = locales.into_iter().filter(|_| !is_told).flat_map(|it| try_locale(source, &template, it));
+    let tried =
+        locales.into_par_iter().filter(|_| !is_told).flat_map_iter(|it| try_locale(source, &template, it));
     let found = left_over
         .into_iter()
         .take(MAX_FAULTS / 2)
         .chain(fixed_words::instead_of_sentences(&template, &files));
-    for fault in found.chain(tried) {
+    for fault in found.chain(tried.collect::<Vec<_>>()) {
         if faults.len() < MAX_FAULTS && !faults.contains(&fault) {
             faults.push(fault);
         }

@@ -51,9 +51,10 @@ impl<'a> Trial<'a> {
 
     fn omissions(&self) -> Vec<Fault> {
         let html = self.mail.html.expose();
-        let omitted_from = |page: Page| self.omitted(&page.text, &Vec::from_iter(page.links()));
-        let mut in_html = omitted_from(Page::read(html));
-        if in_html.is_empty() && self.hides_its_point(html) {
+        let omitted_from = |page: &Page| self.omitted(&page.text, &Vec::from_iter(page.links()));
+        let page = Page::read(html);
+        let mut in_html = omitted_from(&page);
+        if in_html.is_empty() && self.hides_its_point(page.without_hidden(html).as_ref().unwrap_or(&page)) {
             in_html.push(
                 "the mail's own text is in a part that the design hides, such as a preheader; \
                  move it to where readers see it"
@@ -64,7 +65,7 @@ impl<'a> Trial<'a> {
             && let Some(page) = Page::read_as_outlook(html)
         {
             let remedy = "in Outlook too, which skips a section such as `[if !mso]`";
-            in_html.extend(omitted_from(page).into_iter().map(|message| format!("{message}, {remedy}")));
+            in_html.extend(omitted_from(&page).into_iter().map(|message| format!("{message}, {remedy}")));
         }
         let in_text = self.omitted(self.mail.text.expose(), &[]);
         let placed =
@@ -72,8 +73,7 @@ impl<'a> Trial<'a> {
         placed(&self.locale.text, in_text).chain(placed(&self.locale.html, in_html)).collect()
     }
 
-    fn hides_its_point(&self, html: &str) -> bool {
-        let shown = Page::read_shown(html);
+    fn hides_its_point(&self, shown: &Page) -> bool {
         let intro = self.locale.catalogues.sentence(self.template.kind(), "intro");
         let lost_intro = intro
             .is_some_and(|it| it.place_in(&shown.text).is_none() && it.place_in(&self.page.text).is_some());
