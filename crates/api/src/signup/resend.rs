@@ -179,13 +179,12 @@ impl Resend {
             app.metrics.resend_requested();
             details.quotas(app, signup.anonymous)
         });
-        if is_first_try && quotas.ids().any(|id| app.contention.has_queue(&WrittenRow::Counter(id).queue())) {
-            return Ok(Plan::Wait);
-        }
+        let has_queue = |id| app.contention.has_queue(&WrittenRow::Counter(id).queue());
         let key = key.expect("the route requires a key");
         let asked = Asked { resend: self, app, key, quotas, signup, details, now };
         match asked.limit(conn)? {
             Some(limited) => asked.refuse(conn, &limited, writes).map(Plan::Decided),
+            None if is_first_try && quotas.ids().any(has_queue) => Ok(Plan::Wait),
             None => {
                 asked.renew(conn).map(|(renewed, message)| Plan::Renew(Box::new((asked, renewed, message))))
             }

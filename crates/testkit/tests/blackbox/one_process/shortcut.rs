@@ -1,6 +1,6 @@
 //! New mail goes from the api's commit straight to the sender, under the same rules as any other.
 
-use onceword_testkit::fake_provider::Fault;
+use onceword_contracts::Feedback;
 use serde_json::json;
 
 use super::*;
@@ -32,15 +32,12 @@ async fn mail_that_must_be_withheld_does_not_slip_through() -> Result<()> {
         builder.set("mail.allowed_recipients", "*@example.org")
     })
     .await?;
-    hosted.fake.fail_next(1, Fault::RecipientRefused);
-    assert_eq!(hosted.outcome(&hosted.signup(ANA).await?.message).await?, "rejected");
-    let suppression = hosted.search(ANA).await?["suppression"]["reason"].clone();
-    assert!(suppression.is_string());
+    hosted.report(&hosted.sent(&hosted.signup(ANA).await?.message).await?, Feedback::HardBounce).await?;
 
     for (email, reason) in [
-        (ANA, suppression),
-        ("robot@example.org", json!("test_recipient")),
-        ("bo@elsewhere.example", json!("recipient_not_allowed")),
+        (ANA, "hard_bounce"),
+        ("robot@example.org", "test_recipient"),
+        ("bo@elsewhere.example", "recipient_not_allowed"),
     ] {
         let id = hosted.signup(email).await?.message;
         hosted.outcome(&id).await?;

@@ -141,3 +141,18 @@ async fn a_resend_at_a_locked_quota_row_holds_up_no_other_resend() -> Result<()>
     waiting.await??.assert_status(202);
     Ok(())
 }
+
+#[tokio::test]
+async fn a_resend_that_comes_too_soon_does_not_wait_for_a_locked_quota_row() -> Result<()> {
+    let stack = patient().start().await?;
+    let api = stack.api();
+    let session = api.start(ANA).await?.assert_status(202).string("session_token");
+    let _holder = hold(&stack, "SELECT FROM quota_counters FOR UPDATE")?;
+    let crowd = Vec::from_iter((0..RETRIES).map(|_| tokio::spawn(api.start(ANA).into_future())));
+    wait_until("the line to be full", async || {
+        Ok(crowd.iter().filter(|request| !request.is_finished()).count() <= LONGEST_LINE)
+    })
+    .await?;
+    api.resend(&session).await?.assert_refused(429, "RESEND_LIMITED");
+    Ok(())
+}

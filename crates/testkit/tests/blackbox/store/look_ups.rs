@@ -37,6 +37,7 @@ const LOOK_UPS: &[(&str, &[&str], LookUp)] = &[
         outbox::rescue(conn, Queue::Signup, LARGE as u32 / 2 - 50, later, Duration::ZERO).map(drop)
     }),
     ("message", &[], |conn, n| reports::message(conn, &Default::default(), id(n)).map(drop)),
+    ("mail of ids", &[], |conn, n| reports::of_ids(conn, vec![id(n)]).map(drop)),
     ("mail of recipient", &[], |conn, n| reports::of_recipient(conn, &hash(n)).map(drop)),
     ("mail of command", &[], |conn, n| {
         reports::of_command(conn, &Default::default(), &n.to_string()).map(drop)
