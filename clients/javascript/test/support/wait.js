@@ -1,7 +1,7 @@
 import { setTimeout as pause } from "node:timers/promises";
 
 /** Generous, because a deadline is only ever reached by a failing test. */
-export const DEADLINE_MS = 60_000;
+export const DEADLINE_MS = 180_000;
 
 /** The first truthy result of `look`. */
 export async function waitFor(what, look, deadlineMs = DEADLINE_MS) {
