@@ -18,7 +18,8 @@ const HOLD_OUTBOX: &str = "
     END $$;
     CREATE TRIGGER held BEFORE INSERT OR UPDATE ON outbox
         FOR EACH ROW WHEN (NEW.published_at IS NOT NULL) EXECUTE FUNCTION keep_unpublished()";
-const RELEASE_OUTBOX: &str = "DROP TRIGGER IF EXISTS held ON outbox";
+/// `DROP TRIGGER` takes a weak lock before its strong one, so two at once would deadlock.
+const RELEASE_OUTBOX: &str = "LOCK TABLE outbox; DROP TRIGGER IF EXISTS held ON outbox";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Shape {
