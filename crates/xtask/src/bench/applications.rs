@@ -66,7 +66,6 @@ impl Run {
     }
 
     pub(super) async fn applications(&mut self) -> Result<()> {
-        self.add_api_keys().await?;
         let keys = Vec::from_iter((1..=APPS).map(key_of));
         let [one, many] = self.without_and_with(&settings_of(APPS), &keys).await?;
         self.note("apps", "200 applications: share of the rate", many.rate / one.rate, Target::at_least(0.9));
@@ -83,7 +82,6 @@ impl Run {
 
     /// It leaves a backlog, so no phase may follow it.
     pub(super) async fn flood(&mut self) -> Result<()> {
-        self.add_api_keys().await?;
         let mut changes = settings_of(1);
         self.restart_with(&changes).await?;
         let (numbers, [p50, p99]) = self.beside_flood(self.rate * 3.0).await?;
@@ -178,6 +176,7 @@ impl Run {
     /// Gives the time that the api took to be ready.
     pub(super) async fn restart_with(&self, changes: &Changes) -> Result<Duration> {
         self.stop_all().await?;
+        self.store_api_keys_for(changes).await?;
         let mut api_start_up = Duration::ZERO;
         for replica in self.stack.all_replicas() {
             changes.iter().for_each(|(setting, value)| _ = replica.set(setting, value));
@@ -190,13 +189,18 @@ impl Run {
         Ok(api_start_up)
     }
 
-    /// As `onceword api-keys create` would store them, without running it 200 times.
-    async fn add_api_keys(&self) -> Result<()> {
-        let insert = format!(
-            "INSERT INTO api_keys (app, name, digest, scopes)
+    /// One for each application that the changes set up, and no other: an api does not start with the key of an
+    /// unknown application. They are as `onceword api-keys create` would store them, without running it 200 times.
+    async fn store_api_keys_for(&self, changes: &Changes) -> Result<()> {
+        let apps =
+            changes.iter().filter(|(setting, value)| setting.ends_with(".mail.from") && !value.is_empty());
+        let replace = format!(
+            "DELETE FROM api_keys WHERE app LIKE 'app%';
+             INSERT INTO api_keys (app, name, digest, scopes)
              SELECT 'app' || n, 'app' || n || E'\\tbench', sha256(('owk_bench' || n)::bytea) || 'a', '{{signup}}'
-             FROM generate_series(1, {APPS}) n ON CONFLICT DO NOTHING"
+             FROM generate_series(1, {}) n",
+            apps.count()
         );
-        self.stack.database().execute(&insert).await
+        self.stack.database().execute(&replace).await
     }
 }
