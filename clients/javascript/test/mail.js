@@ -9,7 +9,7 @@ import { describe, test } from "node:test";
 import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
 import axe from "axe-core";
-import { launch } from "./support/launch.js";
+import { newContext } from "./support/launch.js";
 
 /** One for each layout. The other kinds differ from these only in words. */
 const KINDS = ["signup", "password_reset", "email_changed", "invitation", "confirm_action", "no_account"];
@@ -51,8 +51,9 @@ async function previews(t, kind, ...flags) {
 }
 
 async function phone(t, { showsImages = true } = {}) {
-  const page = await (await launch("chromium")).newPage({ viewport: { width: 320, height: 640 } });
-  t.after(() => page.close());
+  const context = await newContext("chromium", { viewport: { width: 320, height: 640 } });
+  t.after(() => context.close());
+  const page = await context.newPage();
   await page.route("**", (route) =>
     showsImages && route.request().url() === LOGO_URL
       ? route.fulfill({ contentType: "image/svg+xml", body: WIDE_LOGO })

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { join } from "node:path";
 import axe from "axe-core";
-import { acceptRenumberedNavigations, launch } from "./launch.js";
+import { acceptRenumberedNavigations, newContext } from "./launch.js";
 import { madeUp } from "./network.js";
 import { advanceServerClock, backend, env, mail, newAddress, valueOf } from "./stack.js";
 import { DEADLINE_MS } from "./wait.js";
@@ -17,8 +17,7 @@ const DESKTOP = { width: 1024, height: 800 };
  * `browser` is one of `BROWSERS`; the other options are those of Playwright's `newContext`.
  */
 export async function newPage(t, { browser = "chromium", ...options } = {}) {
-  const running = await launch(browser);
-  const context = await running.newContext({ baseURL: env.DEMO_URL, viewport: PHONE, ...options });
+  const context = await newContext(browser, { baseURL: env.DEMO_URL, viewport: PHONE, ...options });
   context.setDefaultTimeout(DEADLINE_MS);
   await context.clock.setFixedTime(Date.now());
   const page = await context.newPage();

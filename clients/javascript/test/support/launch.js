@@ -59,8 +59,14 @@ export const BROWSERS = process.env.ONCEWORD_TEST_LONG ? EVERY_BROWSER : ["chrom
 const running = {};
 after(() => Promise.all(Object.values(running).map(async (browser) => (await browser).close())));
 
-export function launch(name) {
-  return (running[name] ??= LAUNCHERS[name]());
+/** A fresh profile. A browser that has crashed since the last test is replaced. */
+export async function newContext(name, options) {
+  const browser = await (running[name] ??= LAUNCHERS[name]());
+  return browser.newContext(options).catch(async (error) => {
+    if (browser.isConnected()) throw error;
+    running[name] = LAUNCHERS[name]();
+    return (await running[name]).newContext(options);
+  });
 }
 
 /** Now and then Firefox commits a navigation under another id than it began with, and Playwright's `goto` fails. */
