@@ -87,7 +87,7 @@ describe("the console for editors", () => {
 
     // The press comes before the save, which it waits for.
     await field(author, "Title").fill("Fast geschafft");
-    await button(author, "Send me a test").click();
+    await press(author, "Send me a test");
     await sees(author, "A provider has taken the test mail");
     const { subject, body } = await mail("author@example.com");
     assert.match(`${subject} ${body}`, /^\[Preview\] Ihr Code für Juniper \(KTW\) Fast geschafft/);
