@@ -1,7 +1,7 @@
 //! Which of the built-in template versions an application has, and which one it starts on.
 //!
-//! Those of `default` are rows. Other applications come and go with the settings, so they take them
-//! from the program, and get a row only when a rollout needs one.
+//! Each kind's first version is a row of `default`. The others can come from the program, and get a row when a
+//! rollout needs one. So can all of another application's, since it comes and goes with the settings.
 
 use onceword_contracts::{AppName, MailKind, Timestamp};
 use onceword_store::templates::{self, Publication, PublishedVersion};
@@ -12,9 +12,10 @@ use onceword_templates::{
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Deployment {
-    /// It gets every version, and starts on the newest.
+    /// It stores every version, and starts on the newest.
     New,
-    /// It gets every version, and stays on the one that it uses.
+    /// It stays on the version that it uses, and stores no later one: after a rollback, the previous release's
+    /// `doctor` would fail on that row.
     Upgraded,
 }
 
@@ -29,16 +30,18 @@ pub fn publish<'a>(
     let mut name_taken = Vec::new();
     for source in built_in {
         let TemplateSource { kind, version, files } = source;
-        if templates::publish(conn, app, *kind, version, &source.digest(), files, None)?
-            == Publication::Conflict
-        {
-            name_taken.push(source);
-        }
+        let is_taken = if deployment == Deployment::New || is_first(source) {
+            templates::publish(conn, app, *kind, version, &source.digest(), files, None)?
+                == Publication::Conflict
+        } else {
+            templates::files(conn, app, *kind, version)?.is_some_and(|stored| stored != *files)
+        };
+        name_taken.extend(is_taken.then_some(source));
     }
     if deployment == Deployment::New {
         let newest =
             built_in_kinds().iter().filter_map(|kind| built_in.iter().rfind(|source| source.kind == *kind));
-        for source in newest.filter(|source| Some(&*source.version) != first_built_in(source.kind)) {
+        for source in newest.filter(|source| !is_first(source)) {
             // It was published above.
             _ = rollouts::roll_out(conn, app, source.kind, &source.version, 100)?;
         }
@@ -124,5 +127,9 @@ fn from_program(app: &AppName, kind: MailKind, version: &str) -> Option<Template
 }
 
 fn in_program(app: &AppName) -> Vec<TemplateSource> {
-    if app.is_default() { Vec::new() } else { all_built_in() }
+    Vec::from_iter(all_built_in().into_iter().filter(|source| !(app.is_default() && is_first(source))))
+}
+
+fn is_first(source: &TemplateSource) -> bool {
+    first_built_in(source.kind) == Some(&source.version)
 }

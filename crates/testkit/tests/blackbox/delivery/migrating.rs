@@ -141,10 +141,9 @@ async fn a_later_built_in_version_is_chosen_only_by_a_new_deployment() -> Result
         let ours = rows.filter(|row| row[0] == "signup" && ["v1", "onceword-99"].contains(&row[1]));
         anyhow::Ok(Vec::from_iter(ours.map(|row| row[1..3].join(" "))))
     };
-    for (deployment, expected) in [
-        (Deployment::Upgraded, ["v1 100%", "onceword-99 -"]),
-        (Deployment::New, ["v1 -", "onceword-99 100%"]),
-    ] {
+    for (deployment, expected) in
+        [(Deployment::Upgraded, vec!["v1 100%"]), (Deployment::New, vec!["v1 -", "onceword-99 100%"])]
+    {
         assert!(publish(conn, &shipped, deployment)?.is_empty());
         assert_eq!(shares().await?, expected, "{deployment:?}");
     }

@@ -343,3 +343,20 @@ async fn a_stored_console_key_signs_in_and_an_approved_draft_is_published_unchan
     assert!(log.contains("written by author@example.com, approved by second@example.com"), "{log}");
     Ok(())
 }
+
+/// The last release's `doctor` compiles every stored version of the kinds that it knows, and fails on a newer form.
+#[tokio::test]
+async fn an_upgrade_stores_a_newer_built_in_version_only_for_a_rollout() -> Result<()> {
+    let Upgraded { stack, .. } = &Upgraded::start(LAST).await?;
+    let stored =
+        "SELECT coalesce(string_agg(kind, ' '), '') FROM template_versions WHERE version = 'onceword-3'
+        AND kind IN (SELECT kind FROM template_versions WHERE version = 'onceword-2')";
+    assert_eq!(stack.database().value::<String>(stored).await?, "");
+
+    let listed = stack.cli(&["templates", "list"]).await?.success()?;
+    assert_eq!(listed.lines().filter(|row| row.contains("onceword-3")).count(), 13, "{listed}");
+    let roll_out = ["templates", "rollout", "change_email", "onceword-3", "--percent", "100"];
+    assert!(stack.cli(&roll_out).await?.success()?.contains("100% get onceword-3"));
+    assert_eq!(stack.database().value::<String>(stored).await?, "change_email");
+    Ok(())
+}
