@@ -94,7 +94,7 @@ pub struct Version {
     pub published_at: Option<Timestamp>,
 }
 
-/// Every version that [`find`] finds.
+/// Every version that [`find`] finds: a kind's built-in ones and then its others, each oldest first.
 pub fn list(conn: &mut Connection, app: &AppName) -> Result<Vec<Version>> {
     let rows = Vec::from_iter(templates::list(conn)?.into_iter().filter(|row| row.app == *app));
     let mut without_row = in_program(app);
@@ -112,7 +112,13 @@ pub fn list(conn: &mut Connection, app: &AppName) -> Result<Vec<Version>> {
         digest,
         published_at: Some(published_at),
     });
-    Ok(without_row.chain(rows).collect())
+    let mut versions = Vec::from_iter(without_row.chain(rows));
+    let built_in = all_built_in();
+    versions.sort_by_key(|it| {
+        let is_it = |source: &TemplateSource| source.kind == it.kind && source.version == it.version;
+        built_in.iter().position(is_it).unwrap_or(usize::MAX)
+    });
+    Ok(versions)
 }
 
 /// If `version` is a built-in one that has no row yet, stores it. A rollout can then name it, and no other

@@ -355,6 +355,9 @@ async fn an_upgrade_stores_a_newer_built_in_version_only_for_a_rollout() -> Resu
 
     let listed = stack.cli(&["templates", "list"]).await?.success()?;
     assert_eq!(listed.lines().filter(|row| row.contains("onceword-3")).count(), 13, "{listed}");
+    let versions =
+        listed.lines().filter_map(|row| row.strip_prefix("change_email")?.split_whitespace().next());
+    assert_eq!(Vec::from_iter(versions), ["onceword-2", "onceword-3"]);
     let roll_out = ["templates", "rollout", "change_email", "onceword-3", "--percent", "100"];
     assert!(stack.cli(&roll_out).await?.success()?.contains("100% get onceword-3"));
     assert_eq!(stack.database().value::<String>(stored).await?, "change_email");
