@@ -108,6 +108,8 @@ describe("the guide's snippets", () => {
     await button(page, "Create account").click();
     await verify(page, email);
     await sees(page, "Email verified");
+    // The card shrinks half a second after a press, which would move the button from under this click.
+    await think(page);
     await button(page, "Create account").click({ noWaitAfter: true });
     const form = await waitFor("the form", () => posted[0]);
     assert.equal(form.get("name"), "Ana");
