@@ -164,6 +164,7 @@ describe("the element in a form", () => {
 
       await verify(page, email);
       await sees(page, "Email verified");
+      await think(page);
       await button(page, "Join").click();
       await button(page, "Clear").click();
       assert.equal(await addressInput(page).inputValue(), "");
@@ -264,6 +265,7 @@ describe("the element in a form", () => {
     await host(page, form(`name="proof" session="${session_token}"`), { script });
     await enterCode(page, (await mail(email)).code);
     await sees(page, "Email verified");
+    await think(page);
     await button(page, "Clear").click();
     assert.equal(await page.getByRole("heading").textContent(), "Email verified");
     assert.deepEqual(await eventsOf(page, "restart"), []);
